@@ -1,0 +1,72 @@
+"""manycast: one spec in, a backtested and blended forecast out.
+
+Every public name is here. Each is imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from manycast.api import backtest as backtest
+    from manycast.api import check as check
+    from manycast.api import load as load
+    from manycast.api import run as run
+    from manycast.calendar import Calendar as Calendar
+    from manycast.calendar import Ints as Ints
+    from manycast.contracts import Capabilities as Capabilities
+    from manycast.contracts import Dataset as Dataset
+    from manycast.contracts import DirectModel as DirectModel
+    from manycast.contracts import Evaluator as Evaluator
+    from manycast.contracts import Executor as Executor
+    from manycast.contracts import Fitted as Fitted
+    from manycast.contracts import Model as Model
+    from manycast.contracts import Outcomes as Outcomes
+    from manycast.contracts import Reconciler as Reconciler
+    from manycast.contracts import Record as Record
+    from manycast.contracts import Task as Task
+    from manycast.counts import count_quantiles as count_quantiles
+    from manycast.counts import sparse_counts as sparse_counts
+    from manycast.errors import InputError as InputError
+    from manycast.errors import ManycastError as ManycastError
+    from manycast.errors import ModelError as ModelError
+    from manycast.errors import suggest as suggest
+    from manycast.forecast import Forecast as Forecast
+    from manycast.hooks import Deferred as Deferred
+    from manycast.hooks import hookimpl as hookimpl
+    from manycast.options import Options as Options
+    from manycast.panel import Bools as Bools
+    from manycast.panel import Floats as Floats
+    from manycast.panel import Future as Future
+    from manycast.panel import Panel as Panel
+    from manycast.registry import Registry as Registry
+    from manycast.results import Prediction as Prediction
+    from manycast.results import Run as Run
+    from manycast.spec import Spec as Spec
+
+_HOMES = {
+    "api": "backtest check load run",
+    "calendar": "Calendar Ints",
+    "contracts": "Capabilities Dataset DirectModel Evaluator Executor Fitted Model Outcomes "
+    "Reconciler Record Task",
+    "counts": "count_quantiles sparse_counts",
+    "errors": "InputError ManycastError ModelError suggest",
+    "forecast": "Forecast",
+    "hooks": "Deferred hookimpl",
+    "options": "Options",
+    "panel": "Bools Floats Future Panel",
+    "registry": "Registry",
+    "results": "Prediction Run",
+    "spec": "Spec",
+}
+_MODULE_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'manycast' has no attribute {name!r}")
+        return getattr(import_module(f"manycast.{_MODULE_OF[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

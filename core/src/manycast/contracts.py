@@ -1,0 +1,213 @@
+"""The types that plugins implement: models, datasets, evaluators, reconcilers and executors."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pydantic import JsonValue
+
+from manycast.calendar import Ints
+from manycast.forecast import Forecast
+from manycast.options import Options
+from manycast.panel import Floats, Future, Panel
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """What happened after some origins: a row for each series in each fold."""
+
+    actual: Floats
+    """As (row, horizon). NaN is unknown, and is not scored."""
+    scale: Floats
+    """Per row: the mean absolute seasonal change before the origin. NaN if zero or undefined."""
+    squared_scale: Floats
+    """Per row: the mean squared seasonal change, likewise."""
+    series: Ints
+    """Per row: which of the run's series it is."""
+    fold: Ints
+    levels: tuple[float, ...]
+    """The quantile levels of the forecasts that these outcomes judge."""
+
+    def take(self, rows: Ints) -> Outcomes:
+        arrays = (self.scale, self.squared_scale, self.series, self.fold)
+        return Outcomes(self.actual[rows], *(array[rows] for array in arrays), self.levels)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """A score for a forecast whose rows match the outcomes'. NaN means undefined."""
+
+    score: Callable[[Outcomes, Forecast], float]
+    is_loss: bool = True
+    """Whether lower is better and zero is perfect, so that it can be the spec's `metric`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Earlier out-of-sample forecasts, by model, and what was seen of them by the origin."""
+
+    outcomes: Outcomes
+    forecasts: Mapping[str, Forecast]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What the spec asks of every model."""
+
+    horizon: int
+    quantiles: tuple[float, ...] = (0.1, 0.5, 0.9)
+    """Ascending levels. They need not be symmetric, nor include 0.5."""
+    seasons: tuple[int, ...] = (1,)
+    seed: int = 0
+    threads: int = 1
+    """How many threads the model may use. Its results should not depend on this."""
+    metric: Evaluator | None = field(default=None, repr=False)
+    """For a model with `members`: the loss that the spec wants minimised."""
+    record: Record | None = field(default=None, repr=False)
+    """For a model with `members`: their track record, or None if they have none yet."""
+
+    def season(self, lengths: ArrayLike) -> Ints:
+        """The one season for series of these lengths: the first, or 1 where two do not fit."""
+        return np.where(np.greater_equal(lengths, 2 * self.seasons[0]), self.seasons[0], 1)
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a configured model can do. Core supplies what it lacks."""
+
+    scope: Literal["local", "global"] = "local"
+    """A local model treats series apart, so core may hand it any subset of them."""
+    vectorised: bool = False
+    """A local model that is quickest given all series at once."""
+    quantiles: bool = False
+    """If not, they come from its backtest errors."""
+    counts: bool = False
+    """Its quantiles suit sparse counts. If not, core reshapes them to a count distribution."""
+    known: bool = False
+    """If not, it forecasts what a regression on the known covariates leaves."""
+    past: bool = False
+    static: bool = False
+    categories: bool = False
+    """It takes category codes, NaN for an unseen one. If not, it gets a 0/1 column per label."""
+    missing: bool = False
+    """It takes NaN in the target and covariates. If not, they are filled in."""
+    any_scale: bool = False
+    """It is exact at any level and size. If not, extreme series are centred and rescaled."""
+    shortest: int = 1
+    """The fewest observed values that it needs. Shorter series fall back."""
+
+
+class Fitted(ABC):
+    """What fitting returns."""
+
+    @abstractmethod
+    def predict(self, history: Panel, future: Future) -> Forecast:
+        """Forecast from the end of `history`, which may be newer than the one fitted on.
+
+        It has the same covariates and category codes, but may hold other series, in any order,
+        with other first points. `future.horizon` is the task's.
+        """
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write what `Model.load` needs into an empty folder, in formats that hold no code."""
+
+    def details(self) -> dict[str, JsonValue]:
+        """What was learned that a user would want to read, such as an ensemble's weights."""
+        return {}
+
+
+class Model(Options):
+    """A configured model. Its pydantic fields are its options in a spec."""
+
+    def capabilities(self, task: Task) -> Capabilities:
+        return Capabilities()
+
+    def member_names(self) -> Sequence[str]:
+        """Declared models whose forecasts it needs, in `task.record` and `future.forecasts`."""
+        return ()
+
+    def check(self, history: Panel, task: Task) -> None:
+        """Raise `InputError` if these options cannot work on this data. Runs before any fit."""
+
+    @abstractmethod
+    def fit(self, history: Panel, task: Task) -> Fitted:
+        """Learn from `history`, leaving this object unchanged."""
+
+    @abstractmethod
+    def load(self, folder: Path, task: Task) -> Fitted:
+        """Read what `Fitted.save` wrote. The folder is removed after `predict`."""
+
+
+class DirectModel(Model):
+    """A model that keeps nothing: it works out each forecast from the history it is handed."""
+
+    @abstractmethod
+    def forecast(self, history: Panel, future: Future, task: Task) -> Forecast: ...
+
+    def fit(self, history: Panel, task: Task) -> Fitted:
+        return _Direct(self, task)
+
+    def load(self, folder: Path, task: Task) -> Fitted:
+        return _Direct(self, task)
+
+
+@dataclass(frozen=True)
+class _Direct(Fitted):
+    model: DirectModel
+    task: Task
+
+    def predict(self, history: Panel, future: Future) -> Forecast:
+        return self.model.forecast(history, future, self.task)
+
+    def save(self, folder: Path) -> None:
+        """There is nothing to write: the spec holds the options."""
+
+
+class Dataset(Options):
+    """A source of one long table. Its pydantic fields are its keys under `data`."""
+
+    @abstractmethod
+    def read(self, folder: Path, text: Sequence[str] | None) -> pd.DataFrame:
+        """The table, with paths taken relative to `folder`.
+
+        A source with no types of its own keeps the columns in `text` exactly as they were typed,
+        and every column if `text` is None.
+        """
+
+    def defaults(self) -> dict[str, Any]:
+        """Values for the `data` keys that the spec leaves out."""
+        return {}
+
+
+class Reconciler(Options):
+    """Makes forecasts add up. Its pydantic fields are its keys under `reconcile`."""
+
+    @abstractmethod
+    def add_totals(self, history: Panel, future: Future) -> tuple[Panel, Future]:
+        """The same series, then any totals. The new `keys` are the output's id columns."""
+
+    @abstractmethod
+    def reconcile(self, forecast: Forecast, history: Panel, bounds: Floats) -> Forecast:
+        """A coherent forecast whose leaves lie within `bounds`, given as (series, 2)."""
+
+
+class Executor(Options):
+    """Runs pure pieces of work. Its pydantic fields are its keys under `executor`."""
+
+    @abstractmethod
+    def run(self, jobs: Sequence[Callable[[int], Result]]) -> Iterator[tuple[int, Result]]:
+        """Call each job with the threads it may use; yield its index and result, in any order."""
+
+
+Preset = Callable[[Panel, Task], Mapping[str, Mapping[str, Any]]]
+"""Chooses the spec's `models` from the data. The last one is delivered."""

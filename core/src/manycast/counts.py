@@ -1,0 +1,64 @@
+"""Sparse counts: recognising them, and quantiles that suit them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from manycast.forecast import Forecast, normal_scores
+from manycast.panel import Bools, Floats, Panel
+
+SPARSE_ZERO_SHARE = 0.2
+_RECENT_POINTS = 200
+# Larger counts are worked out in coarser units, which bounds the summation below.
+_LARGEST_EXACT = 200
+
+
+def sparse_counts(history: Panel) -> Bools:
+    """Which series have lately held whole, non-negative numbers, a fifth or more of them zero."""
+    recent = history.tail(_RECENT_POINTS)
+    values = recent.values
+    others = recent.reduce(np.add, (values < 0) | (values > np.floor(values)), 0)
+    zeros = recent.reduce(np.add, values == 0, 0)
+    sparse: Bools = (others == 0) & (zeros > 0) & (zeros >= SPARSE_ZERO_SHARE * recent.observed)
+    return sparse
+
+
+def count_quantiles(mean: Floats, variance: Floats, levels: Sequence[float]) -> Floats:
+    """Quantiles of negative binomials, on a new last axis; Poisson where `variance <= mean`."""
+    shape = mean.shape
+    mean = np.maximum(mean.ravel(), 1e-12)
+    variance = np.maximum(variance.ravel(), mean)
+    unit = np.ceil((mean + 3 * np.sqrt(variance)) / _LARGEST_EXACT)
+    mean = mean / unit
+    excess = np.maximum(variance / unit**2 / mean - 1, 1e-9)
+    size, odds = mean / excess, excess / (1 + excess)
+
+    mass = np.exp(-size * np.log1p(excess))
+    below = mass.copy()
+    quantiles = np.zeros((len(mean), len(levels)))
+    rows = np.arange(len(mean))
+    for count in range(50 * _LARGEST_EXACT):
+        going = below < levels[-1]
+        if not going.any():
+            break
+        rows, mass, below, size, odds = (a[going] for a in (rows, mass, below, size, odds))
+        quantiles[rows] += below[:, None] < levels
+        mass = mass * odds * (size + count) / (count + 1)
+        below = below + mass
+    return (quantiles * unit[:, None]).reshape(*shape, len(levels))
+
+
+def as_counts(forecast: Forecast, sparse: Bools, levels: Sequence[float]) -> Forecast:
+    """Give the `sparse` series count quantiles, with the forecast's own mean and spread."""
+    if not sparse.any():
+        return forecast
+    mean, own = forecast.mean[sparse], forecast.bands[sparse]
+    scores = normal_scores(levels)
+    deviation = (own - mean[..., None]) @ scores / max(scores @ scores, 1e-12)
+    quantiles = forecast.bands.copy()
+    # No count distribution has a mean of zero and any spread, so there the model's own stands.
+    quantiles[sparse] = np.where(
+        mean[..., None] > 0, count_quantiles(mean, deviation**2, levels), np.round(own)
+    )
+    return replace(forecast, quantiles=quantiles)

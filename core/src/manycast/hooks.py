@@ -1,0 +1,72 @@
+"""What a plugin can announce. Each hook returns a mapping from a name to the thing so named.
+
+A class may be given as it is, or as a `Deferred`, so that listing it imports nothing heavy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+import pluggy
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from manycast.contracts import Dataset, Evaluator, Executor, Model, Preset, Reconciler
+
+hookimpl = pluggy.HookimplMarker("manycast")
+hookspec = pluggy.HookspecMarker("manycast")
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """Something imported on first use: `target` is `module:name`, called with `args` if any."""
+
+    target: str
+    summary: str = ""
+    args: tuple[Any, ...] = ()
+
+    def load(self) -> Any:
+        found = resolve_name(self.target)
+        return found(*self.args) if self.args else found
+
+
+class Hooks:
+    @hookspec
+    def manycast_datasets(self) -> Mapping[str, type[Dataset] | Deferred]:
+        """Sources of tables, for `data.source`."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_models(self) -> Mapping[str, type[Model] | Deferred]:
+        """Models, for `use` in a model's entry."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_evaluators(self) -> Mapping[str, Evaluator | Deferred]:
+        """Scores. Each is a column of the leaderboard and, if a loss, a choice of `metric`."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_reconcilers(self) -> Mapping[str, type[Reconciler] | Deferred]:
+        """Ways to make forecasts add up, for `reconcile.use`."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_presets(self) -> Mapping[str, Preset | Deferred]:
+        """Functions that choose models from the data, for `preset`."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_executors(self) -> Mapping[str, type[Executor] | Deferred]:
+        """Places to run work, for `executor`."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_writers(self) -> Mapping[str, Callable[[pd.DataFrame, Path], None] | Deferred]:
+        """Functions that write a table to a file, by the file's suffix (`.csv`)."""
+        raise NotImplementedError

@@ -1,0 +1,210 @@
+"""What a model is given: a `Panel` of histories and the `Future` to forecast."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from manycast.calendar import Calendar, Ints
+
+if TYPE_CHECKING:
+    from manycast.forecast import Forecast
+
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Columns = Mapping[str, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Many series on a regular grid, end to end in one array. NaN is an unknown value.
+
+    Series `i` is `values[offsets[i]:offsets[i + 1]]`. It may be empty, and its last point is its
+    origin. Panels share memory with each other, so never write to their arrays.
+    """
+
+    values: Floats
+    offsets: Ints
+    keys: pd.DataFrame
+    """The user's id columns, a row per series."""
+    origins: Ints
+    """The calendar's tick at each series' last point."""
+    calendar: Calendar = field(default_factory=Calendar)
+    shared: bool = True
+    """Whether the series share one origin. If not, their dates are unrelated."""
+    known: Columns = field(default_factory=dict)
+    """Covariates known in advance, each shaped like `values`."""
+    past: Columns = field(default_factory=dict)
+    """Covariates known only up to the origin, each shaped like `values`."""
+    static: Columns = field(default_factory=dict)
+    """A value per series."""
+    categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The labels of each categorical covariate, whose column holds indexes into them."""
+
+    @classmethod
+    def of(cls, series: Sequence[ArrayLike]) -> Panel:
+        """A panel of plain arrays, on integer time, that all end at 0."""
+        arrays = [np.asarray(values, np.float64) for values in series]
+        return cls(
+            np.concatenate(arrays),
+            offsets_of(np.array([len(values) for values in arrays])),
+            pd.DataFrame({"series": range(len(arrays))}),
+            np.zeros(len(arrays), np.int64),
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def span(self, index: int) -> slice:
+        """Where one series lies in `values`, and in each known or past column."""
+        return slice(self.offsets[index], self.offsets[index + 1])
+
+    def series(self, index: int) -> Floats:
+        return self.values[self.span(index)]
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def observed(self) -> Ints:
+        """How many values each series has that are not NaN."""
+        return self.reduce(np.add, ~np.isnan(self.values), 0).astype(np.int64)
+
+    @cached_property
+    def ids(self) -> list[str]:
+        """A text per series that names it in any table, whatever the order or column types."""
+        if self.keys.columns.empty:
+            return ["[]"] * len(self)
+        columns = (map(str, self.keys[name]) for name in self.keys)
+        return [json.dumps(row) for row in zip(*columns, strict=True)]
+
+    def name(self, index: int) -> str:
+        """One series, as a message shows it."""
+        return series_name(self.keys, index)
+
+    def spread_out(self, per_series: ArrayLike) -> Floats:
+        """Repeat a value per series to the shape of `values`."""
+        return np.repeat(np.asarray(per_series, np.float64), self.lengths)
+
+    def reduce(self, ufunc: np.ufunc, column: ArrayLike, empty: float = np.nan) -> Floats:
+        """Reduce a column shaped like `values` to a value per series, as with `np.fmax`."""
+        result = np.full(len(self), empty, np.float64)
+        filled = self.lengths > 0
+        if filled.any():
+            result[filled] = ufunc.reduceat(column, self.offsets[:-1][filled], dtype=np.float64)
+        return result
+
+    def mean(self, column: Floats) -> Floats:
+        """Each series' mean of a column shaped like `values`, skipping NaN."""
+        present = ~np.isnan(column)
+        total = self.reduce(np.add, np.where(present, column, 0))
+        return ratio(total, self.reduce(np.add, present))
+
+    def steps_to_origin(self) -> Ints:
+        """For each point, how many steps it lies before its series' origin."""
+        return np.repeat(self.offsets[1:] - 1, self.lengths) - np.arange(len(self.values))
+
+    def ticks(self) -> Ints:
+        """The calendar's tick at each point."""
+        return np.repeat(self.origins, self.lengths) - self.steps_to_origin() * self.calendar.step
+
+    def future_ticks(self, horizon: int) -> Ints:
+        """The ticks that follow each origin, as (series, horizon)."""
+        return self.origins[:, None] + np.arange(1, horizon + 1) * self.calendar.step
+
+    def last(self, count: int, column: Floats | None = None) -> Floats:
+        """The last points of `values` or another column, as (series, count), NaN-padded."""
+        index = self.offsets[1:, None] + np.arange(-count, 0)
+        inside = index >= self.offsets[:-1, None]
+        result = np.full(index.shape, np.nan)
+        result[inside] = (self.values if column is None else column)[index[inside]]
+        return result
+
+    def changes(self, lags: ArrayLike) -> Floats:
+        """Each value less the one `lags` steps before it: one lag, or one per series."""
+        lag = np.repeat(np.broadcast_to(lags, len(self)), self.lengths)
+        earlier = np.arange(len(self.values)) - lag
+        inside = earlier >= np.repeat(self.offsets[:-1], self.lengths)
+        return np.where(inside, self.values - self.values[np.maximum(earlier, 0)], np.nan)
+
+    def silence(self) -> Floats:
+        """Steps from each series' last observed value to its origin; infinite if it has none."""
+        steps = np.where(np.isnan(self.values), np.inf, self.steps_to_origin())
+        return self.reduce(np.minimum, steps, np.inf)
+
+    def take(self, rows: Ints) -> Panel:
+        """The given series, in the given order."""
+        if len(rows) == len(self) and np.array_equal(rows, np.arange(len(self))):
+            return self
+        return replace(
+            self._slice(self.offsets[rows], self.lengths[rows]),
+            keys=self.keys.iloc[rows].reset_index(drop=True),
+            origins=self.origins[rows],
+            static={name: column[rows] for name, column in self.static.items()},
+        )
+
+    def cut(self, steps: int) -> Panel:
+        """The panel as it stood `steps` earlier. It holds copies, and nothing later."""
+        if steps == 0:
+            return self
+        earlier = self._slice(self.offsets[:-1], np.maximum(self.lengths - steps, 0))
+        return replace(earlier, origins=self.origins - steps * self.calendar.step)
+
+    def tail(self, count: int | None) -> Panel:
+        """At most the last `count` points of each series; all of them if `count` is None."""
+        if count is None or count >= self.lengths.max(initial=0):
+            return self
+        lengths = np.minimum(self.lengths, count)
+        return self._slice(self.offsets[1:] - lengths, lengths)
+
+    def _slice(self, starts: Ints, lengths: Ints) -> Panel:
+        offsets = offsets_of(lengths)
+        index = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return replace(
+            self,
+            values=self.values[index],
+            offsets=offsets,
+            known={name: column[index] for name, column in self.known.items()},
+            past={name: column[index] for name, column in self.past.items()},
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Future:
+    """The steps to forecast, for the series of one panel, in its order."""
+
+    horizon: int
+    known: Columns = field(default_factory=dict)
+    """The panel's known covariates over the horizon, each as (series, horizon)."""
+    forecasts: Mapping[str, Forecast] = field(default_factory=dict)
+    """For a model with `members`: each member's forecast of these steps."""
+
+    def take(self, rows: Ints) -> Future:
+        return Future(
+            self.horizon,
+            {name: column[rows] for name, column in self.known.items()},
+            {name: forecast.take(rows) for name, forecast in self.forecasts.items()},
+        )
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    """`top / bottom`, and NaN where `bottom` is zero."""
+    quotient: Floats = np.divide(top, np.where(np.equal(bottom, 0), np.nan, bottom))
+    return quotient
+
+
+def series_name(keys: pd.DataFrame, index: int) -> str:
+    parts = [f"{name}={str(keys[name].iloc[index])!r}" for name in keys]
+    return f"series {' '.join(parts)}" if parts else "the series"
