@@ -1,0 +1,12 @@
+"""StatsForecast's models, as `statsforecast.<ClassName>`. Listing them imports no backend."""
+
+from manycast import Deferred, hookimpl
+from manycast_statsforecast.catalogue import MODELS
+
+
+@hookimpl
+def manycast_models() -> dict[str, Deferred]:
+    return {
+        f"statsforecast.{name}": Deferred(f"{__name__}.factory:model_class", summary, (name,))
+        for name, (_, summary) in MODELS.items()
+    }

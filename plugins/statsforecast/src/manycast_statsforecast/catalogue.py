@@ -1,0 +1,55 @@
+"""Which of the library's classes are offered, and which are not."""
+
+MODELS: dict[str, tuple[str, str]] = {
+    "AutoARIMA": ("arima:AutoArima", "Seasonal ARIMA with regressors; chooses its orders."),
+    "ARIMA": ("arima:Arima", "Seasonal ARIMA with regressors, of stated orders."),
+    "AutoRegressive": ("arima:AutoRegressive", "Autoregression on stated lags, with regressors."),
+    "AutoETS": ("smoothing:AutoEts", "Exponential smoothing; chooses error, trend and season."),
+    "Holt": ("smoothing:Holt", "Exponential smoothing with a trend."),
+    "HoltWinters": ("smoothing:HoltWinters", "Exponential smoothing with a trend and a season."),
+    "AutoCES": ("smoothing:AutoCes", "Complex exponential smoothing; chooses its seasonal form."),
+    "AutoTheta": ("smoothing:AutoTheta", "The best fitting of the four Theta models."),
+    "Theta": ("smoothing:Theta", "The standard Theta method."),
+    "OptimizedTheta": ("smoothing:Theta", "Theta, with its weight estimated."),
+    "DynamicTheta": ("smoothing:Theta", "Theta, with a trend revised at each step."),
+    "DynamicOptimizedTheta": ("smoothing:Theta", "Dynamic Theta, with its weight estimated."),
+    "MSTL": ("multiseasonal:Mstl", "Removes each season by STL; another model forecasts the rest."),
+    "AutoTBATS": ("multiseasonal:AutoTbats", "TBATS; chooses Box-Cox, trend and ARMA errors."),
+    "TBATS": ("multiseasonal:Tbats", "Smoothing with trigonometric seasons and Box-Cox."),
+    "AutoMFLES": ("multiseasonal:AutoMfles", "MFLES; chooses its settings by cross-validation."),
+    "MFLES": ("multiseasonal:Mfles", "Boosted trend, Fourier seasons, smoothing and regressors."),
+    "UCM": ("structural:Ucm", "Unobserved level, trend, season and cycle, with regressors."),
+    "GARCH": ("structural:Garch", "A constant mean, with variance that follows recent variance."),
+    "ARCH": ("structural:Garch", "A constant mean, with variance that follows recent shocks."),
+    "SimpleExponentialSmoothing": ("simple:PointOnly", "A smoothed level, with a stated weight."),
+    "SimpleExponentialSmoothingOptimized": ("simple:PointOnly", "A smoothed level, weight fitted."),
+    "SeasonalExponentialSmoothing": (
+        "simple:SeasonalSmoothing",
+        "A smoothed level per point of the season, with a stated weight.",
+    ),
+    "SeasonalExponentialSmoothingOptimized": (
+        "simple:SeasonalSmoothing",
+        "A smoothed level per point of the season, weights fitted.",
+    ),
+    "HistoricAverage": ("wrapper:Wrapper", "The mean of the history."),
+    "Naive": ("wrapper:Wrapper", "The last value."),
+    "RandomWalkWithDrift": ("simple:Drift", "The last value, plus the mean change."),
+    "SeasonalNaive": ("simple:SeasonalNaive", "The last season."),
+    "ConformalSeasonalPool": ("simple:SeasonalPool", "The last season, with resampled quantiles."),
+    "WindowAverage": ("simple:WindowAverage", "The mean of the last few values."),
+    "SeasonalWindowAverage": ("simple:SeasonalWindowAverage", "The mean of the last few seasons."),
+    "ADIDA": ("simple:PointOnly", "Intermittent demand, smoothed in buckets of time."),
+    "IMAPA": ("simple:PointOnly", "Intermittent demand, averaged over several bucket sizes."),
+    "CrostonClassic": ("simple:Croston", "Intermittent demand: smoothed size over smoothed gap."),
+    "CrostonOptimized": ("simple:Croston", "Croston, with its weights fitted."),
+    "CrostonSBA": ("simple:Croston", "Croston, less 5% to correct its bias."),
+    "TSB": ("simple:Croston", "Intermittent demand: smoothed size times smoothed probability."),
+    "ConstantModel": ("simple:Constant", "A stated constant."),
+    "ZeroModel": ("simple:Constant", "Zero."),
+}
+"""By the library's class name: the family that adapts it, as `module:Class`, and a summary."""
+
+LEFT_OUT = {
+    "NaNModel": "it forecasts NaN, so every series would fall back",
+    "SklearnModel": "it needs an arbitrary Python object, which a spec cannot hold",
+}
