@@ -1,0 +1,64 @@
+"""What a learner is given, and what it must provide."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from manycast import Bools, Floats, Ints
+
+Kind = Literal["number", "category", "cycle"]
+"""A category is a code from 0 up. A cycle is a position in [0, 1), whose ends meet."""
+
+Goal = Literal["centre", "rate", "spread"]
+"""A label's typical value; the mean of a non-negative label; the size of an absolute error."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Features, as (row, feature). NaN is unknown."""
+
+    matrix: NDArray[np.float32]
+    names: tuple[str, ...]
+    kinds: tuple[Kind, ...]
+
+    @classmethod
+    def stack(cls, tables: Sequence[Table]) -> Table:
+        return replace(tables[0], matrix=np.concatenate([table.matrix for table in tables]))
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def column(self, name: str) -> Floats:
+        return self.matrix[:, self.names.index(name)].astype(np.float64)
+
+    def positions(self, kind: Kind) -> list[int]:
+        return [index for index, own in enumerate(self.kinds) if own == kind]
+
+    def take(self, rows: Ints | Bools) -> Table:
+        return replace(self, matrix=self.matrix[rows])
+
+    def with_column(self, name: str, values: Floats) -> Table:
+        matrix = np.column_stack([self.matrix, values.astype(np.float32)])
+        return Table(matrix, (*self.names, name), (*self.kinds, "number"))
+
+
+class Regressor(Protocol):
+    def predict(self, table: Table) -> Floats:
+        """A value per row, in the label's units."""
+
+    def save(self, stem: Path) -> None:
+        """Write to `stem` plus a suffix of its own, in a format that holds no code."""
+
+
+class Learner(Protocol):
+    def fit(self, table: Table, label: Floats, goal: Goal, *, rough: bool = False) -> Regressor:
+        """Learn a finite label. A `rough` fit only measures errors, and may cut corners."""
+
+    def load(self, stem: Path) -> Regressor:
+        """Read what `Regressor.save` wrote."""

@@ -1,0 +1,49 @@
+"""The base of every model that forecasts by regression on window features."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from manycast import Capabilities, Fitted, Model, Panel, Task
+from manycast_tabular.layout import Base
+from manycast_tabular.learner import Learner
+from manycast_tabular.stepwise import Stepwise
+
+
+class TabularModel(Model):
+    """A subclass supplies the learner."""
+
+    rows: int = Field(150_000, ge=100)
+    """The most rows to train on, each a series, an origin and a step. Recent ones are favoured."""
+    base: Literal["auto", "season", "recent", "overall"] = "auto"
+    """What a forecast departs from: the last value at the same point of the season, the recent
+    mean or the mean of all history. `auto` takes the best one or two, by held-out error."""
+
+    @abstractmethod
+    def learner(self, task: Task) -> Learner: ...
+
+    def bases(self, history: Panel) -> Sequence[Base]:
+        """The bases to choose among."""
+        return ("season", "recent", "overall") if self.base == "auto" else (self.base,)
+
+    def capabilities(self, task: Task) -> Capabilities:
+        return Capabilities(
+            scope="global",
+            quantiles=True,
+            known=True,
+            past=True,
+            static=True,
+            categories=True,
+            missing=True,
+            any_scale=True,
+            shortest=3,
+        )
+
+    def fit(self, history: Panel, task: Task) -> Fitted:
+        return Stepwise.fit(history, task, self.learner(task), self.bases(history), self.rows)
+
+    def load(self, folder: Path, task: Task) -> Fitted:
+        return Stepwise.load(folder, self.learner(task))
