@@ -18,7 +18,7 @@ SEASON = {"season_length": 12}
 CALLS = {
     "AutoARIMA": ({"approximation": True}, SEASON),
     "ARIMA": ({"order": (0, 1, 1), "seasonal_order": (0, 1, 1)}, SEASON),
-    "AutoRegressive": ({}, {"lags": [1, 12]}),
+    "AutoRegressive": ({}, {"lags": 12, "method": "ML"}),
     "AutoTBATS": ({"use_boxcox": False, "use_arma_errors": False}, SEASON),
     "TBATS": ({"use_boxcox": False}, SEASON),
     "AutoMFLES": (

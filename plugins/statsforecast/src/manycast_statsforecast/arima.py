@@ -21,7 +21,7 @@ _SPARE_POINTS = 5
 
 class _Arima(Wrapper):
     # After "CSS" alone the library never runs its filter, and forecasts from a state of zero.
-    method: Literal["CSS-ML", "ML"] = "CSS-ML"
+    method: Literal["CSS-ML", "ML"] | None = None
     """Maximum likelihood, started from a least squares fit or on its own."""
 
     takes_known = True
@@ -78,16 +78,11 @@ class AutoArima(_Arima, Seasonal):
     def absorbs_level(self, length: int, task: Task) -> bool:
         return bool(dict(self)["allowmean"])
 
-    def arguments(self, length: int, task: Task) -> dict[str, Any]:
-        # The library honours `approximation` only when it is given no method.
-        method = None if self.method == "CSS-ML" else self.method
-        return super().arguments(length, task) | {"method": method}
-
     def build(self, length: int, task: Task, structure: Structure) -> Estimator:
         if not structure:
             return super().build(length, task, structure)
         distribution = dict(self)["distribution"]
-        return models.ARIMA(**structure, method=self.method, distribution=distribution)
+        return models.ARIMA(**structure, method=self.method or "CSS-ML", distribution=distribution)
 
     def train(self, estimator: Estimator, values: Floats, known: Floats | None) -> Estimator:
         fit = super().train(estimator, values, known).model_
@@ -135,7 +130,7 @@ class Arima(_Arima, Seasonal):
         return bool(has_mean or options["order"][1] or options["seasonal_order"][1])
 
     def arguments(self, length: int, task: Task) -> dict[str, Any]:
-        arguments = super().arguments(length, task)
+        arguments = super().arguments(length, task) | {"method": self.method or "CSS-ML"}
         if arguments["season_length"] == 1:  # or the library would difference twice at lag 1
             arguments["seasonal_order"] = (0, 0, 0)
         return arguments
@@ -143,7 +138,7 @@ class Arima(_Arima, Seasonal):
 
 class AutoRegressive(_Arima):
     lags: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)] | None = None
-    """How many lags, or which. By default 1 and the season, or two where there is no season."""
+    """How many lags, or which. By default a season of them, or two if it is 1 or over 24."""
     fixed: dict[str, float] | None = None
     """Coefficients to hold, such as `{ar1: 0.5}`."""
 
@@ -158,8 +153,10 @@ class AutoRegressive(_Arima):
 
     def arguments(self, length: int, task: Task) -> dict[str, Any]:
         season = int(task.season(length))
-        lags = self.lags or ([1, season] if season > 1 else 2)
-        return super().arguments(length, task) | {"lags": lags}
+        lags = self.lags or (season if 1 < season <= 24 else 2)
+        # On a trend, least squares starts a full set of lags outside the stationary region.
+        method = self.method or ("ML" if isinstance(lags, int) else "CSS-ML")
+        return super().arguments(length, task) | {"lags": lags, "method": method}
 
 
 def _check_fixed(fixed: Mapping[str, float] | None, counts: Mapping[str, int]) -> None:
