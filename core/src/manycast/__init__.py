@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from manycast.contracts import Task as Task
     from manycast.counts import count_quantiles as count_quantiles
     from manycast.counts import sparse_counts as sparse_counts
+    from manycast.engine.session import Prediction as Prediction
     from manycast.errors import InputError as InputError
     from manycast.errors import ManycastError as ManycastError
     from manycast.errors import ModelError as ModelError
@@ -38,8 +39,6 @@ if TYPE_CHECKING:
     from manycast.panel import Floats as Floats
     from manycast.panel import Future as Future
     from manycast.panel import Panel as Panel
-    from manycast.registry import Registry as Registry
-    from manycast.results import Prediction as Prediction
     from manycast.results import Run as Run
     from manycast.spec import Spec as Spec
 
@@ -54,8 +53,8 @@ _HOMES = {
     "hooks": "Deferred hookimpl",
     "options": "Options",
     "panel": "Bools Floats Future Panel",
-    "registry": "Registry",
-    "results": "Prediction Run",
+    "engine.session": "Prediction",
+    "results": "Run",
     "spec": "Spec",
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names.split()}

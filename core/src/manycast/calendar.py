@@ -103,7 +103,9 @@ class Calendar:
             }.get(self.day, f"day {self.day}")
             return f"{name or f'every {self.step} months'} ({anchor})"
         if self.weekdays != EVERY_DAY:
-            days = (name for name, on in zip(WEEKDAY_NAMES, self.weekdays, strict=True) if on == "1")
+            days = (
+                name for name, on in zip(WEEKDAY_NAMES, self.weekdays, strict=True) if on == "1"
+            )
             return f"daily ({', '.join(days)})"
         length = self.step * DAY if self.unit == "day" else self.step
         units = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND}
@@ -131,7 +133,7 @@ class Calendar:
                 days = np.busday_offset(last, 0, "backward")
             else:
                 days = np.minimum(first + (self.day - 1), last)
-        return days.astype("M8[us]") + np.timedelta64(self.time_of_day, "us")
+        return np.asarray(days.astype("M8[us]") + np.timedelta64(self.time_of_day, "us"))
 
 
 def time_label(time: object) -> str:

@@ -38,8 +38,14 @@ class Outcomes:
     """The quantile levels of the forecasts that these outcomes judge."""
 
     def take(self, rows: Ints) -> Outcomes:
-        arrays = (self.scale, self.squared_scale, self.series, self.fold)
-        return Outcomes(self.actual[rows], *(array[rows] for array in arrays), self.levels)  # type: ignore[arg-type]
+        return Outcomes(
+            self.actual[rows],
+            self.scale[rows],
+            self.squared_scale[rows],
+            self.series[rows],
+            self.fold[rows],
+            self.levels,
+        )
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def count_quantiles(mean: Floats, variance: Floats, levels: Sequence[float]) -> 
         quantiles[rows] += below[:, None] < levels
         mass = mass * odds * (size + count) / (count + 1)
         below = below + mass
-    return (quantiles * unit[:, None]).reshape(*shape, len(levels))
+    return np.reshape(quantiles * unit[:, None], (*shape, len(levels)))
 
 
 def as_counts(forecast: Forecast, sparse: Bools, levels: Sequence[float]) -> Forecast:
@@ -55,7 +55,7 @@ def as_counts(forecast: Forecast, sparse: Bools, levels: Sequence[float]) -> For
         return forecast
     mean, own = forecast.mean[sparse], forecast.bands[sparse]
     scores = normal_scores(levels)
-    deviation = (own - mean[..., None]) @ scores / max(scores @ scores, 1e-12)
+    deviation = (own - mean[..., None]) @ scores / max(float(scores @ scores), 1e-12)
     quantiles = forecast.bands.copy()
     # No count distribution has a mean of zero and any spread, so there the model's own stands.
     quantiles[sparse] = np.where(

@@ -38,7 +38,9 @@ class Forecast:
         return cls(np.full((series, horizon), np.nan), None, dict.fromkeys(range(series), reason))
 
     @classmethod
-    def assemble(cls, series: int, horizon: int, parts: Iterable[tuple[Ints, Forecast]]) -> Forecast:
+    def assemble(
+        cls, series: int, horizon: int, parts: Iterable[tuple[Ints, Forecast]]
+    ) -> Forecast:
         """Put each part at its rows. Rows that no part covers are NaN."""
         pieces = list(parts)
 
@@ -76,7 +78,7 @@ class Forecast:
 
     def finite(self) -> Bools:
         """Which series hold only finite numbers."""
-        finite: Bools = np.isfinite(self.mean).all(axis=1)
+        finite = np.asarray(np.isfinite(self.mean).all(axis=1))
         if self.quantiles is not None:
             finite &= np.isfinite(self.quantiles).all(axis=(1, 2))
         return finite

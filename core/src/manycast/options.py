@@ -64,5 +64,7 @@ def _keys_at(kind: type[BaseModel], path: list[str]) -> list[str]:
     for part in path:
         if field := kind.model_fields.get(part):
             nested = (field.annotation, *get_args(field.annotation))
-            kind = next((t for t in nested if isinstance(t, type) and issubclass(t, BaseModel)), kind)
+            kind = next(
+                (t for t in nested if isinstance(t, type) and issubclass(t, BaseModel)), kind
+            )
     return [field.alias or name for name, field in kind.model_fields.items()]

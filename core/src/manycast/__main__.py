@@ -1,0 +1,5 @@
+import sys
+
+from manycast.cli import main
+
+sys.exit(main())

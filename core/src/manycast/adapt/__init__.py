@@ -1,0 +1,1 @@
+"""Supplies what a model's capabilities say that it lacks."""

@@ -1,0 +1,122 @@
+"""The wrapper that gives any model the data that it can take, and undoes that in its forecast."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import JsonValue
+
+from manycast.adapt.categories import Vocabulary, one_hot, recoded, vocabulary_of
+from manycast.adapt.impute import imputed
+from manycast.adapt.regression import without_known
+from manycast.contracts import Capabilities, Fitted, Model, Task
+from manycast.forecast import Forecast
+from manycast.panel import Floats, Future, Panel
+
+# Past these, float32 backends lose the variation and optimisers stop early.
+_LARGE_LEVEL = 1e4
+_TINY_SPREAD = 1e-3
+
+
+class Adapted(Model):
+    """Any model, made to take covariates, missing values and extreme scales."""
+
+    inner: Model
+
+    def fit(self, history: Panel, task: Task) -> Fitted:
+        able = self.inner.capabilities(task)
+        vocabulary = vocabulary_of(_usable(history, able))
+        no_steps = Future(0, dict.fromkeys(history.known, np.empty((len(history), 0))))
+        prepared = _prepare(history, no_steps, able, vocabulary, task)
+        return _Fitted(self.inner.fit(prepared.history, task), able, vocabulary, task)
+
+    def load(self, folder: Path, task: Task) -> Fitted:
+        saved = json.loads((folder / "categories.json").read_bytes())
+        vocabulary = {name: tuple(labels) for name, labels in saved.items()}
+        inner = self.inner.load(folder / "state", task)
+        return _Fitted(inner, self.inner.capabilities(task), vocabulary, task)
+
+
+@dataclass(frozen=True)
+class _Fitted(Fitted):
+    inner: Fitted
+    able: Capabilities
+    vocabulary: Vocabulary
+    task: Task
+
+    def predict(self, history: Panel, future: Future) -> Forecast:
+        prepared = _prepare(history, future, self.able, self.vocabulary, self.task)
+        forecast = self.inner.predict(prepared.history, prepared.future)
+        check_shape(forecast, len(history), self.task)
+        return forecast.rescaled(prepared.factor, prepared.shift)
+
+    def save(self, folder: Path) -> None:
+        (folder / "categories.json").write_text(json.dumps(self.vocabulary))
+        (folder / "state").mkdir()
+        self.inner.save(folder / "state")
+
+    def details(self) -> dict[str, JsonValue]:
+        return self.inner.details()
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    history: Panel
+    future: Future
+    factor: Floats
+    shift: Floats
+    """`factor * forecast + shift` is in the user's units."""
+
+
+def check_shape(forecast: Forecast, series: int, task: Task) -> None:
+    """Refuse arrays that NumPy would otherwise broadcast into a wrong forecast."""
+    wanted = (series, task.horizon, len(task.quantiles))
+    if forecast.mean.shape != wanted[:2]:
+        raise ValueError(f"its mean has the shape {forecast.mean.shape}, not {wanted[:2]}")
+    if forecast.quantiles is not None and forecast.quantiles.shape != wanted:
+        raise ValueError(f"its quantiles have the shape {forecast.quantiles.shape}, not {wanted}")
+
+
+def _usable(history: Panel, able: Capabilities) -> Panel:
+    return replace(
+        history,
+        past=history.past if able.past else {},
+        static=history.static if able.static else {},
+    )
+
+
+def _prepare(
+    history: Panel, future: Future, able: Capabilities, vocabulary: Vocabulary, task: Task
+) -> _Prepared:
+    seasons = task.season(history.lengths)
+    history, future = recoded(_usable(history, able), future, vocabulary)
+    factor, shift = np.ones(len(history)), np.zeros((len(history), future.horizon))
+    if history.known and not able.known:
+        history, shift = without_known(history, future, seasons)
+        future = replace(future, known={})
+    if not able.categories:
+        history, future = one_hot(history, future)
+    if not able.missing:
+        history, future = imputed(history, future, seasons)
+    if not able.any_scale:
+        centre, factor = _standard_units(history)
+        if centre.any() or (factor != 1).any():
+            values = (history.values - history.spread_out(centre)) / history.spread_out(factor)
+            history, shift = replace(history, values=values), shift + centre[:, None]
+    return _Prepared(history, future, factor[:, None], shift)
+
+
+def _standard_units(history: Panel) -> tuple[Floats, Floats]:
+    """A centre and a unit per series: 0 and 1 unless it is extreme.
+
+    Centring every series would rule out multiplicative models.
+    """
+    level = history.mean(history.values)
+    spread = np.sqrt(history.mean((history.values - history.spread_out(level)) ** 2))
+    flat = history.reduce(np.fmax, history.values) == history.reduce(np.fmin, history.values)
+    level = np.where(flat, history.reduce(np.fmax, history.values), level)
+    centre = np.where(np.abs(level) > _LARGE_LEVEL * spread, level, 0)
+    return centre, np.where(~flat & (spread < _TINY_SPREAD), spread, 1)

@@ -1,0 +1,82 @@
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from pkgutil import resolve_name
+
+from manycast.errors import InputError, ManycastError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit with 0 when done, 2 when the user's input is wrong, and 1 for anything else."""
+    options = _parser().parse_args(arguments)
+    try:
+        resolve_name(f"manycast.cli.{options.handler}")(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python would complain of it again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (ManycastError, OSError) as error:
+        print(f"manycast: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("manycast: interrupted.", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="manycast", description="One spec in, a backtested and blended forecast out."
+    )
+    parser.add_argument("--version", action="version", version=version("manycast-core"))
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        sub.set_defaults(handler=f"{module}:{name}")
+        return sub
+
+    def takes_input(sub: argparse.ArgumentParser, name: str, meaning: str) -> None:
+        sub.add_argument("input", metavar=name, type=Path, help=meaning)
+        sub.add_argument("--horizon", type=int, metavar="N", help="how many steps to forecast")
+        sub.add_argument(
+            "--id", nargs="+", action="extend", metavar="COLUMN", help="what tells series apart"
+        )
+        sub.add_argument("--time", metavar="COLUMN", help="the column of dates")
+        sub.add_argument("--target", metavar="COLUMN", help="the column to forecast")
+
+    either = ("SPEC|TABLE", "a YAML spec, or a table to forecast with the default models")
+    run = command("run", "forecasting", "backtest, fit on everything, forecast and save")
+    takes_input(run, *either)
+    run.add_argument("--out", type=Path, metavar="RUN", required=True, help="the folder to save in")
+
+    predict = command("predict", "forecasting", "forecast from newer history with a saved run")
+    predict.add_argument("run", metavar="RUN", type=Path, help="a saved run")
+    predict.add_argument("--data", type=Path, metavar="TABLE", required=True, help="the history")
+    predict.add_argument("--future", type=Path, metavar="TABLE", help="the known columns ahead")
+    predict.add_argument("--out", type=Path, metavar="FILE", required=True, help=".csv or .parquet")
+    predict.add_argument(
+        "--series", type=Path, metavar="FILE", help="also list each series' status"
+    )
+
+    takes_input(command("backtest", "forecasting", "print the leaderboard alone"), *either)
+    takes_input(
+        command("check", "forecasting", "validate a spec and its data, with no fitting"), *either
+    )
+
+    init = command("init", "starter", "write a spec for a table")
+    takes_input(init, "TABLE", "a table to forecast")
+    init.add_argument(
+        "--out", type=Path, metavar="SPEC", help="a new file; the default is to print"
+    )
+
+    models = command("models", "catalogue", "list the installed models, or show one's options")
+    models.add_argument("name", metavar="NAME", nargs="?", help="a model, as `use` names it")
+    command("schema", "catalogue", "print the JSON Schema of a spec")
+    return parser

@@ -1,0 +1,77 @@
+"""The commands that read data: run, predict, backtest and check."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from manycast import api, storage
+from manycast.data.read import read_file
+from manycast.engine.session import Session
+from manycast.errors import InputError, counted
+from manycast.options import configure
+from manycast.registry import Registry
+from manycast.spec import Spec
+from manycast.spec_file import read_yaml
+from manycast.text import describe_data, describe_notes, describe_plan, describe_results
+
+_SPEC_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def spec_from(options: Namespace) -> tuple[Spec, Path]:
+    """The spec that a command names, or one for its table, with the flags laid over it."""
+    path: Path = options.input
+    if path.suffix.lower() in _SPEC_SUFFIXES:
+        content = read_yaml(path)
+    elif options.horizon is None:
+        raise InputError(
+            f"{path} is taken for a table, since a spec ends in .yaml. Say how many steps to "
+            "forecast with --horizon."
+        )
+    else:
+        content = {"data": {"path": path.name}}
+    if options.horizon is not None:
+        content["horizon"] = options.horizon
+    flags = {key: value for key in ("id", "time", "target") if (value := getattr(options, key))}
+    if flags and isinstance(content.setdefault("data", {}), dict):
+        content["data"] |= flags
+    return configure(Spec, content), path.parent
+
+
+def run(options: Namespace) -> None:
+    registry, (spec, folder) = Registry(), spec_from(options)
+    storage.check_destination(options.out, registry)
+    session = Session.open(spec, folder, registry)
+    print(describe_data(session), end="\n\n", flush=True)
+    finished = api.finish(session, registry, progress=True)
+    finished.save(options.out)
+    print(f"{finished}\n\nThe forecast is in {options.out / 'forecast.csv'}")
+
+
+def predict(options: Namespace) -> None:
+    saved = api.load(options.run)
+    inputs = [path for path in (options.data, options.future) if path]
+    outputs = [path for path in (options.out, options.series) if path]
+    taken = [path.resolve() for path in (*inputs, *storage.own_files(options.run))]
+    for path in outputs:
+        saved.registry.entry("writer", path.suffix.lower(), str(path))
+        if path.resolve() in taken or path.is_dir():
+            raise InputError(f"Writing {path} would replace something in use. Choose another name.")
+        taken.append(path.resolve())
+    tables = [read_file(path, saved.spec.data, saved.registry, Path()) for path in inputs]
+    prediction = saved.predict_in_full(*tables)
+    for path, table in zip(outputs, (prediction.forecast, prediction.series), strict=False):
+        storage.write_table(table, path, saved.registry)
+    series = counted(len(prediction.forecast) // saved.spec.horizon, "series")
+    print(
+        f"The forecast of {series} is in {options.out}", *describe_notes(prediction.notes), sep="\n"
+    )
+
+
+def backtest(options: Namespace) -> None:
+    session = Session.open(*spec_from(options), Registry(), needs_future=False)
+    print(describe_data(session), end="\n\n", flush=True)
+    leaderboard, notes = session.backtest(progress=True)
+    print(describe_results(session.plan.spec, leaderboard, {}, notes))
+
+
+def check(options: Namespace) -> None:
+    print(describe_plan(Session.open(*spec_from(options), Registry())))

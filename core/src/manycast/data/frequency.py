@@ -1,0 +1,206 @@
+"""Finding the calendar that a table's times lie on."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manycast import calendar as units
+from manycast.calendar import Calendar, Ints
+from manycast.errors import InputError
+
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_LENGTHS: dict[str, tuple[str, int]] = {
+    alias: length
+    for aliases, length in {
+        "s sec second seconds": ("elapsed", units.SECOND),
+        "t min minute minutes": ("elapsed", units.MINUTE),
+        "h hour hours hourly": ("elapsed", units.HOUR),
+        "d day days daily": ("day", 1),
+        "b weekdays": ("weekdays", 1),
+        "w week weeks weekly": ("day", 7),
+        "m ms me bms bme month months monthly": ("month", 1),
+        "q qs qe bqs bqe quarter quarters quarterly": ("month", 3),
+        "y ys ye bys bye year years yearly annual": ("month", 12),
+    }.items()
+    for alias in aliases.split()
+}
+_SAMPLED_PAIRS = 200_000
+# A few stray times are mistakes to name. More than this, and the grid itself is wrong.
+_MOSTLY = 0.8
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A table's distinct times, and pairs of them that follow each other within a series."""
+
+    distinct: pd.Index[Any]
+    earlier: Ints
+    later: Ints
+
+    @classmethod
+    def of(cls, distinct: pd.Index[Any], series: Ints, codes: Ints) -> Evidence:
+        """From rows sorted by series and time."""
+        follows = np.flatnonzero((series[1:] == series[:-1]) & (codes[1:] != codes[:-1]))
+        if len(follows) > _SAMPLED_PAIRS:
+            follows = np.random.default_rng(0).choice(follows, _SAMPLED_PAIRS)
+        return cls(distinct, codes[follows], codes[follows + 1])
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """How well one kind of calendar suits the times."""
+
+    calendar: Calendar
+    """With the largest step that divides every gap."""
+    usual_step: int
+    anchored: float
+    """The share of times that the calendar can express."""
+    neighbours: float
+    """The share of pairs that are one step apart."""
+    regular: float
+    """The share of pairs that the usual step explains."""
+
+    @classmethod
+    def of(cls, calendar: Calendar, evidence: Evidence) -> _Trial:
+        ticks = calendar.ticks(evidence.distinct)
+        exact = np.asarray(calendar.times(ticks) == evidence.distinct)
+        gaps = ticks[evidence.later] - ticks[evidence.earlier]
+        clean = exact[evidence.later] & exact[evidence.earlier] & (gaps > 0)
+        if not clean.any():
+            return cls(calendar, 1, float(exact.mean()), 0, 0)
+        sizes, counts = np.unique(gaps[clean], return_counts=True)
+        step, usual = int(np.gcd.reduce(sizes)), int(sizes[counts.argmax()])
+        return cls(
+            replace(calendar, step=step),
+            usual,
+            float(exact.mean()),
+            float((gaps == step).mean()),
+            float((clean & (gaps % usual == 0)).mean()),
+        )
+
+
+def find_calendar(evidence: Evidence, stated: str | None, gaps_stated: bool) -> Calendar:
+    """The grid of the times. Rows off it are for the caller to refuse, as it can name them."""
+    trials = [_Trial.of(calendar, evidence) for calendar in _candidates(evidence.distinct)]
+    if stated is None:
+        if not len(evidence.earlier):
+            raise InputError(
+                "data.frequency: no series has two different times, so the frequency is unknown. "
+                "Check `time` and `id`, or state it, as in `frequency: daily`."
+            )
+        return _inferred(trials, evidence)
+    calendar = _stated(stated, trials, evidence)
+    if len(evidence.earlier) > 1:
+        ticks = calendar.ticks(evidence.distinct)
+        trial = _Trial.of(calendar, evidence)
+        gaps = ticks[evidence.later] - ticks[evidence.earlier]
+        too_fine = trial.anchored < _MOSTLY or (gaps % calendar.step == 0).mean() < _MOSTLY
+        # Sparse rows may be far apart by chance, but then the spec says what a gap means.
+        if too_fine or (not gaps_stated and gaps.min() > calendar.step):
+            raise _contradiction(stated, trials, evidence)
+    return calendar
+
+
+def _candidates(distinct: pd.Index[Any]) -> list[Calendar]:
+    """Every kind of grid that the times could be on, coarsest first."""
+    if not isinstance(distinct, pd.DatetimeIndex):
+        return [Calendar()]
+    zone, wall = distinct.tz, distinct.as_unit("us").tz_localize(None)
+    time_of_day = _commonest(wall.to_numpy().astype(np.int64) % units.DAY)
+    daily = Calendar("day", time_of_day=time_of_day, zone=zone)
+    days = [units.MONTH_END, _commonest(wall.day.to_numpy()), int(wall.day.max())]
+    days += [units.FIRST_WORKING_DAY, units.LAST_WORKING_DAY]
+    found = [replace(daily, unit="month", day=day) for day in dict.fromkeys(days)]
+    if (weekdays := _open_days(wall)) != units.EVERY_DAY:
+        found.append(replace(daily, weekdays=weekdays))
+    found += [daily, Calendar("elapsed", zone=zone)]
+    return found if zone is None else [*found, Calendar("clock", zone=zone)]
+
+
+def _commonest(values: Ints) -> int:
+    distinct, counts = np.unique(values, return_counts=True)
+    return int(distinct[counts.argmax()])
+
+
+def _open_days(wall: pd.DatetimeIndex) -> str:
+    """The days of the week that have rows, if the others are absent too steadily for chance."""
+    mask = "".join("1" if day in set(wall.dayofweek) else "0" for day in range(7))
+    days = np.unique(wall.to_numpy().astype("M8[D]"))
+    enough = 7 if mask == units.WORKING_DAYS else 21
+    if mask.count("1") < 2 or (days[-1] - days[0]).astype(int) < enough:
+        return units.EVERY_DAY
+    filled = len(days) / np.busday_count(days[0], days[-1] + 1, mask)
+    return mask if filled >= _MOSTLY else units.EVERY_DAY
+
+
+def _inferred(trials: list[_Trial], evidence: Evidence) -> Calendar:
+    # Series on different weekdays, each weekly, are not one daily calendar with closed days.
+    trials = [t for t in trials if t.calendar.weekdays == units.EVERY_DAY or t.calendar.step == 1]
+    exact = [trial for trial in trials if trial.anchored == 1]
+    for trial in exact:
+        if trial.neighbours >= 0.5:
+            return trial.calendar
+    best = max(exact, key=lambda trial: trial.neighbours, default=None)
+    for trial in trials:
+        if trial.anchored >= _MOSTLY and trial.regular >= _MOSTLY - 0.1:
+            return replace(trial.calendar, step=trial.usual_step)
+    if best is not None and best.neighbours > 0.01:
+        return best.calendar
+    first = ", ".join(units.time_label(time) for time in evidence.distinct[:4])
+    raise InputError(
+        f"data.time: the times are not evenly spaced ({first}, ...). Round them to a period, "
+        "then state `frequency`, and `duplicates: sum` or `mean` if rows then share a time."
+    )
+
+
+def _stated(stated: str, trials: list[_Trial], evidence: Evidence) -> Calendar:
+    match = re.fullmatch(r"([1-9]\d{0,8})?\s*([a-z]*)(?:-([a-z]{3}))?", stated.strip().lower())
+    if not match or not match[0] or (match[2] and match[2] not in _LENGTHS):
+        raise InputError(
+            f"data.frequency: cannot read {stated!r}. Write hourly, daily, weekdays, weekly, "
+            "monthly, quarterly or yearly; a length such as 30min or 2W; or a pandas alias."
+        )
+    count, alias, anchor = int(match[1] or 1), match[2], (match[3] or "").upper()
+    unit, length = _LENGTHS.get(alias, ("integer", 1))
+    if trials[0].calendar.unit == "integer" and (unit == "integer" or length == 12):
+        return Calendar(step=count)
+
+    def suits(calendar: Calendar) -> bool:
+        if unit == "month" and alias[-1] in "se" and len(alias) < 4:
+            starts = alias[-1] == "s"
+            plain = 1 if starts else units.MONTH_END
+            working = units.FIRST_WORKING_DAY if starts else units.LAST_WORKING_DAY
+            return calendar.unit == unit and calendar.day == (working if alias[0] == "b" else plain)
+        if unit == "elapsed":
+            return calendar.unit in ("elapsed", "clock")
+        return calendar.unit == unit.replace("weekdays", "day")
+
+    fitting = [trial for trial in trials if suits(trial.calendar)]
+    if not fitting or not _anchor_holds(anchor, count * length, evidence.distinct):
+        raise _contradiction(stated, trials, evidence)
+    best = max(fitting, key=lambda t: (t.anchored, t.calendar.step % (count * length) == 0))
+    weekdays = units.WORKING_DAYS if unit == "weekdays" else units.EVERY_DAY
+    return replace(best.calendar, step=count * length, weekdays=weekdays)
+
+
+def _anchor_holds(anchor: str, step: int, distinct: pd.Index[Any]) -> bool:
+    """Whether the times agree with a suffix such as W-MON or QS-OCT."""
+    if not anchor:
+        return True
+    times = pd.DatetimeIndex(distinct)
+    if anchor in _MONTHS:
+        return bool(((times.month - 1 - _MONTHS.index(anchor)) % min(step, 12) == 0).all())
+    return {units.WEEKDAY_NAMES[day].upper() for day in times.dayofweek} == {anchor}
+
+
+def _contradiction(stated: str, trials: list[_Trial], evidence: Evidence) -> InputError:
+    first = ", ".join(units.time_label(time) for time in evidence.distinct[:3])
+    return InputError(
+        f"data.frequency: {stated!r} contradicts the data, which is "
+        f"{_inferred(trials, evidence).describe()}: {first}, ... Correct or remove `frequency`."
+    )

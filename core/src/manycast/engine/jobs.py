@@ -1,0 +1,152 @@
+"""Pure pieces of work: one model, at one origin, on some series."""
+
+from __future__ import annotations
+
+import io
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from pydantic import JsonValue
+
+from manycast.adapt.wrapper import Adapted, check_shape
+from manycast.calendar import Ints
+from manycast.contracts import Task
+from manycast.engine.origins import Origin
+from manycast.engine.plan import Node, Recipe
+from manycast.forecast import Forecast
+from manycast.panel import Future, Panel
+
+# Enough chunks to keep the cores evenly busy, and few enough that each is worth sending.
+_CHUNKS, _LARGEST_CHUNK = 12, 500
+TOO_SHORT = "too short"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A fitted model as the files that it saved, so that holding or moving it runs no code."""
+
+    files: Mapping[str, bytes]
+    series: Sequence[str] | None = None
+    """The ids of the series that it is for. None is any series."""
+
+
+@dataclass(frozen=True)
+class Done:
+    forecast: Forecast
+    seconds: float = 0.0
+    parts: list[Part] = field(default_factory=list)
+    details: dict[str, JsonValue] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    recipe: Recipe
+    task: Task
+    history: Panel
+    future: Future
+    source: Panel | Part
+    """What to fit on, or an earlier fit to load."""
+    keep: bool
+    """Whether to hand back the fit."""
+    chunk: bool = False
+    """Whether the fit is for these series alone."""
+
+    def __call__(self, threads: int) -> Done:
+        task = replace(self.task, threads=threads)
+        with quiet(), TemporaryDirectory(prefix="manycast-") as scratch:
+            model = self.recipe.build()
+            if not model.member_names():
+                model = Adapted(inner=model)
+            start, folder = time.perf_counter(), Path(scratch)
+            try:
+                if isinstance(self.source, Part):
+                    write_files(self.source.files, folder)
+                    fitted = model.load(folder, task)
+                else:
+                    fitted = model.fit(self.source, task)
+                forecast = fitted.predict(self.history, self.future)
+                check_shape(forecast, len(self.history), task)
+            except MemoryError:
+                raise
+            except Exception as error:
+                reason = f"{type(error).__name__}: {error}".splitlines()[0][:300]
+                return Done(Forecast.failed(len(self.history), task.horizon, reason))
+            parts = []
+            if self.keep:
+                fitted.save(folder)
+                parts = [Part(read_files(folder), self.history.ids if self.chunk else None)]
+            return Done(forecast, time.perf_counter() - start, parts, fitted.details())
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Keep a backend's chatter from the user. Its failures are recorded by series."""
+    with warnings.catch_warnings(), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        warnings.simplefilter("ignore")
+        yield
+
+
+def read_files(folder: Path) -> dict[str, bytes]:
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def write_files(files: Mapping[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def jobs_for(
+    node: Node, origin: Origin, earlier: Sequence[Part], keep: bool
+) -> list[tuple[Ints, Job]]:
+    """One model's work at one origin, each job with the rows that it forecasts.
+
+    With `earlier` fits, nothing is fitted again, except a local model for a series new to it.
+    """
+    rows = np.flatnonzero(origin.history.observed >= max(node.able.shortest, 1))
+    if not len(rows):
+        return []
+
+    def job(rows: Ints, source: Panel | Part | None) -> tuple[Ints, Job]:
+        history, future = origin.history.take(rows), origin.future.take(rows)
+        chunk = source is None
+        fit_on = history if source is None else source
+        return rows, Job(node.recipe, origin.task, history, future, fit_on, keep, chunk)
+
+    if node.able.scope == "global" or node.able.vectorised:
+        if earlier:
+            return [job(rows, earlier[0])]
+        usable = np.flatnonzero(origin.training.observed >= max(node.able.shortest, 1))
+        return [job(rows, origin.training.take(usable))]
+
+    owner = {name: index for index, part in enumerate(earlier) for name in part.series or ()}
+    owners = np.array([owner.get(origin.history.ids[row], -1) for row in rows])
+    fitted = [
+        job(rows[owners == index], earlier[index]) for index in np.unique(owners[owners >= 0])
+    ]
+    fresh = rows[owners < 0]
+    count = min(len(fresh), max(_CHUNKS, len(fresh) // _LARGEST_CHUNK + 1))
+    return fitted + [job(chunk, None) for chunk in (np.array_split(fresh, count) if count else ())]
+
+
+def gathered(origin: Origin, results: Sequence[tuple[Ints, Done]]) -> Done:
+    """One model's jobs at one origin, as one result. Series that had no job were too short."""
+    series, horizon = len(origin.rows), origin.task.horizon
+    forecast = Forecast.assemble(series, horizon, [(rows, done.forecast) for rows, done in results])
+    untried = np.ones(series, bool)
+    for rows, _ in results:
+        untried[rows] = False
+    failures = dict.fromkeys(np.flatnonzero(untried).tolist(), TOO_SHORT) | dict(forecast.failures)
+    return Done(
+        replace(forecast, failures=failures),
+        sum(done.seconds for _, done in results),
+        [part for _, done in results for part in done.parts],
+        results[0][1].details if len(results) == 1 else {},
+    )

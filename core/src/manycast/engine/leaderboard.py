@@ -1,0 +1,62 @@
+"""Scores for every model on the same points, and what a reader should know about them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from manycast.engine.ledger import Ledger
+from manycast.engine.plan import YARDSTICK, Node, Plan
+
+
+def leaderboard(plan: Plan, ledger: Ledger) -> pd.DataFrame:
+    """A row per model, best first. With no folds, the scores are empty."""
+    rows = []
+    for name in ledger.results[0] if ledger.results else plan.nodes:
+        scores = dict.fromkeys(plan.evaluators, np.nan)
+        fallbacks = 0
+        if record := ledger.record([name], 0):
+            actual = record.outcomes.actual
+            actual[:, : plan.spec.backtest.gap] = np.nan
+            outcomes, forecast = replace(record.outcomes, actual=actual), record.forecasts[name]
+            scores = {key: one.score(outcomes, forecast) for key, one in plan.evaluators.items()}
+            fallbacks = len(forecast.failures)
+        seconds = round(sum(results[name].seconds for results in ledger.results), 2)
+        rows.append({"model": name, **scores, "fallbacks": fallbacks, "seconds": float(seconds)})
+    table = pd.DataFrame(rows)
+    losses = dict(zip(table["model"], table[plan.spec.metric], strict=True))
+    table["note"] = [
+        "; ".join(_remarks(plan.nodes[name], plan, losses)) if name in plan.nodes else ""
+        for name in table["model"]
+    ]
+    return table.sort_values(plan.spec.metric, kind="stable", ignore_index=True)
+
+
+def _remarks(node: Node, plan: Plan, losses: dict[str, float]) -> list[str]:
+    remarks = shortfalls(node, losses)
+    if node.members or node.name == YARDSTICK:
+        return remarks
+    data = plan.spec.data
+    if data.known and not node.able.known:
+        remarks.append("known covariates by regression")
+    lacking = [
+        kind for kind in ("past", "static") if getattr(data, kind) and not getattr(node.able, kind)
+    ]
+    if lacking:
+        remarks.append(f"ignores {' and '.join(lacking)} covariates")
+    return remarks
+
+
+def shortfalls(node: Node, losses: dict[str, float]) -> list[str]:
+    """Which of its best member and seasonal naive a model failed to beat."""
+    rivals = {}
+    if len(node.members) > 1:
+        best = min(node.members, key=lambda name: losses[name])
+        rivals[best] = f"its best member, {best}"
+    if node.name != YARDSTICK:
+        rivals.setdefault(YARDSTICK, YARDSTICK)
+    return [
+        f"does not beat {text}"
+        for name, text in rivals.items()
+        if losses[node.name] >= losses[name]
+    ]

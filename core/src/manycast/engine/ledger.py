@@ -1,0 +1,71 @@
+"""Out-of-sample forecasts, kept once per model and fold, and handed out only as far as was seen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from manycast.contracts import Outcomes, Record
+from manycast.engine.origins import Fold
+from manycast.forecast import Forecast
+from manycast.panel import Bools, Floats, offsets_of
+
+
+@dataclass(frozen=True, eq=False)
+class Settled:
+    """One model's result at one origin."""
+
+    forecast: Forecast
+    """As it leaves the exit guard."""
+    uncalibrated: Forecast
+    stretch: Floats | None
+    clipped: Bools
+    """The series where a bound changed it."""
+    seconds: float
+
+
+@dataclass
+class Ledger:
+    folds: list[Fold] = field(default_factory=list)
+    results: list[Mapping[str, Settled]] = field(default_factory=list)
+
+    def add(self, fold: Fold, results: Mapping[str, Settled]) -> None:
+        self.folds.append(fold)
+        self.results.append(results)
+
+    def record(
+        self, names: Sequence[str], steps_back: int, calibrated: bool = True
+    ) -> Record | None:
+        """The models' forecasts so far, and the outcomes that were observed by that origin."""
+        if not self.folds:
+            return None
+        seen = [_until(fold.outcomes, fold.origin.steps_back - steps_back) for fold in self.folds]
+        outcomes = Outcomes(
+            np.concatenate([part.actual for part in seen]),
+            np.concatenate([part.scale for part in seen]),
+            np.concatenate([part.squared_scale for part in seen]),
+            np.concatenate([part.series for part in seen]),
+            np.concatenate([part.fold for part in seen]),
+            seen[0].levels,
+        )
+        offsets = offsets_of(np.array([len(part.series) for part in seen]))
+
+        def stacked(name: str) -> Forecast:
+            settled = [results[name] for results in self.results]
+            parts = [
+                (np.arange(start, stop), one.forecast if calibrated else one.uncalibrated)
+                for start, stop, one in zip(offsets, offsets[1:], settled, strict=False)
+            ]
+            return Forecast.assemble(len(outcomes.actual), outcomes.actual.shape[1], parts)
+
+        return Record(outcomes, {name: stacked(name) for name in names})
+
+    def sparse(self) -> Bools:
+        """Which rows of a record were sparse counts at their origin."""
+        return np.concatenate([fold.origin.sparse for fold in self.folds])
+
+
+def _until(outcomes: Outcomes, steps: int) -> Outcomes:
+    actual = outcomes.actual.copy()
+    actual[:, steps:] = np.nan
+    return replace(outcomes, actual=actual)

@@ -1,0 +1,75 @@
+"""What a user should be told about a forecast, grouped and counted."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from manycast.adapt.categories import Vocabulary, labels_in
+from manycast.data.read import Data
+from manycast.engine.leaderboard import shortfalls
+from manycast.engine.ledger import Settled
+from manycast.engine.origins import Origin
+from manycast.engine.plan import Plan
+from manycast.errors import counted, listing
+from manycast.panel import Panel
+
+
+def score_notes(plan: Plan, leaderboard: pd.DataFrame) -> list[str]:
+    losses = dict(zip(leaderboard["model"], leaderboard[plan.spec.metric], strict=True))
+    return [
+        f"In the backtest ({plan.spec.metric}), {plan.delivered} {remark}."
+        for remark in shortfalls(plan.nodes[plan.delivered], losses)
+    ]
+
+
+def forecast_notes(
+    plan: Plan, data: Data, origin: Origin, settled: Mapping[str, Settled], new: Sequence[int]
+) -> list[str]:
+    notes = []
+    for what, rows in {
+        "New": new,
+        "Stopped, so not forecast": np.flatnonzero(data.stopped).tolist(),
+    }.items():
+        if len(rows):
+            notes.append(f"{what}: {counted(len(rows), 'series')} ({_names(data.history, rows)}).")
+    feeding = plan.feeding(plan.delivered)
+    for node in feeding:
+        if node.fallback and (failures := settled[node.name].forecast.failures):
+            reasons = [
+                f"{count:,} {why}" for why, count in Counter(failures.values()).most_common()
+            ]
+            notes.append(
+                f"{node.name}: {len(failures):,} of {counted(len(origin.rows), 'series')} used "
+                f"{node.fallback} ({listing(reasons)}), "
+                f"such as {origin.history.name(min(failures))}."
+            )
+    if clipped := int(np.any([settled[node.name].clipped for node in feeding], axis=0).sum()):
+        notes.append(
+            f"Held within the stated bounds: {counted(clipped, 'series')}."
+            if plan.spec.data.bounds
+            else f"Held at zero, having never been negative: {counted(clipped, 'series')}. "
+            "`bounds: [null, null]` lifts that."
+        )
+    return notes
+
+
+def unseen_label_notes(origin: Origin, vocabulary: Vocabulary) -> list[str]:
+    history, notes = origin.history, []
+    columns = {**history.known, **history.past, **history.static}
+    for name, seen in vocabulary.items():
+        used = set(labels_in(columns[name], history.categories[name]))
+        if name in origin.future.known:
+            used.update(labels_in(origin.future.known[name].ravel(), history.categories[name]))
+        if unseen := sorted(used.difference(seen)):
+            notes.append(
+                f"{name!r} has labels that the models were not fitted on, taken as missing: "
+                f"{listing([repr(label) for label in unseen])}."
+            )
+    return notes
+
+
+def _names(history: Panel, rows: Sequence[int]) -> str:
+    names = [history.name(row).removeprefix("series ") for row in rows[:3]]
+    return listing(names + [""] * (len(rows) - 3))

@@ -1,0 +1,131 @@
+"""The data as it stood at one origin: a backtest's fold, or the present."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from manycast.calendar import Ints
+from manycast.contracts import Outcomes, Task
+from manycast.counts import sparse_counts
+from manycast.data.grid import longest_silence
+from manycast.data.read import Data
+from manycast.errors import counted
+from manycast.guard import bounds_of
+from manycast.panel import Bools, Floats, Future, Panel
+from manycast.spec import Spec
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """All that models are handed at one origin. Nothing in it lies later, except known columns."""
+
+    steps_back: int
+    """From the present, which is 0."""
+    task: Task
+    training: Panel
+    """Every series, stopped ones too."""
+    rows: Ints
+    """Which of them are forecast."""
+    future: Future
+    bounds: Floats
+
+    @cached_property
+    def history(self) -> Panel:
+        return self.training.take(self.rows)
+
+    @cached_property
+    def sparse(self) -> Bools:
+        return sparse_counts(self.history)
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    origin: Origin
+    outcomes: Outcomes
+
+
+def present(data: Data, spec: Spec, task: Task) -> Origin:
+    rows = np.flatnonzero(~data.stopped)
+    bounds = bounds_of(data.history, spec.data.bounds)
+    # A series with no history borrows its forecast from the others, and so their lower bound.
+    bounds[data.history.observed == 0, 0] = bounds[:, 0].min()
+    training = data.history.tail(spec.backtest.window)
+    return Origin(0, task, training, rows, data.future.take(rows), bounds[rows])
+
+
+def _steps_back(spec: Spec, history: Panel) -> list[int]:
+    """For each fold that the longest series leaves room for, oldest first."""
+    backtest = spec.backtest
+    cuts = spec.horizon + backtest.gap + (backtest.step or spec.horizon) * np.arange(backtest.folds)
+    room = history.lengths.max() - _least_history(spec)
+    return [int(cut) for cut in cuts[::-1] if cut <= room]
+
+
+def _least_history(spec: Spec) -> int:
+    """With less than this, a fold's errors say nothing of the forecast that will be delivered."""
+    return max(3, (spec.horizon + 1) // 2)
+
+
+def with_window(spec: Spec, history: Panel) -> Spec:
+    """Settle the length of a sliding window that the spec leaves out."""
+    cuts = _steps_back(spec, history)
+    if spec.backtest.mode != "sliding" or spec.backtest.window or not cuts:
+        return spec
+    backtest = spec.backtest.model_copy(update={"window": int(history.lengths.max()) - cuts[0]})
+    return spec.model_copy(update={"backtest": backtest})
+
+
+def cut_folds(history: Panel, spec: Spec, task: Task, notes: list[str]) -> list[Fold]:
+    """The folds that have something to score, oldest first."""
+    task = replace(task, horizon=spec.horizon + spec.backtest.gap)
+    folds: list[Fold] = []
+    for steps in _steps_back(spec, history):
+        fold = _fold(history, steps, spec, task, len(folds) + 1)
+        if not np.isnan(fold.outcomes.actual[:, spec.backtest.gap :]).all():
+            folds.append(fold)
+    wanted = spec.backtest.folds
+    if len(folds) < wanted:
+        rest = "" if folds else " Nothing was scored, and ensembles have equal weights."
+        notes.append(
+            f"Left out for lack of history: {wanted - len(folds)} of {counted(wanted, 'fold')}."
+            + rest
+        )
+    possible = len(folds) * int((history.observed > 0).sum())
+    if left_out := possible - sum(len(fold.origin.rows) for fold in folds):
+        notes.append(
+            f"Left out of the backtest: {left_out:,} of {possible:,} series-folds, where the "
+            "series had too little history or had stopped."
+        )
+    return folds
+
+
+def _fold(whole: Panel, steps: int, spec: Spec, task: Task, number: int) -> Fold:
+    history = whole.cut(steps)
+    active = history.silence() <= longest_silence(spec.horizon, task.seasons)
+    rows = np.flatnonzero(active & (history.lengths >= _least_history(spec)))
+    through = whole.cut(steps - task.horizon)
+    known = {
+        name: through.last(task.horizon, column)[rows] for name, column in through.known.items()
+    }
+    origin = Origin(
+        steps,
+        task,
+        history.tail(spec.backtest.window),
+        rows,
+        Future(task.horizon, known),
+        bounds_of(history, spec.data.bounds)[rows],
+    )
+    changes = history.changes(task.season(history.lengths))
+    scale, squared = history.mean(np.abs(changes))[rows], history.mean(changes**2)[rows]
+    outcomes = Outcomes(
+        through.last(task.horizon)[rows],
+        np.where(scale > 0, scale, np.nan),
+        np.where(squared > 0, squared, np.nan),
+        rows,
+        np.full(len(rows), number),
+        task.quantiles,
+    )
+    return Fold(origin, outcomes)

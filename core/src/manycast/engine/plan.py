@@ -1,0 +1,192 @@
+"""A spec's models, validated and put in the order in which they depend on each other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from manycast.contracts import (
+    Capabilities,
+    Evaluator,
+    Executor,
+    Model,
+    Reconciler,
+    Task,
+)
+from manycast.errors import InputError, suggest
+from manycast.options import configure
+from manycast.panel import Panel
+from manycast.registry import Kind, Registry, resolve
+from manycast.spec import Choice, ModelSpec, Spec
+
+YARDSTICK = "seasonal_naive"
+"""On every leaderboard, and the last fallback."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A model in a form that travels to another process."""
+
+    entry: Any
+    options: Mapping[str, Any]
+
+    def build(self) -> Model:
+        model: Model = resolve(self.entry).model_validate(self.options)
+        return model
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    recipe: Recipe
+    model: Model
+    able: Capabilities
+    calibrate: bool
+    fallback: str | None
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        return tuple(self.model.member_names())
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (*self.members, self.fallback) if self.fallback else self.members
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: Spec
+    """With its models and `forecast` filled in."""
+    task: Task
+    nodes: dict[str, Node]
+    """Each after those that it needs."""
+    evaluators: dict[str, Evaluator]
+    executor: Executor
+    reconciler: Reconciler | None
+
+    @property
+    def delivered(self) -> str:
+        return str(self.spec.forecast)
+
+    def feeding(self, name: str) -> list[Node]:
+        """A model and its members at any depth."""
+        found = {name}
+        for node in reversed(self.nodes.values()):
+            if node.name in found:
+                found.update(node.members)
+        return [node for node in self.nodes.values() if node.name in found]
+
+    def delivering(self) -> list[Node]:
+        """The models that the delivered forecast needs, fallbacks included."""
+        order = _ordered(self.nodes, self.delivered)
+        return [node for node in self.nodes.values() if node.name in order]
+
+
+def task_of(spec: Spec) -> Task:
+    return Task(spec.horizon, spec.quantiles, spec.data.seasons or (1,), spec.seed)
+
+
+def with_models(spec: Spec, registry: Registry, history: Panel) -> Spec:
+    """Expand the preset, if there are no models."""
+    if spec.models:
+        return spec
+    name = spec.preset or "default"
+    chosen = registry.get("preset", name, "preset")(history, task_of(spec))
+    models = {key: configure(ModelSpec, entry, f"preset {name}") for key, entry in chosen.items()}
+    return spec.model_copy(update={"models": models, "preset": None})
+
+
+def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> Plan:
+    """Check everything that can be checked without the data.
+
+    With `only_delivered`, models that the forecast does not need may be of absent plugins.
+    """
+    declared = dict(spec.models or {})
+    delivered = spec.forecast or next(reversed(declared), YARDSTICK)
+    yardstick = declared.get(YARDSTICK, ModelSpec(use=YARDSTICK))
+    if yardstick != ModelSpec(use=YARDSTICK):
+        raise InputError(
+            f"models.{YARDSTICK}: this name is kept for the plain seasonal naive model that is on "
+            "every leaderboard. Choose another name."
+        )
+    declared[YARDSTICK] = ModelSpec.model_validate({"use": YARDSTICK, "regression": False})
+    if delivered not in declared:
+        raise InputError(
+            f"forecast: no model is named {delivered!r}. {suggest(delivered, declared)}"
+        )
+
+    task, nodes = task_of(spec), dict[str, Node]()
+    pending = [delivered] if only_delivered else list(reversed(declared))
+    while pending:
+        if (name := pending.pop()) not in nodes:
+            nodes[name] = _node(name, declared, registry, task)
+            pending += nodes[name].needs
+    evaluators = {
+        name: registry.get("evaluator", name, "metric") for name in registry.entries("evaluator")
+    }
+    losses = [name for name, evaluator in evaluators.items() if evaluator.is_loss]
+    if spec.metric not in losses:
+        raise InputError(f"metric: {spec.metric!r} is not a loss. {suggest(spec.metric, losses)}")
+    return Plan(
+        spec.model_copy(update={"forecast": delivered}),
+        task,
+        {name: nodes[name] for name in _ordered(nodes, *nodes)},
+        evaluators,
+        _chosen(spec.executor, registry, "executor", "executor"),
+        _chosen(spec.reconcile, registry, "reconciler", "reconcile") if spec.reconcile else None,
+    )
+
+
+def _chosen(choice: Choice, registry: Registry, kind: Kind, place: str) -> Any:
+    own = registry.get(kind, choice.use, place)
+    return configure(own, choice.options, place, type(choice).model_fields)
+
+
+def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, task: Task) -> Node:
+    entry, place = declared[name], f"models.{name}"
+    model: Model = _chosen(entry, registry, "model", place)
+    recipe = Recipe(registry.entry("model", entry.use, place), entry.options)
+    fallback = None if name == YARDSTICK else entry.fallback
+    node = Node(name, recipe, model, model.capabilities(task), entry.calibrate, fallback)
+    for needed in node.needs:
+        if needed not in declared:
+            key = "members" if needed in node.members else "fallback"
+            others = [other for other in declared if other != name]
+            raise InputError(
+                f"{place}.{key}: no model is declared as {needed!r}. {suggest(needed, others)}"
+            )
+    return node
+
+
+def _ordered(nodes: Mapping[str, Node], *roots: str) -> list[str]:
+    """The roots and all that they need, each after what it needs."""
+    graph, pending = dict[str, tuple[str, ...]](), list(roots)
+    for name in pending:
+        if name not in graph:
+            graph[name] = nodes[name].needs
+            pending += graph[name]
+    try:
+        return list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        circle = " -> ".join(error.args[1])
+        raise InputError(
+            f"models: these need each other as members or fallbacks: {circle}. Break the circle."
+        ) from None
+
+
+def check_against(plan: Plan, history: Panel) -> None:
+    """Refuse models that cannot work on this data."""
+    longest = int(history.observed.max())
+    for node in plan.nodes.values():
+        place = f"models.{node.name}"
+        if node.able.shortest > longest:
+            raise InputError(
+                f"{place}: it needs {node.able.shortest} observed values and the longest series "
+                f"has {longest}. Give more history, or choose a simpler model such as `naive`."
+            )
+        try:
+            node.model.check(history, plan.task)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None

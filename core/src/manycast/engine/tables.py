@@ -1,0 +1,102 @@
+"""Results as tables, with the user's own id and time columns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manycast.data.read import Data
+from manycast.engine.ledger import Ledger, Settled
+from manycast.engine.origins import Origin
+from manycast.engine.plan import Plan
+from manycast.forecast import Forecast
+
+NO_HISTORY = "no history: forecast from the other series' recent values"
+
+
+def beside(keys: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """Our columns after the user's. Where a name is taken, ours gains a leading underscore."""
+    ours = {}
+    for name, column in columns.items():
+        while name in keys:
+            name = f"_{name}"
+        ours[name] = column
+    return pd.concat([keys, pd.DataFrame(ours, index=keys.index)], axis=1)
+
+
+def _points(data: Data, origin: Origin, skip: int = 0) -> pd.DataFrame:
+    """The id and time columns for each series and step, after the first `skip` steps."""
+    ticks = origin.history.future_ticks(origin.task.horizon)[:, skip:]
+    rows = np.repeat(np.arange(len(ticks)), ticks.shape[1])
+    table = origin.history.keys.iloc[rows].reset_index(drop=True)
+    table[str(data.spec.time)] = data.styled_times(ticks.ravel())
+    return table
+
+
+def _values(forecast: Forecast, plan: Plan, skip: int = 0) -> dict[str, Any]:
+    arrays = [forecast.mean, *np.moveaxis(forecast.bands, -1, 0)]
+    columns = zip(plan.spec.forecast_columns, arrays, strict=True)
+    return {name: array[:, skip:].ravel() for name, array in columns}
+
+
+def forecast_table(data: Data, origin: Origin, forecast: Forecast, plan: Plan) -> pd.DataFrame:
+    return beside(_points(data, origin), _values(forecast, plan))
+
+
+def backtest_table(data: Data, ledger: Ledger, plan: Plan) -> pd.DataFrame:
+    gap, horizon = plan.spec.backtest.gap, plan.spec.horizon
+    tables = []
+    for fold, results in zip(ledger.folds, ledger.results, strict=True):
+        points = _points(data, fold.origin, gap)
+        shared = {
+            "fold": np.repeat(fold.outcomes.fold, horizon),
+            "origin": data.styled_times(np.repeat(fold.origin.history.origins, horizon)),
+            "step": np.tile(np.arange(1, horizon + 1) + gap, len(fold.origin.rows)),
+            "actual": fold.outcomes.actual[:, gap:].ravel(),
+        }
+        tables += [
+            beside(points, {"model": name} | shared | _values(settled.forecast, plan, gap))
+            for name, settled in results.items()
+        ]
+    if tables:
+        return pd.concat(tables, ignore_index=True)
+    points = data.history.keys.iloc[:0].copy()
+    points[str(data.spec.time)] = data.styled_times(data.history.origins[:0])
+    names = ["model", "fold", "origin", "step", "actual", *plan.spec.forecast_columns]
+    return beside(points, dict.fromkeys(names, np.empty(0)))
+
+
+def series_table(
+    data: Data, origin: Origin, settled: Mapping[str, Settled], plan: Plan, new: list[int]
+) -> pd.DataFrame:
+    """What forecast each series, and why. `new` ones were not there to be fitted on."""
+    history = data.history
+    status = np.where(data.stopped, "stopped", "ok").astype(object)
+    model = np.where(data.stopped, "", plan.delivered).astype(object)
+    note = np.full(len(history), "", object)
+
+    def stand_in(name: str, row: int) -> str:
+        while row in settled[name].forecast.failures and (after := plan.nodes[name].fallback):
+            name = after
+        return name
+
+    for node in plan.feeding(plan.delivered):
+        for row, reason in settled[node.name].forecast.failures.items():
+            index, used = origin.rows[row], stand_in(node.name, row)
+            status[index] = "fallback"
+            if node.name == plan.delivered:
+                model[index] = used
+            note[index] += (
+                f"{'; ' if note[index] else ''}{node.name} fell back to {used} ({reason})"
+            )
+
+    empty = history.observed == 0
+    status[new] = "new"
+    note[empty] = np.where(data.stopped[empty], "never observed", NO_HISTORY)
+    silence = history.silence()
+    ended = np.flatnonzero(data.stopped & ~empty)
+    last = history.origins[ended] - silence[ended].astype(np.int64) * history.calendar.step
+    labels = {tick: history.calendar.label(tick) for tick in np.unique(last)}
+    note[ended] = [f"last observed at {labels[tick]}" for tick in last]
+    return beside(history.keys, {"status": status, "model": model, "note": note})

@@ -1,0 +1,52 @@
+"""The local executor: this process for quick work, a process per core for the rest."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, as_completed
+
+import loky
+from pydantic import PositiveInt
+
+from manycast.contracts import Executor, Result
+from manycast.errors import ManycastError
+
+# About what it costs to start workers and import a backend in them.
+_SECONDS_BEFORE_WORKERS = 2.0
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+class LocalExecutor(Executor):
+    """This machine's cores."""
+
+    workers: PositiveInt | None = None
+    """How many cores to use. The default is all that this process is granted."""
+
+    def run(self, jobs: Sequence[Callable[[int], Result]]) -> Iterator[tuple[int, Result]]:
+        cores = min(self.workers or loky.cpu_count(), loky.cpu_count())
+        start = time.perf_counter()
+        for index, job in enumerate(jobs):
+            slow = time.perf_counter() - start > _SECONDS_BEFORE_WORKERS
+            if slow and cores > 1 and len(jobs) - index > 1:
+                yield from _in_workers(dict(enumerate(jobs[index:], index)), cores)
+                return
+            yield index, job(cores)
+
+
+def _in_workers(
+    jobs: dict[int, Callable[[int], Result]], workers: int
+) -> Iterator[tuple[int, Result]]:
+    # loky starts fresh interpreters, as OpenMP needs, without re-running the user's script.
+    pool = loky.ProcessPoolExecutor(min(workers, len(jobs)), env=_ONE_THREAD)
+    try:
+        pending = {pool.submit(job, 1): index for index, job in jobs.items()}
+        for future in as_completed(pending):
+            yield pending.pop(future), future.result()
+    except BrokenExecutor as error:
+        raise ManycastError(
+            "A worker process died: a backend crashed or memory ran out. "
+            "`executor: {use: local, workers: 1}` needs less memory."
+        ) from error
+    finally:
+        pool.shutdown(kill_workers=True)

@@ -1,0 +1,118 @@
+"""What the installed plugins announce, looked up by kind and name."""
+
+from collections.abc import Iterable
+from importlib.metadata import entry_points
+from typing import Any, Literal
+
+import pluggy
+
+from manycast import builtin
+from manycast.errors import InputError, ManycastError, suggest
+from manycast.hooks import Deferred, Hooks
+
+Kind = Literal["dataset", "model", "evaluator", "reconciler", "preset", "executor", "writer"]
+
+# Only for messages: where the names that manycast's own packages announce come from.
+_HOMES: dict[tuple[Kind, str], tuple[str, ...]] = {
+    ("dataset", "competitions"): ("adapters/competitions",),
+    ("dataset", "files"): ("adapters/files",),
+    ("model", "lightgbm"): ("plugins/tabular", "plugins/lightgbm"),
+    ("model", "linear"): ("plugins/tabular",),
+    ("model", "statsforecast"): ("plugins/statsforecast",),
+    ("preset", "default"): ("plugins/auto",),
+    ("writer", ".csv"): ("adapters/files",),
+    ("writer", ".parquet"): ("adapters/files",),
+}
+
+
+class Registry:
+    """The built-ins, every installed plugin, and any `plugins` given as modules or objects."""
+
+    def __init__(self, plugins: Iterable[object] = ()) -> None:
+        self.problems: list[str] = []
+        self._announced: dict[Kind, dict[str, Any]] = {}
+        self._manager = pluggy.PluginManager("manycast")
+        self._manager.add_hookspecs(Hooks)
+        self._manager.register(builtin, "core")
+        # pluggy's own loader stops at the first failed import and skips repeated names.
+        for point in sorted(entry_points(group="manycast"), key=lambda point: point.value):
+            try:
+                self._register(point.load(), point.value)
+            except Exception as error:
+                self._report(point.value, error)
+        for plugin in plugins:
+            if not self._manager.is_registered(plugin):
+                self._register(plugin, getattr(plugin, "__name__", None) or repr(plugin))
+
+    def entries(self, kind: Kind) -> dict[str, Any]:
+        """Everything of one kind by name, not yet imported."""
+        if kind not in self._announced:
+            self._announced[kind] = self._collect(kind)
+        return self._announced[kind]
+
+    def entry(self, kind: Kind, name: str, place: str) -> Any:
+        """One entry, not yet imported. `place` is where the user named it."""
+        entries = self.entries(kind)
+        if name in entries:
+            return entries[name]
+        family = name.partition(".")[0] or name
+        installed = any(other.partition(".")[0] == family for other in entries)
+        if (kind, family) in _HOMES and not installed:
+            folders = " ".join(f"./{folder}" for folder in _HOMES[kind, family])
+            way_out = f"Install its plugin from manycast's checkout: pip install {folders}"
+        elif not entries:
+            way_out = f"No installed plugin provides any {kind}."
+        else:
+            absent = [home for home_kind, home in _HOMES if home_kind == kind and "." not in home]
+            known = [home for home in absent if not any(e.startswith(home) for e in entries)]
+            way_out = suggest(name, [*entries, *known])
+        raise InputError("\n".join([f"{place}: no {kind} {name!r}. {way_out}", *self.problems]))
+
+    def get(self, kind: Kind, name: str, place: str) -> Any:
+        """One entry, imported."""
+        try:
+            return resolve(self.entry(kind, name, place))
+        except (ImportError, OSError) as error:
+            raise ManycastError(
+                f"{place}: {name!r} is installed but cannot be imported: {error}"
+            ) from error
+
+    def _register(self, plugin: object, name: str) -> None:
+        try:
+            self._manager.register(plugin, name)
+            self._manager.check_pending()
+        except pluggy.PluginValidationError:
+            self._manager.unregister(name=name)
+            raise
+
+    def _report(self, plugin: str, error: Exception) -> None:
+        self.problems.append(
+            f"The plugin {plugin} is broken and was skipped: {type(error).__name__}: {error}"
+        )
+
+    def _collect(self, kind: Kind) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        owners: dict[str, str] = {}
+        for hook in getattr(self._manager.hook, f"manycast_{kind}s").get_hookimpls():
+            try:
+                announced = dict(hook.function())
+            except Exception as error:
+                self._report(hook.plugin_name, error)
+                continue
+            if clash := sorted(announced.keys() & entries.keys()):
+                raise ManycastError(
+                    f"The plugins {owners[clash[0]]} and {hook.plugin_name} both announce the "
+                    f"{kind} {clash[0]!r}. Uninstall one of them."
+                )
+            entries |= announced
+            owners |= dict.fromkeys(announced, hook.plugin_name)
+        return entries
+
+
+def resolve(entry: Any) -> Any:
+    return entry.load() if isinstance(entry, Deferred) else entry
+
+
+def summary(entry: Any) -> str:
+    text = entry.summary if isinstance(entry, Deferred) else entry.__doc__ or ""
+    return text.strip().partition("\n")[0]

@@ -1,0 +1,73 @@
+"""A finished run."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from manycast import storage
+from manycast.engine.session import Prediction, Session, Trained
+from manycast.registry import Registry
+from manycast.spec import Spec
+from manycast.text import describe_results
+
+log = logging.getLogger("manycast")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    forecast: pd.DataFrame
+    """The id and time columns, then `mean` and a column per quantile."""
+    leaderboard: pd.DataFrame
+    """Each model's scores in the backtest, best first."""
+    backtest: pd.DataFrame
+    """Each model's forecasts in each fold, beside the actual values."""
+    series: pd.DataFrame
+    """Per series: its status, what forecast it, and why if it fell back."""
+    notes: tuple[str, ...]
+    """What was assumed, left out or worked around."""
+    trained: Trained
+    versions: Mapping[str, str]
+    """The libraries that made the run."""
+    registry: Registry = field(default_factory=Registry)
+
+    @property
+    def spec(self) -> Spec:
+        """The spec, with the columns, seasons and models that were worked out."""
+        return self.trained.spec
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        """For each ensemble behind the forecast, its members' weights."""
+        details = {name: learned.details for name, learned in self.trained.models.items()}
+        return {name: facts["weights"] for name, facts in details.items() if "weights" in facts}
+
+    def predict(
+        self, data: pd.DataFrame, future: pd.DataFrame | None = None, *, progress: bool = True
+    ) -> pd.DataFrame:
+        """Forecast from newer history, keeping global models and weights. Notes are logged."""
+        prediction = self.predict_in_full(data, future, progress=progress)
+        for note in prediction.notes:
+            log.warning(note)
+        return prediction.forecast
+
+    def predict_in_full(
+        self, data: pd.DataFrame, future: pd.DataFrame | None = None, *, progress: bool = True
+    ) -> Prediction:
+        """As `predict`, with the table of series and the notes."""
+        return Session.resume(self.trained, data, future, self.registry).predict(
+            self.trained, progress
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the run to a new or empty folder, or in place of an earlier run."""
+        storage.save(self, Path(path))
+
+    def __repr__(self) -> str:
+        return describe_results(self.spec, self.leaderboard, self.weights, self.notes)

@@ -1,0 +1,216 @@
+"""The spec: everything that a user declares."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from manycast.options import Options
+
+LONGEST_HORIZON = 100_000
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) or value is None else [value]
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"must be a number; got {value!r}.")
+    return value
+
+
+def _probability(level: float) -> float:
+    if not 0 < level < 1:
+        raise ValueError(f"a level must lie between 0 and 1, as 0.9 does; got {level:g}.")
+    return level
+
+
+Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0)]
+Positive = Annotated[Count, Field(ge=1)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Level = Annotated[float, AfterValidator(_probability)]
+
+
+class DataSpec(Options):
+    """The table and what its columns mean. Other keys are the options of its source."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    path: str | None = None
+    """A file, relative to the spec."""
+    source: str | None = None
+    """A dataset plugin, in place of `path`."""
+    id: Names | None = None
+    """The columns that tell series apart: none, one or several. Worked out where it is plain."""
+    time: str | None = None
+    """The column of dates, times or whole numbers. Worked out where it is plain."""
+    target: str | None = None
+    """The column to forecast. Worked out where it is plain."""
+    known: Names = ()
+    """Covariates known in advance, such as a price."""
+    past: Names = ()
+    """Covariates known only up to the origin, such as footfall."""
+    static: Names = ()
+    """Covariates with one value per series, such as a region."""
+    categorical: Names = ()
+    """Covariates to take as labels although they hold numbers."""
+    future: str | None = None
+    """A file with the known covariates for the horizon. Rows with an empty target also serve."""
+    frequency: str | None = None
+    """Such as `daily`, `weekdays`, `30min`, `2W` or `MS`. Inferred if left out."""
+    seasons: (
+        Annotated[tuple[Positive, ...], BeforeValidator(_listed), Field(min_length=1)] | None
+    ) = None
+    """Cycle lengths in steps, the main one first. From the frequency if left out."""
+    origin: Literal["shared", "own"] | None = None
+    """Forecast all series from the last observed time (the default), or each from its own end."""
+    gaps: Literal["missing", "zero"] | None = None
+    """What an absent row means. The default is `missing`."""
+    duplicates: Literal["refuse", "sum", "mean"] = "refuse"
+    """What to do with several rows for one series and time."""
+    bounds: tuple[float | None, float | None] | None = None
+    """`[lowest, highest]`, with `null` for no limit. The default keeps out new negatives."""
+
+    @field_validator("bounds")
+    @classmethod
+    def _ascending(cls, bounds: Any) -> Any:
+        if bounds and None not in bounds and bounds[0] > bounds[1]:
+            raise ValueError(f"give the lowest value first; got {list(bounds)}.")
+        return bounds
+
+    @model_validator(mode="after")
+    def _one_role_each(self) -> Self:
+        ids = self.id or ()
+        # An id column may also be static: a store tells series apart and describes them.
+        named = [self.time, self.target, *ids, *self.known, *self.past]
+        named += [name for name in self.static if name not in ids]
+        for name, uses in Counter(named).items():
+            if name is not None and uses > 1:
+                raise ValueError(f"column {name!r} is named twice. Give each column one role.")
+        if stray := [name for name in self.categorical if name not in self.covariates]:
+            raise ValueError(
+                f"{stray[0]!r} is categorical, so list it under known, past or static."
+            )
+        return self
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        return (*self.known, *self.past, *self.static)
+
+
+class Choice(Options):
+    """A plugin's name, then its own options. The name alone will do."""
+
+    model_config = ConfigDict(extra="allow")
+
+    use: str
+    """The name, as its plugin announces it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"use": value} if isinstance(value, str) else value
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class ModelSpec(Choice):
+    """One model. Other keys are the model's own options: see `manycast models NAME`."""
+
+    calibrate: bool = False
+    """Stretch the model's quantiles to match its backtest errors."""
+    fallback: str = "seasonal_naive"
+    """The declared model that forecasts the series this one cannot."""
+
+    @model_validator(mode="after")
+    def _not_reserved(self) -> Self:
+        if reserved := sorted({"by", "transforms", "tune"} & self.options.keys()):
+            raise ValueError(f"this version does not support {reserved[0]!r}; remove it.")
+        return self
+
+
+class ReconcileSpec(Choice):
+    """How forecasts are made to add up. Other keys are the reconciler's own options."""
+
+    use: str = "hierarchy"
+    """A reconciler plugin."""
+
+
+class BacktestSpec(Options):
+    """How models are scored on the past."""
+
+    folds: Annotated[Count, Field(le=10_000)] = 3
+    """How many earlier origins to forecast from. 0 skips the backtest."""
+    mode: Literal["expanding", "sliding", "no-refit"] = "expanding"
+    """Train on all history, on the last `window` steps, or once at the oldest fold."""
+    step: Positive | None = None
+    """Steps between the folds' origins. The default is the horizon."""
+    gap: Annotated[Count, Field(le=LONGEST_HORIZON)] = 0
+    """Steps between a fold's origin and the points that it is scored on."""
+    window: Positive | None = None
+    """For `sliding`: the steps that models see. The default is what the oldest fold has."""
+
+    @model_validator(mode="after")
+    def _window_slides(self) -> Self:
+        if self.window and self.mode != "sliding":
+            raise ValueError("`window` needs `mode: sliding`.")
+        return self
+
+
+class Spec(Options):
+    """The top level of a spec."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    data: DataSpec = DataSpec()
+    """The table and what its columns mean."""
+    horizon: Annotated[Positive, Field(le=LONGEST_HORIZON)]
+    """How many steps to forecast."""
+    quantiles: Annotated[
+        tuple[Level, ...], BeforeValidator(_listed), Field(min_length=1, max_length=999)
+    ] = (0.1, 0.5, 0.9)
+    """The quantile levels to forecast."""
+    models: Annotated[dict[str, ModelSpec], Field(min_length=1)] | None = None
+    """The models, by names of your choice."""
+    preset: str | None = None
+    """A ready-made choice of models, in place of `models`. With neither, it is `default`."""
+    forecast: str | None = None
+    """The model whose forecast is delivered. The default is the last one listed."""
+    metric: str = "sql"
+    """The loss that ranks the leaderboard and that learned weights minimise."""
+    backtest: BacktestSpec = BacktestSpec()
+    """How models are scored on the past."""
+    reconcile: ReconcileSpec | None = None
+    """How forecasts are made to add up."""
+    seed: Annotated[Count, Field(lt=2**31)] = 0
+    """Seeds every model."""
+    executor: Choice = Choice(use="local")
+    """Where work runs. `{use: local, workers: N}` limits it to N cores."""
+
+    @field_validator("quantiles")
+    @classmethod
+    def _sorted(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
+        # Rounding turns a computed 0.30000000000000004 into the column q0.3.
+        return tuple(sorted({round(level, 12) for level in levels}))
+
+    @model_validator(mode="after")
+    def _models_or_preset(self) -> Self:
+        if self.models and self.preset:
+            raise ValueError("give `models` or `preset`, not both.")
+        return self
+
+    @property
+    def forecast_columns(self) -> list[str]:
+        return ["mean", *(f"q{level}" for level in self.quantiles)]

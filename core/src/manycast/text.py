@@ -1,0 +1,94 @@
+"""Results in words and aligned columns, for a terminal or a notebook."""
+
+from collections.abc import Mapping, Sequence
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manycast.engine.session import Session
+from manycast.errors import counted
+from manycast.spec import Spec
+
+_SHOWN = ("mase", "wape", "rmse", "bias", "coverage")
+_PERCENTAGES = frozenset({"wape", "wql", "mape", "smape", "bias", "coverage"})
+
+
+def describe_data(session: Session) -> str:
+    history, spec = session.data.history, session.plan.spec
+    calendar = history.calendar
+    span = f"{history.lengths.min():,} to {counted(int(history.lengths.max()), 'point')} long"
+    if history.shared:
+        first = history.origins[0] - (history.lengths.max() - 1) * calendar.step
+        span = f"{calendar.label(first)} to {calendar.label(history.origins[0])}"
+    seasons = [str(season) for season in session.plan.task.seasons if season > 1]
+    season = f"season {' and '.join(seasons)}" if seasons else "no season"
+    return (
+        f"{counted(len(history), 'series')}, {calendar.describe()}, {span}; {season}; "
+        f"horizon {spec.horizon}."
+    )
+
+
+def describe_plan(session: Session) -> str:
+    spec = session.plan.spec
+    lines = [describe_data(session)]
+    for kind in ("known", "past", "static"):
+        if names := getattr(spec.data, kind):
+            typed = [
+                f"{name} (labels)" if name in spec.data.categorical else name for name in names
+            ]
+            lines.append(f"{kind.capitalize()} covariates: {', '.join(typed)}.")
+    if stopped := int(session.data.stopped.sum()):
+        lines.append(f"Stopped, so not forecast: {counted(stopped, 'series')}.")
+    models = ", ".join(f"{name} ({entry.use})" for name, entry in (spec.models or {}).items())
+    lines.append(f"Models: {models}. Delivered: {spec.forecast}.")
+    return "\n".join(lines + describe_notes(session.data.notes))
+
+
+def describe_results(
+    spec: Spec, leaderboard: pd.DataFrame, weights: Mapping[str, Any], notes: Sequence[str]
+) -> str:
+    lines = [f"No backtest scores. Delivered: {spec.forecast}."]
+    if leaderboard["mae"].notna().any():
+        lines = _leaderboard(spec, leaderboard)
+    for name, shares in weights.items():
+        listed = ", ".join(f"{member} {share:.2f}" for member, share in shares.items())
+        lines.append(f"Weights of {name}: {listed}.")
+    return "\n".join(lines + describe_notes(notes))
+
+
+def describe_notes(notes: Sequence[str]) -> list[str]:
+    items = [
+        fill(note, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
+        for note in notes
+    ]
+    return ["", "Notes", *items] if notes else []
+
+
+def _leaderboard(spec: Spec, table: pd.DataFrame) -> list[str]:
+    names = [f"{'*' if name == spec.forecast else ' '} {name}" for name in table["model"]]
+    columns = {"  model": names}
+    for metric in dict.fromkeys((spec.metric, *_SHOWN)):
+        columns[metric] = _formatted(table[metric].to_numpy(), metric)
+    if table["fallbacks"].any():
+        columns["fallbacks"] = [f"{count:,}" for count in table["fallbacks"]]
+    columns["seconds"] = [f"{seconds:.1f}" for seconds in table["seconds"]]
+    cells = []
+    for head, column in columns.items():
+        width = max(map(len, [head, *column]))
+        align = str.ljust if column is names else str.rjust
+        cells.append([align(cell, width) for cell in (head, *column)])
+    rows = ["  ".join(row).rstrip() for row in zip(*cells, ["", *table["note"]], strict=True)]
+    legend = f"* is delivered. Ranked by {spec.metric}; lower is better."
+    if len(spec.quantiles) > 1:
+        legend += f" Coverage should be {spec.quantiles[-1] - spec.quantiles[0]:.0%}."
+    return [*rows, "", legend]
+
+
+def _formatted(values: Any, metric: str) -> list[str]:
+    style = "+.1%" if metric == "bias" else ".1%"
+    if metric not in _PERCENTAGES:
+        largest = np.abs(np.nan_to_num(values)).max()
+        style = ",.0f" if largest >= 1000 else ".3f" if largest >= 0.01 or largest == 0 else ".2e"
+    return ["-" if np.isnan(value) else format(value, style) for value in values]
