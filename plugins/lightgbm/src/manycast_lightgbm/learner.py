@@ -16,13 +16,13 @@ from manycast_tabular.learner import Goal, Regressor, Table
 
 _DEFAULTS: dict[str, Value] = {
     "learning_rate": 0.05,
-    "num_leaves": 31,
     "extra_trees": True,
     "max_bin": 63,
     "min_data_in_bin": 1,
-    "feature_fraction": 0.7,
+    "bin_construct_sample_cnt": 10_000,
+    "feature_fraction": 0.4,
     "lambda_l2": 1.0,
-    "alpha": 0.5,
+    "alpha": 0.1,
 }
 _SPREAD: dict[str, Value] = {
     "objective": "gamma",
@@ -35,13 +35,17 @@ _SPREAD: dict[str, Value] = {
 _LEAF_ROWS = 50
 # A rough fit takes this many times fewer, longer steps.
 _HASTE = 3
-_FASTEST_RATE = 0.3
+_FASTEST_RATE = 1 / 3
 
 
 @dataclass(frozen=True)
 class Trees:
     booster: lgb.Booster
     threads: int
+
+    @classmethod
+    def load(cls, stem: Path, threads: int) -> Trees:
+        return cls(lgb.Booster(model_str=stem.with_suffix(".txt").read_bytes().decode()), threads)
 
     def predict(self, table: Table) -> Floats:
         return np.asarray(self.booster.predict(table.matrix, num_threads=self.threads), np.float64)
@@ -55,7 +59,7 @@ class Boosting:
     objective: str
     """LightGBM's name for it, or `auto`."""
     parameters: Mapping[str, Value]
-    """The user's, by their main names, with `num_iterations` among them."""
+    """Those that replace the defaults, by their main names, with `num_iterations` among them."""
     seed: int
     threads: int
 
@@ -79,13 +83,9 @@ class Boosting:
             settings["objective"] = _huber(label, settings["alpha"])
         return Trees(lgb.train(settings, data, trees), self.threads)
 
-    def load(self, stem: Path) -> Regressor:
-        text = stem.with_suffix(".txt").read_bytes().decode()
-        return Trees(lgb.Booster(model_str=text), self.threads)
-
     def _settings(self, rows: int, goal: Goal) -> dict[str, Any]:
         if goal == "spread":
-            # Sizes are judged on the rows they were fitted to, so leaves must be too big to overfit.
+            # Sizes are judged on the rows they were fitted to, so only big leaves are safe.
             chosen = _SPREAD | {"min_data_in_leaf": int(np.clip(rows // 10, 60, 200))}
         else:
             automatic = "poisson" if goal == "rate" else "huber"
@@ -93,6 +93,7 @@ class Boosting:
             leaf = int(np.clip(rows // 50, 2, _LEAF_ROWS))
             chosen = {
                 "objective": automatic if self.objective == "auto" else self.objective,
+                "num_leaves": int(np.clip(rows // 200, 7, 31)),
                 "min_data_in_leaf": leaf,
                 "min_data_per_group": leaf,
                 "cat_smooth": min(leaf, 10),

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
@@ -10,12 +11,15 @@ from lightgbm.basic import LightGBMError
 from pydantic import ConfigDict, PositiveInt, model_validator
 
 from manycast import InputError, Panel, Task, sparse_counts
-from manycast_lightgbm.learner import Boosting
+from manycast_lightgbm.learner import Boosting, Trees
 from manycast_lightgbm.parameters import Value, canonical
 from manycast_tabular.layout import Base
-from manycast_tabular.learner import Learner, Table
+from manycast_tabular.learner import Learner, Regressor, Table
 from manycast_tabular.model import TabularModel
 
+_TREES = 300
+_LONG = 500
+_CLOSER_FIT: dict[str, Value] = {"learning_rate": 0.1, "alpha": 0.5}
 _RATE_OBJECTIVES = ("poisson", "tweedie")
 
 
@@ -27,7 +31,7 @@ class LightGBM(TabularModel):
 
     model_config = ConfigDict(extra="allow")
 
-    trees: PositiveInt = 300
+    trees: PositiveInt = _TREES
     """How many trees to grow."""
     objective: Literal[
         "auto", "huber", "l1", "l2", "regression", "regression_l1", "poisson", "tweedie"
@@ -45,8 +49,15 @@ class LightGBM(TabularModel):
             raise ValueError(f"objective {self.objective!r} has a base of its own; remove `base`.")
         return self
 
-    def learner(self, task: Task) -> Learner:
-        return Boosting(self.objective, self._parameters(), task.seed, task.threads)
+    def learner(self, history: Panel, task: Task) -> Learner:
+        parameters = self._parameters()
+        # Long series hold more pattern for their noise, and repay a closer fit.
+        if len(history) and np.median(history.observed) >= _LONG and not _mostly_counts(history):
+            parameters = _CLOSER_FIT | parameters
+        return Boosting(self.objective, parameters, task.seed, task.threads)
+
+    def load_regressor(self, stem: Path, task: Task) -> Regressor:
+        return Trees.load(stem, task.threads)
 
     def bases(self, history: Panel) -> Sequence[Base]:
         if self.objective in _RATE_OBJECTIVES:
@@ -76,6 +87,8 @@ class LightGBM(TabularModel):
 
     def _parameters(self) -> dict[str, Value]:
         given = canonical(self.model_extra or {}, type(self).model_fields)
+        if "num_iterations" in given and self.trees != _TREES:
+            raise ValueError("`trees` sets LightGBM's 'num_iterations' a second time; keep one.")
         return {"num_iterations": self.trees} | given
 
     def _refuse_negatives(self, history: Panel) -> None:
@@ -90,8 +103,11 @@ class LightGBM(TabularModel):
 
 
 def _mostly_counts(history: Panel) -> bool:
-    sparse = sparse_counts(history)
-    return bool(2 * sparse.sum() > len(sparse) and not (history.values < 0).any())
+    """Whether most series are sparse counts, and a ratio to the level would suit the others."""
+    lowest, highest = (history.reduce(pick, history.values) for pick in (np.fmin, np.fmax))
+    # Ratios learned from counts are far coarser than the changes of a nearly level series.
+    unsuited = (lowest < 0) | ((lowest < highest) & (lowest > 0.99 * highest))
+    return bool(2 * sparse_counts(history).sum() > len(history) and not unsuited.any())
 
 
 @contextmanager

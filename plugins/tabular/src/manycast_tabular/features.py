@@ -118,8 +118,13 @@ class Features:
         return Track(self.grid, self.grid.filled(column, self.layout.season))
 
     def _base(self, track: Track, base: Base, origin: Ints, step: Ints | int) -> Floats:
+        season = self.layout.season
         if base == "season":
-            return otherwise(track.at(origin, -step % self.layout.season), track.at(origin))
+            return otherwise(track.at(origin, -step % season), track.at(origin))
+        if base == "trend":
+            growth = Track(self.grid, track.values - track.at(self.grid.points, season))
+            drift = otherwise(growth.mean(origin), 0)
+            return self._base(track, "season", origin, step) + drift * -(-step // season)
         if base == "overall":
             return track.mean(origin)
         recent = track.mean(origin, self.layout.window)
@@ -176,7 +181,7 @@ class Features:
         for cycle in range(layout.cycles):
             yield f"slope_{cycle}", means[cycle] - means[cycle + 1]
         growth = Track(self.grid, self.seen - y.at(self.grid.points, season))
-        reach = (self.step + (back if base == "season" else layout.window / 2)) / season
+        reach = (self.step + (back if base in ("season", "trend") else layout.window / 2)) / season
         yield "drift", growth.mean(origin)
         yield "drift_ahead", growth.mean(origin) * reach
         yield "recent_drift_ahead", growth.mean(origin, self._memory) * reach
@@ -199,7 +204,7 @@ class Features:
         yield "zero_share", zeros.mean(origin, self._memory)
         yield "zero_run", np.log1p(origin - grid.latest(np.abs(values) > 0)[origin])
         if self.layout.season > 1:
-            yield "season_step", (self.step - 1.0) % self.layout.season
+            yield "season_step", ((self.step - 1) % self.layout.season).astype(np.float64)
 
     def _known(self, base: Base, misses: Floats, scale: Floats) -> Iterator[Feature]:
         origin, target, layout = self.origin, self.target, self.layout

@@ -10,9 +10,10 @@ from pydantic import PositiveInt
 from manycast import Options, Panel, Task
 from manycast_tabular.dates import DateField, useful_fields
 
-Base = Literal["season", "recent", "overall", "ratio"]
-"""What a label is measured from: the last value at the same point of the season, the recent mean
-or the mean of all history. `ratio` divides by the recent level instead of subtracting it."""
+Base = Literal["season", "trend", "recent", "overall", "ratio"]
+"""What a label is measured from: the last value at the same point of the season, that value
+carried on by the series' drift, the recent mean or the mean of all history. `ratio` divides by the
+recent level instead of subtracting it."""
 
 _SHORTEST_WINDOW = 12
 _LONGEST_WINDOW = 48

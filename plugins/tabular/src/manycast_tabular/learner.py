@@ -59,6 +59,3 @@ class Regressor(Protocol):
 class Learner(Protocol):
     def fit(self, table: Table, label: Floats, goal: Goal, *, rough: bool = False) -> Regressor:
         """Learn a finite label. A `rough` fit only measures errors, and may cut corners."""
-
-    def load(self, stem: Path) -> Regressor:
-        """Read what `Regressor.save` wrote."""

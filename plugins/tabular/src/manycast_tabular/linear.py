@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from manycast import Floats, Options, Task
+from manycast import Floats, Options, Panel, Task
 from manycast_tabular.learner import Goal, Learner, Regressor, Table
 from manycast_tabular.model import TabularModel
 
@@ -27,8 +27,11 @@ class Linear(TabularModel):
     ridge: float = Field(3.0, gt=0)
     """The penalty on the squares of the standardised coefficients."""
 
-    def learner(self, task: Task) -> Learner:
+    def learner(self, history: Panel, task: Task) -> Learner:
         return Ridge(self.ridge)
+
+    def load_regressor(self, stem: Path, task: Task) -> Regressor:
+        return Equation.model_validate_json(stem.with_suffix(".json").read_bytes())
 
 
 class Encoding(Options):
@@ -38,24 +41,29 @@ class Encoding(Options):
     """Whether a number enters by the logarithm of its size, as suits the size of an error."""
     fills: tuple[float, ...]
     """What stands in for each number where it is unknown."""
+    limits: tuple[tuple[float, float], ...]
+    """How far each number may go: its training range, and as much again on either side."""
     labels: tuple[tuple[int, ...], ...]
     """The codes of each category that have a term."""
 
     @classmethod
     def learn(cls, table: Table, sizes: bool) -> Encoding:
-        fills, labels = [], []
+        fills, limits, labels = [], [], []
         for column in table.matrix.T[table.positions("number")]:
             known = column[~np.isnan(column)]
-            fills.append(float(np.median(known)) if len(known) else 0.0)
+            low, middle, high = np.quantile(known, [0, 0.5, 1]) if len(known) else np.zeros(3)
+            fills.append(middle)
+            limits.append((2 * low - high, 2 * high - low))
         for column in table.matrix.T[table.positions("category")]:
             codes, counts = np.unique(column[~np.isnan(column)], return_counts=True)
             commonest = codes[np.argsort(-counts, kind="stable")[:_MOST_LABELS]]
             labels.append(tuple(map(int, commonest)))
-        return cls(sizes=sizes, fills=tuple(fills), labels=tuple(labels))
+        return cls(sizes=sizes, fills=tuple(fills), limits=tuple(limits), labels=tuple(labels))
 
     def terms(self, table: Table) -> Floats:
         numbers = table.matrix[:, table.positions("number")].astype(np.float64)
         numbers = np.where(np.isnan(numbers), self.fills, numbers)
+        numbers = np.clip(numbers, *np.transpose(self.limits))
         if self.sizes:
             parts = [np.log1p(np.abs(numbers))]
         else:
@@ -106,9 +114,6 @@ class Ridge:
             slopes=tuple(slopes),
             log_range=(fitted.min(), fitted.max()),
         )
-
-    def load(self, stem: Path) -> Regressor:
-        return Equation.model_validate_json(stem.with_suffix(".json").read_bytes())
 
 
 def _robust_ridge(terms: Floats, label: Floats, penalty: float) -> tuple[float, Floats]:

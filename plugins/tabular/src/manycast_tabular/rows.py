@@ -13,7 +13,9 @@ from manycast import Bools, Floats, Future, Ints, Panel
 BATCH_POINTS = 1_000_000
 BATCH_ROWS = 100_000
 _CANDIDATES_PER_ROW = 6
-_RECENCY = 2.0
+# A block of time spans this many horizons: shorter ones let a model memorise the path around them.
+_BLOCK = 4
+_RECENCY = 1.0
 _LENGTH_POWER = 0.5
 
 
@@ -34,6 +36,9 @@ class Rows:
 
     def take(self, rows: Ints | Bools) -> Rows:
         return Rows(self.series[rows], self.target[rows], self.step[rows])
+
+    def first(self, count: int) -> Rows:
+        return self.take(np.arange(min(count, len(self))))
 
 
 def sample_rows(history: Panel, horizon: int, most: int, rng: np.random.Generator) -> Rows:
@@ -64,7 +69,7 @@ def time_folds(history: Panel, rows: Rows, horizon: int, folds: int) -> Ints:
     Rows that share a target, or a date across series, share a fold: one would give away another.
     """
     length = int(np.median(history.lengths[rows.series]))
-    block = max(min(max(horizon, length // 24), length // (2 * folds)), 1)
+    block = max(min(max(_BLOCK * horizon, length // 24), length // (folds + 2)), 1)
     return _age(history, rows) // block % folds
 
 

@@ -6,7 +6,7 @@ their weights, and teach the errors. The chosen bases are then fitted on every r
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -15,15 +15,27 @@ from typing import Literal
 import numpy as np
 from pydantic import JsonValue, ValidationError
 
-from manycast import Fitted, Floats, Forecast, Future, InputError, Ints, Options, Panel, Task
-from manycast_tabular.errors import Errors, Shape
+from manycast import (
+    Fitted,
+    Floats,
+    Forecast,
+    Future,
+    InputError,
+    Ints,
+    Options,
+    Panel,
+    Task,
+    sparse_counts,
+)
+from manycast_tabular.errors import Errors, Shape, Trial
 from manycast_tabular.features import Features, Frame
 from manycast_tabular.layout import Base, Layout
 from manycast_tabular.learner import Goal, Learner, Regressor
 from manycast_tabular.rows import Rows, batches, future_rows, sample_rows, time_folds
 
 _STATE_FILE = "tabular.json"
-_TRIAL_ROWS = 50_000
+_TRIAL_ROWS = 30_000
+_PLENTY_OF_ROWS = 30_000
 # Below this, halving the rows would leave too few to learn from.
 _FEW_ROWS = 2_000
 _SHARES = (0.25, 0.5, 0.75)
@@ -57,38 +69,33 @@ class Stepwise(Fitted):
         # The sample must not depend on the order of the series.
         history = history.take(np.argsort(history.ids, kind="stable"))
         layout = Layout.choose(history, task)
-        rows = sample_rows(history, task.horizon, most_rows, np.random.default_rng(task.seed))
-        trial_rows, frames = _frames(
-            history, rows.take(np.arange(len(rows))[:_TRIAL_ROWS]), layout, bases
-        )
-        if not len(trial_rows):
+        sample = sample_rows(history, task.horizon, most_rows, np.random.default_rng(task.seed))
+        rows, frames = _frames(history, sample.first(_TRIAL_ROWS), layout, bases)
+        if not len(rows):
             errors = Errors.assumed(task.quantiles)
             state = State(layout=layout, rows=0, weights={bases[0]: 1}, shape=errors.shape)
             return cls(state, {}, errors)
 
-        actual = history.values[trial_rows.target]
-        folds = time_folds(history, trial_rows, task.horizon, 4 if len(rows) < _FEW_ROWS else 2)
+        actual = history.values[rows.target]
+        folds = time_folds(history, rows, task.horizon, 3 if len(rows) < _FEW_ROWS else 2)
         held_out = {base: _held_out(frames[base], actual, folds, base, learner) for base in bases}
         unit = np.min([frame.scale for frame in frames.values()], axis=0)
         weights = _choose_weights({base: (actual - held_out[base]) / unit for base in bases})
-        centre = np.sum([weight * held_out[base] for base, weight in weights.items()], axis=0)
-        leading = frames[next(iter(weights))]
-        errors = Errors.fit(leading, centre, actual, trial_rows.target, task.quantiles, learner)
 
-        if len(rows) > _TRIAL_ROWS:
-            rows, frames = _frames(history, rows, layout, list(weights))
-        else:
-            rows = trial_rows
-        actual = history.values[rows.target]
-        regressors = {
-            base: learner.fit(frames[base].table, frames[base].label(actual), _goal(base))
-            for base in weights
-        }
-        state = State(layout=layout, rows=len(rows), weights=weights, shape=errors.shape)
+        all_rows, all_frames = rows, {base: frames[base] for base in weights}
+        if len(sample) > _TRIAL_ROWS:
+            all_rows, all_frames = _frames(history, sample, layout, list(weights))
+        regressors = _fit_each(all_frames, history.values[all_rows.target], learner)
+
+        fitted = {base: _centre(regressors, base, frames[base]) for base in weights}
+        leading = frames[next(iter(weights))]
+        trial = Trial(rows, leading, actual, _blend(weights, held_out), _blend(weights, fitted))
+        errors = Errors.fit(trial, task.quantiles, learner)
+        state = State(layout=layout, rows=len(all_rows), weights=weights, shape=errors.shape)
         return cls(state, regressors, errors)
 
     @classmethod
-    def load(cls, folder: Path, learner: Learner) -> Stepwise:
+    def load(cls, folder: Path, read: Callable[[Path], Regressor]) -> Stepwise:
         try:
             state = State.model_validate_json((folder / _STATE_FILE).read_bytes())
         except ValidationError:
@@ -98,8 +105,8 @@ class Stepwise(Fitted):
             ) from None
         if not state.rows:
             return cls(state, {}, Errors(state.shape, None))
-        regressors = {base: learner.load(folder / base) for base in state.weights}
-        return cls(state, regressors, Errors(state.shape, learner.load(folder / "errors")))
+        regressors = {base: read(folder / base) for base in state.weights}
+        return cls(state, regressors, Errors(state.shape, read(folder / "errors")))
 
     def save(self, folder: Path) -> None:
         (folder / _STATE_FILE).write_text(self.state.model_dump_json(indent=1), encoding="utf-8")
@@ -109,7 +116,9 @@ class Stepwise(Fitted):
             self.errors.sizer.save(folder / "errors")
 
     def details(self) -> dict[str, JsonValue]:
-        bases: dict[str, JsonValue] = {base: weight for base, weight in self.state.weights.items()}
+        bases: dict[str, JsonValue] = {
+            str(base): share for base, share in self.state.weights.items()
+        }
         return {"rows": self.state.rows, "season": self.state.layout.season, "bases": bases}
 
     def predict(self, history: Panel, future: Future) -> Forecast:
@@ -129,14 +138,16 @@ class Stepwise(Fitted):
         varied = features.varied
         if varied.any():
             frames = {base: features.frame(base).take(varied) for base in weights}
-            parts = [weight * self._centre(base, frames[base]) for base, weight in weights.items()]
-            centre = np.sum(parts, axis=0)
+            centres = {base: _centre(self.regressors, base, frames[base]) for base in weights}
+            centre = _blend(weights, centres)
             shifted, quantiles[varied] = self.errors.around(frames[next(iter(weights))], centre)
             # A rate is a mean already.
             mean[varied] = centre if "ratio" in weights else shifted
 
         mean = mean.reshape(len(history), future.horizon)
         quantiles = quantiles.reshape(*mean.shape, quantiles.shape[1])
+        sparse = sparse_counts(history)
+        quantiles[sparse] = np.round(np.maximum(quantiles[sparse], 0))
         failures = dict.fromkeys(np.flatnonzero(history.observed == 0).tolist(), "no values")
         if "ratio" in weights:
             negative = np.flatnonzero(history.reduce(np.fmin, history.values) < 0)
@@ -144,18 +155,34 @@ class Stepwise(Fitted):
             failures |= dict.fromkeys(negative.tolist(), "negative values, in a model of rates")
         return Forecast(mean, quantiles, failures)
 
-    def _centre(self, base: Base, frame: Frame) -> Floats:
-        if base not in self.regressors:
-            return _untrained(base, frame)
-        return frame.restore(self.regressors[base].predict(frame.table))
-
 
 def _goal(base: Base) -> Goal:
     return "rate" if base == "ratio" else "centre"
 
 
-def _untrained(base: Base, frame: Frame) -> Floats:
-    return frame.scale if base == "ratio" else frame.shift
+def _centre(regressors: Mapping[Base, Regressor], base: Base, frame: Frame) -> Floats:
+    """The forecast from one base: with no regressor, the base itself."""
+    if base in regressors:
+        return frame.restore(regressors[base].predict(frame.table))
+    return frame.restore(np.full(len(frame.table), float(base == "ratio")))
+
+
+def _blend(weights: Mapping[Base, float], values: Mapping[Base, Floats]) -> Floats:
+    blend: Floats = np.sum([weight * values[base] for base, weight in weights.items()], axis=0)
+    return blend
+
+
+def _fit_each(
+    frames: Mapping[Base, Frame], actual: Floats, learner: Learner
+) -> dict[Base, Regressor]:
+    regressors = {}
+    # Where rows abound the bases share them out, so that two cost no more than one.
+    shared_out = len(actual) >= len(frames) * _PLENTY_OF_ROWS
+    for index, (base, whole) in enumerate(frames.items()):
+        own = np.arange(index, len(actual), len(frames)) if shared_out else np.arange(len(actual))
+        frame = whole.take(own)
+        regressors[base] = learner.fit(frame.table, frame.label(actual[own]), _goal(base))
+    return regressors
 
 
 def _frames(
@@ -184,13 +211,12 @@ def _frames(
 
 def _held_out(frame: Frame, actual: Floats, folds: Ints, base: Base, learner: Learner) -> Floats:
     """Each row's forecast by a fit on the other folds."""
-    label, forecast = frame.label(actual), _untrained(base, frame).copy()
+    label, forecast = frame.label(actual), _centre({}, base, frame)
     for fold in np.unique(folds):
         held = folds == fold
         if not held.all():
             regressor = learner.fit(frame.table.take(~held), label[~held], _goal(base), rough=True)
-            part = frame.take(held)
-            forecast[held] = part.restore(regressor.predict(part.table))
+            forecast[held] = _centre({base: regressor}, base, frame.take(held))
     return forecast
 
 
@@ -201,8 +227,7 @@ def _choose_weights(errors: Mapping[Base, Floats]) -> dict[Base, float]:
     damping = 1 / np.maximum(least / max(np.quantile(least, 0.99), 1e-9), 1)
 
     def loss(weights: dict[Base, float]) -> float:
-        blended = np.sum([weight * errors[base] for base, weight in weights.items()], axis=0)
-        return float(np.abs(blended) @ damping) * (1 + _LEAST_GAIN * len(weights))
+        return float(np.abs(_blend(weights, errors)) @ damping) * (1 + _LEAST_GAIN * len(weights))
 
     choices: list[dict[Base, float]] = [{base: 1.0} for base in errors]
     for one, other in combinations(errors, 2):
