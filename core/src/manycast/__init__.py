@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from manycast.contracts import Reconciler as Reconciler
     from manycast.contracts import Record as Record
     from manycast.contracts import Task as Task
+    from manycast.contracts import Work as Work
     from manycast.counts import count_quantiles as count_quantiles
     from manycast.counts import sparse_counts as sparse_counts
     from manycast.engine.session import Prediction as Prediction
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from manycast.hooks import Deferred as Deferred
     from manycast.hooks import hookimpl as hookimpl
     from manycast.options import Options as Options
+    from manycast.options import configure as configure
     from manycast.panel import Bools as Bools
     from manycast.panel import Floats as Floats
     from manycast.panel import Future as Future
@@ -46,12 +48,12 @@ _HOMES = {
     "api": "backtest check load run",
     "calendar": "Calendar Ints",
     "contracts": "Capabilities Dataset DirectModel Evaluator Executor Fitted Model Outcomes "
-    "Reconciler Record Task",
+    "Reconciler Record Task Work",
     "counts": "count_quantiles sparse_counts",
     "errors": "InputError ManycastError ModelError suggest",
     "forecast": "Forecast",
     "hooks": "Deferred hookimpl",
-    "options": "Options",
+    "options": "Options configure",
     "panel": "Bools Floats Future Panel",
     "engine.session": "Prediction",
     "results": "Run",

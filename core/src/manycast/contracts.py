@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -207,12 +207,22 @@ class Reconciler(Options):
         """A coherent forecast whose leaves lie within `bounds`, given as (series, 2)."""
 
 
+@dataclass(frozen=True)
+class Work(Generic[Result]):
+    """A pure piece of work, which cloudpickle can send to another process."""
+
+    call: Callable[[int], Result]
+    """Takes the number of threads that it may use."""
+    slow: bool = False
+    """Whether it is sure to take seconds."""
+
+
 class Executor(Options):
     """Runs pure pieces of work. Its pydantic fields are its keys under `executor`."""
 
     @abstractmethod
-    def run(self, jobs: Sequence[Callable[[int], Result]]) -> Iterator[tuple[int, Result]]:
-        """Call each job with the threads it may use; yield its index and result, in any order."""
+    def run(self, jobs: Sequence[Work[Result]]) -> Iterator[tuple[int, Result]]:
+        """Yield each job's index and result, in any order."""
 
 
 Preset = Callable[[Panel, Task], Mapping[str, Mapping[str, Any]]]

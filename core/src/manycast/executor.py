@@ -1,13 +1,13 @@
 """The local executor: this process for quick work, a process per core for the rest."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 
 import loky
 from pydantic import PositiveInt
 
-from manycast.contracts import Executor, Result
+from manycast.contracts import Executor, Result, Work
 from manycast.errors import ManycastError
 
 # About what it costs to start workers and import a backend in them.
@@ -23,30 +23,29 @@ class LocalExecutor(Executor):
     workers: PositiveInt | None = None
     """How many cores to use. The default is all that this process is granted."""
 
-    def run(self, jobs: Sequence[Callable[[int], Result]]) -> Iterator[tuple[int, Result]]:
+    def run(self, jobs: Sequence[Work[Result]]) -> Iterator[tuple[int, Result]]:
         cores = min(self.workers or loky.cpu_count(), loky.cpu_count())
         start = time.perf_counter()
         for index, job in enumerate(jobs):
-            slow = time.perf_counter() - start > _SECONDS_BEFORE_WORKERS
-            if slow and cores > 1 and len(jobs) - index > 1:
+            long = job.slow or time.perf_counter() - start > _SECONDS_BEFORE_WORKERS
+            if long and cores > 1 and len(jobs) - index > 1:
                 yield from _in_workers(dict(enumerate(jobs[index:], index)), cores)
                 return
-            yield index, job(cores)
+            # On small work threads gain nothing, and stall for minutes if a core is taken.
+            yield index, job.call(cores if job.slow else 1)
 
 
-def _in_workers(
-    jobs: dict[int, Callable[[int], Result]], workers: int
-) -> Iterator[tuple[int, Result]]:
+def _in_workers(jobs: dict[int, Work[Result]], workers: int) -> Iterator[tuple[int, Result]]:
     # loky starts fresh interpreters, as OpenMP needs, without re-running the user's script.
     pool = loky.ProcessPoolExecutor(min(workers, len(jobs)), env=_ONE_THREAD)
     try:
-        pending = {pool.submit(job, 1): index for index, job in jobs.items()}
+        pending = {pool.submit(job.call, 1): index for index, job in jobs.items()}
         for future in as_completed(pending):
             yield pending.pop(future), future.result()
     except BrokenExecutor as error:
         raise ManycastError(
             "A worker process died: a backend crashed or memory ran out. "
-            "`executor: {use: local, workers: 1}` needs less memory."
+            "`executor: {workers: 1}` needs less memory."
         ) from error
     finally:
         pool.shutdown(kill_workers=True)

@@ -34,8 +34,19 @@ def configure(
         # A misspelt key also makes the right one look absent: name the cause alone.
         if any(detail["type"] == "extra_forbidden" for detail in details):
             details = [detail for detail in details if detail["type"] != "missing"]
-        lines = [_explain(kind, detail, place, list(siblings)) for detail in details]
+        lines = [_explain(kind, detail, place, list(siblings)) for detail in _nearest(details)]
         raise InputError("\n".join(dict.fromkeys(lines))) from None
+
+
+def _nearest(details: list[ErrorDetails]) -> list[ErrorDetails]:
+    """A union reports every branch. Keep the one that the value came closest to."""
+    closest: dict[object, ErrorDetails] = {}
+    for detail in sorted(
+        details, key=lambda one: one["type"].endswith(("_type", "_parsing", "literal_error"))
+    ):
+        branch = next((i for i, part in enumerate(detail["loc"]) if _names_a_type(part)), None)
+        closest.setdefault(detail["loc"][:branch], detail)
+    return list(closest.values())
 
 
 def _explain(kind: type[BaseModel], error: ErrorDetails, place: str, siblings: list[str]) -> str:
@@ -44,6 +55,8 @@ def _explain(kind: type[BaseModel], error: ErrorDetails, place: str, siblings: l
     if error["type"] == "extra_forbidden":
         keys = [*_keys_at(kind, path[:-1]), *(siblings if len(path) == 1 else [])]
         return f"{where}: unknown key. {suggest(path[-1], keys)}"
+    if error["type"] == "missing" and isinstance(error["loc"][-1], int):
+        return f"{where.rpartition('.')[0]}: needs more values; got {error['input']!r}."
     if error["type"] == "missing":
         return f"{where}: this key is required; add it."
     if error["type"] == "value_error":

@@ -35,8 +35,8 @@ def _probability(level: float) -> float:
     return level
 
 
-Count = Annotated[int, BeforeValidator(_not_a_flag), Field(ge=0)]
-Positive = Annotated[Count, Field(ge=1)]
+Whole = BeforeValidator(_not_a_flag)
+Positive = Annotated[int, Field(ge=1), Whole]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Level = Annotated[float, AfterValidator(_probability)]
 
@@ -69,7 +69,7 @@ class DataSpec(Options):
     frequency: str | None = None
     """Such as `daily`, `weekdays`, `30min`, `2W` or `MS`. Inferred if left out."""
     seasons: (
-        Annotated[tuple[Positive, ...], BeforeValidator(_listed), Field(min_length=1)] | None
+        Annotated[tuple[Positive, ...], Field(min_length=1), BeforeValidator(_listed)] | None
     ) = None
     """Cycle lengths in steps, the main one first. From the frequency if left out."""
     origin: Literal["shared", "own"] | None = None
@@ -148,16 +148,23 @@ class ReconcileSpec(Choice):
     """A reconciler plugin."""
 
 
+class ExecutorSpec(Choice):
+    """Where work runs. Other keys are the executor's own options."""
+
+    use: str = "local"
+    """An executor plugin. `local` takes `workers`, the number of cores to use."""
+
+
 class BacktestSpec(Options):
     """How models are scored on the past."""
 
-    folds: Annotated[Count, Field(le=10_000)] = 3
+    folds: Annotated[int, Field(ge=0, le=10_000), Whole] = 3
     """How many earlier origins to forecast from. 0 skips the backtest."""
     mode: Literal["expanding", "sliding", "no-refit"] = "expanding"
     """Train on all history, on the last `window` steps, or once at the oldest fold."""
     step: Positive | None = None
     """Steps between the folds' origins. The default is the horizon."""
-    gap: Annotated[Count, Field(le=LONGEST_HORIZON)] = 0
+    gap: Annotated[int, Field(ge=0, le=LONGEST_HORIZON), Whole] = 0
     """Steps between a fold's origin and the points that it is scored on."""
     window: Positive | None = None
     """For `sliding`: the steps that models see. The default is what the oldest fold has."""
@@ -176,10 +183,10 @@ class Spec(Options):
 
     data: DataSpec = DataSpec()
     """The table and what its columns mean."""
-    horizon: Annotated[Positive, Field(le=LONGEST_HORIZON)]
+    horizon: Annotated[int, Field(ge=1, le=LONGEST_HORIZON), Whole]
     """How many steps to forecast."""
     quantiles: Annotated[
-        tuple[Level, ...], BeforeValidator(_listed), Field(min_length=1, max_length=999)
+        tuple[Level, ...], Field(min_length=1, max_length=999), BeforeValidator(_listed)
     ] = (0.1, 0.5, 0.9)
     """The quantile levels to forecast."""
     models: Annotated[dict[str, ModelSpec], Field(min_length=1)] | None = None
@@ -194,10 +201,10 @@ class Spec(Options):
     """How models are scored on the past."""
     reconcile: ReconcileSpec | None = None
     """How forecasts are made to add up."""
-    seed: Annotated[Count, Field(lt=2**31)] = 0
+    seed: Annotated[int, Field(ge=0, lt=2**31), Whole] = 0
     """Seeds every model."""
-    executor: Choice = Choice(use="local")
-    """Where work runs. `{use: local, workers: N}` limits it to N cores."""
+    executor: ExecutorSpec = ExecutorSpec()
+    """Where work runs."""
 
     @field_validator("quantiles")
     @classmethod

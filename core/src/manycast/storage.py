@@ -54,7 +54,7 @@ class _Manifest(BaseModel):
     manycast_run: int
     versions: dict[str, str]
     spec: Spec
-    calendar: dict[str, int | str | None]
+    calendar: dict[str, Any]
     notes: list[str]
     vocabulary: dict[str, tuple[str, ...]]
     series: list[str]
@@ -106,12 +106,12 @@ def write_table(table: pd.DataFrame, path: Path, registry: Registry) -> None:
 
 def save(run: Run, folder: Path) -> None:
     check_destination(folder, run.registry)
-    trained, zone = run.trained, run.trained.calendar.zone
+    trained = run.trained
     manifest = {
         "manycast_run": FORMAT,
         "versions": dict(run.versions),
         "spec": trained.spec.model_dump(mode="json"),
-        "calendar": asdict(replace(trained.calendar, zone=None)) | {"zone": _zone_name(zone)},
+        "calendar": asdict(replace(trained.calendar, zone=None)),
         "notes": run.notes,
         "vocabulary": trained.vocabulary,
         "series": sorted(trained.series),
@@ -150,11 +150,14 @@ def load(folder: Path, registry: Registry) -> dict[str, Any]:
         )
     try:
         manifest = _Manifest.model_validate(content)
-        fields: dict[str, Any] = manifest.calendar
-        fields["zone"] = fields["zone"] and pd.Timestamp(0, tz=fields["zone"]).tz
-        calendar = Calendar(**fields)
-    except (ValidationError, TypeError, KeyError) as error:
+        calendar = Calendar(**manifest.calendar)
+    except (ValidationError, TypeError) as error:
         raise InputError(f"{folder / MANIFEST} is damaged: {error}") from None
+    reader = registry.get("dataset", "files", "Opening a run")
+    tables = {name: reader(path=files[0]).read(folder, ()) for name, files in _TABLES.items()}
+    # Parquet already knows how to store a time zone.
+    zone = getattr(tables["forecast"][manifest.spec.data.time].dtype, "tz", None)
+    calendar = replace(calendar, zone=zone)
     models = {
         saved.name: _learned(saved, folder / "model" / str(number))
         for number, saved in enumerate(manifest.models)
@@ -162,8 +165,6 @@ def load(folder: Path, registry: Registry) -> dict[str, Any]:
     trained = Trained(
         manifest.spec, calendar, frozenset(manifest.series), manifest.vocabulary, models
     )
-    reader = registry.get("dataset", "files", "Opening a run")
-    tables = {name: reader(path=files[0]).read(folder, ()) for name, files in _TABLES.items()}
     return {
         **tables,
         "notes": tuple(manifest.notes),
@@ -190,10 +191,3 @@ def _checksum(part: Part) -> str:
     for name, content in sorted(part.files.items()):
         digest.update(name.encode() + hashlib.sha256(content).digest())
     return digest.hexdigest()
-
-
-def _zone_name(zone: Any) -> str | None:
-    """A name that pandas reads back. dateutil's zones print as the file that they came from."""
-    return zone and re.sub(
-        r"^tzfile\('(?:.*zoneinfo/)?(.*)'\)$|^tzutc\(\)$", lambda m: m[1] or "UTC", str(zone)
-    )

@@ -75,5 +75,6 @@ def _seasonally_interpolated(values: Floats, season: int) -> Floats:
         )
         totals = np.bincount(phase[seen], (values - trend)[seen], season)
         shape = np.nan_to_num(ratio(totals, np.bincount(phase[seen], minlength=season)))[phase]
-    guess = np.clip(interpolated(values - shape) + shape, values[seen].min(), values[seen].max())
+    # A guess below every real value could turn a positive series negative.
+    guess = np.maximum(interpolated(values - shape) + shape, values[seen].min())
     return np.where(seen, values, guess)

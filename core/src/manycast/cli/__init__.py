@@ -14,6 +14,8 @@ from manycast.errors import InputError, ManycastError
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit with 0 when done, 2 when the user's input is wrong, and 1 for anything else."""
     options = _parser().parse_args(arguments)
+    # OpenMP threads that spin while they wait stall a fit whenever another program takes a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     try:
         resolve_name(f"manycast.cli.{options.handler}")(options)
         sys.stdout.flush()

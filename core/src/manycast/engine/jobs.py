@@ -24,6 +24,7 @@ from manycast.panel import Future, Panel
 
 # Enough chunks to keep the cores evenly busy, and few enough that each is worth sending.
 _CHUNKS, _LARGEST_CHUNK = 12, 500
+_MANY_POINTS = 10_000
 TOO_SHORT = "too short"
 
 
@@ -50,12 +51,15 @@ class Job:
     task: Task
     history: Panel
     future: Future
-    source: Panel | Part
-    """What to fit on, or an earlier fit to load."""
+    source: Panel | Part | None
+    """What to fit on, or an earlier fit to load. None fits on these series, for them alone."""
     keep: bool
     """Whether to hand back the fit."""
-    chunk: bool = False
-    """Whether the fit is for these series alone."""
+
+    @property
+    def slow(self) -> bool:
+        """Whether it fits a global model on much data. A chunk's cost shows only by running it."""
+        return isinstance(self.source, Panel) and len(self.source.values) > _MANY_POINTS
 
     def __call__(self, threads: int) -> Done:
         task = replace(self.task, threads=threads)
@@ -69,19 +73,33 @@ class Job:
                     write_files(self.source.files, folder)
                     fitted = model.load(folder, task)
                 else:
-                    fitted = model.fit(self.source, task)
+                    fitted = model.fit(self.history if self.source is None else self.source, task)
                 forecast = fitted.predict(self.history, self.future)
                 check_shape(forecast, len(self.history), task)
             except MemoryError:
                 raise
             except Exception as error:
-                reason = f"{type(error).__name__}: {error}".splitlines()[0][:300]
-                return Done(Forecast.failed(len(self.history), task.horizon, reason))
+                return self._after_failure(error, threads)
             parts = []
             if self.keep:
                 fitted.save(folder)
-                parts = [Part(read_files(folder), self.history.ids if self.chunk else None)]
+                parts = [
+                    Part(read_files(folder), self.history.ids if self.source is None else None)
+                ]
             return Done(forecast, time.perf_counter() - start, parts, fitted.details())
+
+    def _after_failure(self, error: Exception, threads: int) -> Done:
+        """Halve a local model's series until those at fault stand alone."""
+        series = len(self.history)
+        local = self.source is None or (isinstance(self.source, Part) and self.source.series)
+        if series == 1 or not local:
+            reason = f"{type(error).__name__}: {error}".splitlines()[0][:300]
+            return Done(Forecast.failed(series, self.task.horizon, reason))
+        halves = [
+            (rows, replace(self, history=self.history.take(rows), future=self.future.take(rows)))
+            for rows in np.array_split(np.arange(series), 2)
+        ]
+        return gathered(series, self.task.horizon, [(rows, job(threads)) for rows, job in halves])
 
 
 @contextmanager
@@ -116,9 +134,7 @@ def jobs_for(
 
     def job(rows: Ints, source: Panel | Part | None) -> tuple[Ints, Job]:
         history, future = origin.history.take(rows), origin.future.take(rows)
-        chunk = source is None
-        fit_on = history if source is None else source
-        return rows, Job(node.recipe, origin.task, history, future, fit_on, keep, chunk)
+        return rows, Job(node.recipe, origin.task, history, future, source, keep)
 
     if node.able.scope == "global" or node.able.vectorised:
         if earlier:
@@ -136,9 +152,8 @@ def jobs_for(
     return fitted + [job(chunk, None) for chunk in (np.array_split(fresh, count) if count else ())]
 
 
-def gathered(origin: Origin, results: Sequence[tuple[Ints, Done]]) -> Done:
-    """One model's jobs at one origin, as one result. Series that had no job were too short."""
-    series, horizon = len(origin.rows), origin.task.horizon
+def gathered(series: int, horizon: int, results: Sequence[tuple[Ints, Done]]) -> Done:
+    """Jobs for some of the series, as one result. Series that had no job were too short."""
     forecast = Forecast.assemble(series, horizon, [(rows, done.forecast) for rows, done in results])
     untried = np.ones(series, bool)
     for rows, _ in results:

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from manycast.baselines import from_peers, with_naive_quantiles
 from manycast.calendar import Ints
 from manycast.calibration import learn_stretch, stretched
+from manycast.contracts import Work
 from manycast.counts import as_counts
 from manycast.engine.jobs import TOO_SHORT, Done, Job, Part, gathered, jobs_for
 from manycast.engine.ledger import Ledger, Settled
@@ -115,7 +116,8 @@ class Pipeline:
             leave=False,
             smoothing=0.1,
         ) as bar:
-            for position, done in self.plan.executor.run([job for *_, job in work]):
+            jobs = [Work(job, job.slow and not node.able.vectorised) for _, node, _, job in work]
+            for position, done in self.plan.executor.run(jobs):
                 finished[position] = done
                 if not work[position][1].able.vectorised:
                     bar.update(len(done.forecast))
@@ -129,7 +131,8 @@ class Pipeline:
             results[index, node.name].append((rows, finished[position]))
         by_stage: list[dict[str, Done]] = [{} for _ in stages]
         for (index, name), parts in results.items():
-            done = gathered(stages[index].origin, parts)
+            origin = stages[index].origin
+            done = gathered(len(origin.rows), origin.task.horizon, parts)
             by_stage[index][name] = replace(done, forecast=with_failures_marked(done.forecast))
         return by_stage
 

@@ -1,0 +1,187 @@
+"""Each hook, through a small plugin; and what happens when plugins misbehave."""
+
+import os
+import time
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import manycast
+from manycast import (
+    Dataset,
+    Evaluator,
+    Executor,
+    Forecast,
+    InputError,
+    ManycastError,
+    Panel,
+    Reconciler,
+    Work,
+)
+from manycast.executor import LocalExecutor
+from support import direct, monthly, of, plugin, run, spec
+
+
+def test_a_dataset_supplies_the_table_its_options_and_defaults():
+    class Squares(Dataset):
+        count: int
+
+        def read(self, folder, text):
+            return pd.DataFrame({"n": range(self.count), "square": np.arange(self.count) ** 2})
+
+        def defaults(self):
+            return {"time": "n", "target": "square", "seasons": 2}
+
+    squares = [plugin(datasets={"squares": Squares})]
+    content = spec(horizon=1) | {"data": {"source": "squares", "count": 10, "seasons": 3}}
+    result = manycast.run(content, plugins=squares)
+    assert result.forecast[["n", "mean"]].to_numpy().tolist() == [[10, 81]]
+    assert result.spec.data.seasons == (3,)
+    with pytest.raises(InputError, match=r"data.cuont: unknown key. Did you mean 'count'"):
+        manycast.run(content | {"data": {"source": "squares", "cuont": 1}}, plugins=squares)
+
+
+def test_an_evaluator_becomes_a_column_and_can_rank():
+    worst = Evaluator(lambda outcomes, forecast: np.nanmax(np.abs(outcomes.actual - forecast.mean)))
+    result = run(monthly(), folds=2, metric="worst", plugins=[plugin(evaluators={"worst": worst})])
+    errors = (result.backtest["actual"] - result.backtest["mean"]).abs()
+    expected = errors.groupby(result.backtest["model"]).max().sort_values()
+    assert result.leaderboard.set_index("model")["worst"].to_dict() == expected.to_dict()
+    assert list(result.leaderboard["model"]) == list(expected.index)
+
+
+class BottomUp(Reconciler):
+    label: str
+
+    def add_totals(self, history, future):
+        total = history.last(history.lengths.max()).sum(axis=0)
+        whole = Panel.of([*map(history.series, range(len(history))), total])
+        keys = pd.DataFrame({"id": [*history.keys["id"], self.label]})
+        origins = np.append(history.origins, history.origins[0])
+        return replace(whole, keys=keys, origins=origins, calendar=history.calendar), future
+
+    def reconcile(self, forecast, history, bounds):
+        leaves = (forecast.mean[:-1], forecast.bands[:-1])
+        return Forecast(
+            *(np.concatenate([part, part.sum(axis=0, keepdims=True)]) for part in leaves)
+        )
+
+
+def test_a_reconciler_adds_totals_and_is_scored_beside_the_unreconciled_model():
+    peak = direct(
+        lambda history, future, task: (
+            history.last(24).max(axis=1, keepdims=True) * np.ones(future.horizon)
+        )
+    )
+    plugins = [peak, plugin(reconcilers={"sum": BottomUp})]
+    result = run(
+        monthly(), "custom", folds=1, reconcile={"use": "sum", "label": "all"}, plugins=plugins
+    )
+    for forecast in (result.forecast, result.predict(monthly())):
+        np.testing.assert_allclose(
+            of(forecast, "all"), sum(of(forecast, f"s{i}") for i in range(4))
+        )
+    scores = result.leaderboard.set_index("model")["bias"]
+    assert scores["m (reconciled)"] > scores["m"]
+
+
+def test_a_preset_expands_to_ordinary_models():
+    preset = plugin(presets={"mine": lambda history, task: {f"of{len(history)}": {"use": "drift"}}})
+    result = manycast.run(spec(preset="mine") | {"models": None}, monthly(), plugins=[preset])
+    assert (result.spec.forecast, result.spec.models["of4"].use) == ("of4", "drift")
+
+
+def test_an_executor_may_finish_jobs_in_any_order():
+    class Backwards(Executor):
+        def run(self, jobs):
+            return reversed([(index, job.call(1)) for index, job in enumerate(jobs)])
+
+    plugins = [plugin(executors={"backwards": Backwards})]
+    frame, model = monthly(30, 30), "statsforecast.Naive"
+    result = run(frame, model, folds=2, executor="backwards", plugins=plugins)
+    pd.testing.assert_frame_equal(result.backtest, run(frame, model, folds=2).backtest)
+
+
+def test_two_plugins_claiming_one_name_is_an_error():
+    with pytest.raises(ManycastError, match="both announce the model 'naive'"):
+        run(monthly(), plugins=[plugin(models={"naive": object})])
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("import not_installed", "ModuleNotFoundError"),
+        ("from manycast import hookimpl\n@hookimpl\ndef manycast_modles(): ...", "manycast_modles"),
+        ("from manycast import hookimpl\n@hookimpl\ndef manycast_models(): 1 / 0", "ZeroDivision"),
+    ],
+)
+def test_a_broken_plugin_is_reported_and_the_others_work(cli, tmp_path, monkeypatch, source, cause):
+    name = f"broken_{cause}"
+    info = tmp_path / f"{name}-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text(f"Name: {name}\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[manycast]\nbroken = {name}\n")
+    (tmp_path / f"{name}.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    done = cli("models")
+    assert done.status == 0
+    assert "lightgbm" in done.out
+    assert f"The plugin {name} is broken" in done.err
+    assert cause in done.err
+    assert any(cause in note for note in run(monthly()).notes)
+
+
+several_cores = pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
+
+
+@pytest.fixture
+def workers_at_once(monkeypatch):
+    monkeypatch.setattr("manycast.executor._SECONDS_BEFORE_WORKERS", -1)
+
+
+@several_cores
+@pytest.mark.usefixtures("workers_at_once")
+def test_slow_work_is_spread_over_processes_with_one_thread_each():
+    def job(threads):
+        time.sleep(0.3)
+        return os.getpid(), threads, os.environ["OMP_NUM_THREADS"]
+
+    results = dict(LocalExecutor(workers=2).run([Work(job)] * 10))
+    assert sorted(results) == list(range(10))
+    assert {result[1:] for result in results.values()} == {(1, "1")}
+    assert len({result[0] for result in results.values()} - {os.getpid()}) == 2
+
+
+@several_cores
+def test_only_a_lone_slow_job_gets_several_threads():
+    def placed(*slow):
+        jobs = [Work(lambda threads: (os.getpid(), threads), flag) for flag in slow]
+        results = dict(LocalExecutor(workers=2).run(jobs))
+        return [(results[i][0] == os.getpid(), results[i][1]) for i in range(len(slow))]
+
+    assert placed(False, False, True) == [(True, 1), (True, 1), (True, 2)]
+    assert placed(False, True, False) == [(True, 1), (False, 1), (False, 1)]
+
+
+@several_cores
+@pytest.mark.usefixtures("workers_at_once")
+def test_workers_give_the_forecast_of_one_process():
+    models = {
+        "a": "statsforecast.AutoETS",
+        "b": "lightgbm",
+        "c": {"use": "ensemble", "members": ["a", "b"]},
+    }
+    one, two = (
+        run(monthly(), models, folds=2, executor={"use": "local", "workers": n}) for n in (1, 2)
+    )
+    pd.testing.assert_frame_equal(one.forecast, two.forecast, check_exact=True)
+    pd.testing.assert_frame_equal(two.predict(monthly()), two.forecast)
+
+
+@several_cores
+@pytest.mark.usefixtures("workers_at_once")
+def test_a_worker_that_dies_is_an_error_and_not_a_hang():
+    with pytest.raises(ManycastError, match="worker process died"):
+        list(LocalExecutor().run([Work(lambda threads: os._exit(1))] * 2))

@@ -1,0 +1,145 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import manycast
+from manycast import InputError
+from support import monthly, run
+
+FIXTURES = Path(__file__).parent / "saved_runs"
+MODELS = {
+    "../up": "linear",
+    "a": "drift",
+    "b": {"use": "ensemble", "members": ["../up", "a"], "calibrate": True},
+}
+
+
+@pytest.fixture(scope="module")
+def result():
+    return run(monthly(), MODELS, folds=2)
+
+
+def contents(folder):
+    return {
+        path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+def test_a_run_opens_whole_and_saves_again_unchanged(result, tmp_path):
+    result.save(tmp_path / "run")
+    loaded = manycast.load(tmp_path / "run")
+    for name in ("forecast", "leaderboard", "backtest", "series"):
+        pd.testing.assert_frame_equal(
+            getattr(loaded, name), getattr(result, name), check_exact=True
+        )
+    assert (loaded.notes, loaded.weights, loaded.spec) == (
+        result.notes,
+        result.weights,
+        result.spec,
+    )
+    assert loaded.versions["pandas"] == pd.__version__
+    loaded.save(tmp_path / "copy")
+    assert contents(tmp_path / "copy") == contents(tmp_path / "run")
+    assert sorted(os.listdir(tmp_path)) == ["copy", "run"]
+
+
+def test_the_saved_spec_runs_again_to_the_same_forecast(result, tmp_path):
+    result.save(tmp_path / "run")
+    again = manycast.run(tmp_path / "run/model/spec.yaml", monthly())
+    pd.testing.assert_frame_equal(again.forecast, result.forecast)
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "UTC", "+05:30"])
+def test_newer_data_is_read_in_the_runs_time_zone(zone, tmp_path):
+    frame = monthly().assign(date=lambda rows: rows["date"].dt.tz_localize(zone))
+    result = run(frame)
+    result.save(tmp_path / "run")
+    loaded = manycast.load(tmp_path / "run")
+    forecast = loaded.predict(frame.assign(date=frame["date"].dt.tz_convert("Asia/Tokyo")))
+    assert list(forecast["date"]) == list(result.forecast["date"])
+    with pytest.raises(InputError, match="no time zone, but the run's data has times with"):
+        loaded.predict(monthly())
+
+
+@pytest.mark.parametrize("freq", ["D", "ME", "QS"])
+def test_newer_data_of_another_frequency_is_refused(result, freq):
+    frame = monthly(1, 40).assign(date=pd.date_range("2020-01-01", periods=40, freq=freq))
+    with pytest.raises(InputError, match=r"monthly \(month starts\)"):
+        result.predict(frame)
+
+
+@pytest.mark.parametrize("kept", ["out", "out/report.txt", "out/model/manifest.json"])
+def test_a_run_never_replaces_what_is_not_a_run(result, tmp_path, kept):
+    (tmp_path / kept).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / kept).write_text("{}")
+    with pytest.raises(InputError, match="is not a saved run"):
+        result.save(tmp_path / "out")
+    assert contents(tmp_path) == {Path(kept): b"{}"}
+
+
+def test_a_run_replaces_an_earlier_one_and_keeps_the_users_files_in_it(result, tmp_path):
+    result.save(tmp_path / "run")
+    (tmp_path / "run/notes.txt").write_text("mine")
+    run(monthly(), "mean").save(tmp_path / "run")
+    assert manycast.load(tmp_path / "run").spec.forecast == "m"
+    assert (tmp_path / "run/notes.txt").read_text() == "mine"
+    assert os.listdir(tmp_path) == ["run"]
+
+
+def test_a_save_that_fails_part_way_leaves_the_earlier_run_whole(result, tmp_path):
+    result.save(tmp_path / "run")
+    before = contents(tmp_path)
+    unwritable = run(monthly(), "mean", folds=1)
+    unwritable.backtest["model"] = object()
+    with pytest.raises(ValueError, match="Could not convert"):
+        unwritable.save(tmp_path / "run")
+    assert contents(tmp_path) == before
+
+
+def test_a_newer_format_and_a_damaged_model_are_refused(result, tmp_path):
+    result.save(tmp_path / "run")
+    manifest = tmp_path / "run/model/manifest.json"
+    original = manifest.read_text()
+    manifest.write_text(json.dumps(json.loads(original) | {"manycast_run": 99}))
+    with pytest.raises(InputError, match=r"format 99.*Upgrade"):
+        manycast.load(tmp_path / "run")
+    manifest.write_text(original)
+    next((tmp_path / "run").rglob("weights.json")).write_text("[1, 0]")
+    with pytest.raises(InputError, match="the model 'b' are not as they were saved"):
+        manycast.load(tmp_path / "run")
+
+
+@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("format*")), ids=lambda path: path.name)
+def test_a_run_of_each_released_format_opens_and_predicts_as_it_did(folder):
+    loaded = manycast.load(folder / "run")
+    saved = pd.read_csv(folder / "run/leaderboard.csv")
+    pd.testing.assert_frame_equal(loaded.leaderboard[["model", "sql"]], saved[["model", "sql"]])
+    assert set(loaded.backtest["model"]) == set(saved["model"])
+    assert set(loaded.forecast["store"]) < set(loaded.series["store"])
+    assert loaded.notes
+    assert sum(loaded.weights["blend"].values()) == pytest.approx(1)
+    forecast = loaded.predict(pd.read_parquet(folder / "newer.parquet"))
+    # Local models are estimated again, so another processor or release may move them a little.
+    pd.testing.assert_frame_equal(forecast, pd.read_parquet(folder / "expected.parquet"), rtol=1e-3)
+
+
+def test_the_current_format_has_a_fixture(result, tmp_path):
+    result.save(tmp_path / "run")
+    version = json.loads((tmp_path / "run/model/manifest.json").read_text())["manycast_run"]
+    assert (FIXTURES / f"format{version}").is_dir()
+
+
+def test_opening_and_predicting_unpickle_nothing_and_opening_imports_no_backend(python, tmp_path):
+    shutil.copytree(FIXTURES / "format1", tmp_path, dirs_exist_ok=True)
+    script = """
+import sys, pandas, manycast
+sys.addaudithook(lambda event, args: event == "pickle.find_class" and print("unpickled", args))
+run = manycast.load("run")
+print(sorted({"lightgbm", "statsforecast"} & sys.modules.keys()))
+print(len(run.predict(pandas.read_parquet("newer.parquet"))) > 0)
+"""
+    assert python("-c", script).stdout.split() == ["[]", "True"]

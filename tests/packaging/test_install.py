@@ -1,0 +1,96 @@
+"""The ways to install manycast, each into a new environment outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from support import monthly
+
+pytestmark = pytest.mark.packaging
+ROOT = Path(__file__).parents[2]
+
+
+def call(*command, folder, status=0):
+    clean = {key: value for key, value in os.environ.items() if key != "VIRTUAL_ENV"}
+    words = [str(word) for word in command]
+    done = subprocess.run(words, cwd=folder, env=clean, capture_output=True, text=True)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def wheels(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheels")
+    call("uv", "build", "--all-packages", "--out-dir", folder, folder=ROOT)
+    return folder
+
+
+@pytest.fixture
+def home(tmp_path):
+    call(sys.executable, "-m", "venv", "env", folder=tmp_path)
+    return tmp_path
+
+
+def install(home, *arguments):
+    call("uv", "pip", "install", "--python", "env", "--compile-bytecode", *arguments, folder=home)
+
+
+def installed(home):
+    lines = call("uv", "pip", "list", "--python", "env", "--format=freeze", folder=home)
+    return {line.partition("==")[0] for line in lines.splitlines()}
+
+
+def assert_runs_the_example(home):
+    example = (ROOT / "specs/tourism.yaml").read_text()
+    (home / "example.yaml").write_text(example.replace("_quarterly", "_quarterly, limit: 20"))
+    call("env/bin/manycast", "run", "example.yaml", "--out", "run", folder=home)
+    assert len(pd.read_csv(home / "run/forecast.csv")) == 20 * 8
+    assert "torch" not in installed(home)
+
+
+def test_the_bundles_wheels_run_the_example(wheels, home):
+    names = ["auto", "competitions", "files", "lightgbm", "statsforecast"]
+    install(home, "--find-links", wheels, *(f"manycast-{name}==0.1.0+src" for name in names))
+    assert_runs_the_example(home)
+
+
+def test_pip_installs_the_bundle_from_a_git_url(home):
+    files = call("git", "ls-files", "--cached", "--others", "--exclude-standard", folder=ROOT)
+    for name in files.splitlines():
+        if (ROOT / name).exists():
+            (home / "repo" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, home / "repo" / name)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for command in (["init"], ["add", "."], [*author, "commit", "-m", "Snapshot"]):
+        call("git", *command, folder=home / "repo")
+    call("env/bin/pip", "install", "--no-compile", f"git+{(home / 'repo').as_uri()}", folder=home)
+    assert_runs_the_example(home)
+
+
+def test_core_alone_and_then_with_files_and_statsforecast(wheels, home):
+    monthly().to_csv(home / "sales.csv", index=False)
+    install(home, "--find-links", wheels, "manycast-core==0.1.0+src")
+    script = """
+import manycast, pandas
+models = {"a": "naive", "b": {"use": "ensemble", "members": ["a", "seasonal_naive"]}}
+print(manycast.run({"horizon": 3, "models": models}, pandas.read_csv("sales.csv")).forecast.shape)
+"""
+    assert call("env/bin/python", "-c", script, folder=home) == "(12, 6)\n"
+
+    def run(model, status):
+        (home / "s.yaml").write_text(
+            f"data: {{path: sales.csv}}\nhorizon: 3\nmodels: {{m: {model}}}"
+        )
+        return call("env/bin/manycast", "run", "s.yaml", "--out", "run", folder=home, status=status)
+
+    assert "pip install ./adapters/files" in run("naive", 2)
+    plugins = ["manycast-files==0.1.0+src", "manycast-statsforecast==0.1.0+src"]
+    install(home, "--find-links", wheels, *plugins)
+    assert "* m " in run("statsforecast.AutoETS", 0)
+    assert "lightgbm" not in installed(home)
+    assert "pip install ./plugins/tabular ./plugins/lightgbm" in run("lightgbm", 2)

@@ -1,0 +1,48 @@
+"""The manual is current: generated pages, links, examples and specs."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import manycast
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_generated_pages_match_the_code():
+    for name, page in runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"].items():
+        assert (ROOT / "docs" / name).read_text() == page(), "run docs/generate.py"
+
+
+def test_links_lead_somewhere_and_the_readme_lists_every_page():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_readme_shows_the_example_as_it_is():
+    assert (ROOT / "specs/tourism.yaml").read_text() in PAGES[0].read_text()
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "specs").glob("*.yaml")), ids=lambda path: path.name
+)
+def test_example_specs_check(path):
+    assert "Delivered" in manycast.check(path)
+
+
+@pytest.mark.parametrize("name", ["usage.md", "plugins.md"])
+def test_python_examples_run(name, python):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / name).read_text(), re.S)
+    assert blocks
+    done = python("-c", "\n".join(blocks))
+    assert done.returncode == 0, done.stderr
+
+
+def test_every_public_name_imports():
+    assert all(getattr(manycast, name) for name in manycast.__all__)
