@@ -129,3 +129,10 @@ def test_poisson_counts_have_a_median_of_zero_and_their_rate_as_mean(model):
     assert (forecast["q0.5"] == 0).mean() > 0.99
     assert forecast["mean"].mean() == pytest.approx(0.3, abs=0.04)
     assert forecast["q0.9"].median() == pytest.approx(1, abs=0.25)
+
+
+def test_arima_forecasts_a_random_walk_that_leaves_it_nothing_to_estimate():
+    walk = 100 + np.random.default_rng(1).normal(size=80).cumsum()
+    result = run(table({"a": walk}), "statsforecast.AutoARIMA", data={"seasons": 1})
+    assert list(result.series["status"]) == ["ok"]
+    np.testing.assert_allclose(result.forecast["mean"], walk[-1])

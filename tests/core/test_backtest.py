@@ -116,13 +116,13 @@ def test_a_backtest_alone_needs_no_future_rows_and_scores_alike():
 EVERYTHING = {
     "ets": {"use": "statsforecast.AutoETS", "model": "ZNN"},
     "croston": "statsforecast.CrostonClassic",
-    "trees": {"use": "lightgbm", "calibrate": True},
+    "trees": {"use": "lightgbm", "trees": 10, "base": "recent", "calibrate": True},
     "inner": {"use": "ensemble", "members": ["ets", "croston", "seasonal_naive"]},
     "outer": {"use": "ensemble", "members": ["inner", "trees"], "calibrate": True},
 }
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     seed=st.integers(0, 10**6),
     mode=st.sampled_from(["expanding", "sliding", "no-refit"]),

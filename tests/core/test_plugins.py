@@ -138,7 +138,7 @@ several_cores = pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
 
 @pytest.fixture
 def workers_at_once(monkeypatch):
-    monkeypatch.setattr("manycast.executor._SECONDS_BEFORE_WORKERS", -1)
+    monkeypatch.setattr("manycast.executor._SECONDS_TO_START", 0)
 
 
 @several_cores

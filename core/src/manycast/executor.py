@@ -6,12 +6,13 @@ from concurrent.futures import BrokenExecutor, as_completed
 
 import loky
 from pydantic import PositiveInt
+from threadpoolctl import ThreadpoolController
 
 from manycast.contracts import Executor, Result, Work
 from manycast.errors import ManycastError
 
 # About what it costs to start workers and import a backend in them.
-_SECONDS_BEFORE_WORKERS = 2.0
+_SECONDS_TO_START = 3.0
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
@@ -25,14 +26,26 @@ class LocalExecutor(Executor):
 
     def run(self, jobs: Sequence[Work[Result]]) -> Iterator[tuple[int, Result]]:
         cores = min(self.workers or loky.cpu_count(), loky.cpu_count())
-        start = time.perf_counter()
+        pools = ThreadpoolController()
+        seconds: list[float] = []
         for index, job in enumerate(jobs):
-            long = job.slow or time.perf_counter() - start > _SECONDS_BEFORE_WORKERS
-            if long and cores > 1 and len(jobs) - index > 1:
+            left = len(jobs) - index
+            if cores > 1 and left > 1 and (job.slow or _worth_workers(seconds, left)):
                 yield from _in_workers(dict(enumerate(jobs[index:], index)), cores)
                 return
             # On small work threads gain nothing, and stall for minutes if a core is taken.
-            yield index, job.call(cores if job.slow else 1)
+            threads, start = cores if job.slow else 1, time.perf_counter()
+            with pools.limit(limits=threads):
+                result = job.call(threads)
+            seconds.append(time.perf_counter() - start)
+            yield index, result
+
+
+def _worth_workers(seconds: list[float], jobs_left: int) -> bool:
+    """Whether the work has proved long, and what is left of it would repay their start."""
+    recent = seconds[-3:]
+    expected = jobs_left * sum(recent) / max(len(recent), 1)
+    return sum(seconds) >= _SECONDS_TO_START / 2 and expected >= 2 * _SECONDS_TO_START
 
 
 def _in_workers(jobs: dict[int, Work[Result]], workers: int) -> Iterator[tuple[int, Result]]:

@@ -86,7 +86,9 @@ class AutoArima(_Arima, Seasonal):
 
     def train(self, estimator: Estimator, values: Floats, known: Floats | None) -> Estimator:
         fit = super().train(estimator, values, known).model_
-        if fit["n_cond"]:  # left by CSS, when no approximate candidate survived its exact fit
+        # Left by CSS when no approximate candidate survived its exact fit; and, harmlessly, by a
+        # model with nothing to estimate, such as a random walk.
+        if fit["n_cond"] and fit["mask"].any():
             raise Unfit("no model could be fitted exactly")
         return estimator
 
