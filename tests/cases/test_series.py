@@ -51,8 +51,8 @@ def test_flat_series_stay_flat(model):
     frame = table({"zeros": np.zeros(48), "sevens": np.full(48, 7.0), "ordinary": seasonal(48)})
     result = run(frame, model, folds=2)
     for column in ["mean", *QUANTILES]:
-        np.testing.assert_allclose(of(result.forecast, "zeros", column), 0, atol=1e-9)
-        np.testing.assert_allclose(of(result.forecast, "sevens", column), 7, atol=1e-9)
+        np.testing.assert_array_equal(of(result.forecast, "zeros", column), 0)
+        np.testing.assert_array_equal(of(result.forecast, "sevens", column), 7)
     assert np.isfinite(result.leaderboard.select_dtypes("number")).all(axis=None)
     assert all(np.isfinite(list(shares.values())).all() for shares in result.weights.values())
 
@@ -136,3 +136,11 @@ def test_arima_forecasts_a_random_walk_that_leaves_it_nothing_to_estimate():
     result = run(table({"a": walk}), "statsforecast.AutoARIMA", data={"seasons": 1})
     assert list(result.series["status"]) == ["ok"]
     np.testing.assert_allclose(result.forecast["mean"], walk[-1])
+
+
+@pytest.mark.parametrize("model", ["lightgbm", "linear"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_launch_after_a_long_flat_run_is_not_a_trend(model, seed):
+    values = np.append(np.zeros(90), np.random.default_rng(seed).poisson(20, 10))
+    forecast = run(table({"a": values}, "D"), model, 7).forecast
+    assert forecast["mean"].mean() == pytest.approx(values[-10:].mean(), rel=0.25)

@@ -37,7 +37,9 @@ class Ends(Fitted):
 
 def windows(**backtest):
     ends = plugin(models={"ends": FirstAndLast})
-    result = run(COUNTING, "ends", 4, folds=3, backtest=backtest, plugins=[ends])
+    result = run(
+        COUNTING, "ends", 4, folds=3, data={"seasons": 1}, backtest=backtest, plugins=[ends]
+    )
     folds = result.backtest.query("model == 'm'")["mean"].to_numpy().reshape(3, 4)
     return [*folds.tolist(), result.forecast["mean"].tolist()]
 
@@ -171,3 +173,19 @@ def test_all_models_are_scored_on_the_same_points(mode):
         frame, {"a": "statsforecast.AutoTheta", "b": "linear"}, folds=3, backtest={"mode": mode}
     ).backtest
     assert rows.groupby(["id", "fold", "date"])["mean"].count().eq(3).all()
+
+
+def test_a_default_window_holds_three_seasons_and_a_silent_series_keeps_its_own_level():
+    result = run(monthly(1, 48), "seasonal_naive", 12, folds=3, backtest={"mode": "sliding"})
+    assert noted(result, "last 36 steps")
+    frame = table({"a": [100.0] * 20 + [np.nan] * 6, "b": np.full(26, 5000.0)})
+    forecast = run(frame, backtest={"mode": "sliding", "window": 5}).forecast
+    assert set(forecast["mean"]) == {100, 5000}
+
+
+def test_a_scale_of_rounding_errors_does_not_swamp_the_scores():
+    frame = pd.concat(
+        [monthly(), table({"flat": [0.3] * 30 + [0.1 + 0.2] + [0.3] * 25 + [0.4] * 4})]
+    )
+    scores = run(frame, folds=1).leaderboard["mase"]
+    np.testing.assert_allclose(scores, run(monthly(), folds=1).leaderboard["mase"])

@@ -249,9 +249,7 @@ def plain(frame, **data):
 
 def test_plain_columns_need_no_naming():
     frame = monthly().rename(columns={"id": "shop", "y": "units", "date": "month"})
-    result = plain(
-        frame.assign(comment=[f"c{i}" for i in range(len(frame))][::-1]).assign(comment="x")
-    )
+    result = plain(frame.assign(comment="x", blank=np.nan))
     assert (result.spec.data.id, result.spec.data.time, result.spec.data.target) == (
         ("shop",),
         "month",
@@ -277,3 +275,104 @@ def test_the_users_frame_is_left_as_it_was():
     before = frame.copy()
     run(frame, data={"gaps": "zero", "past": "x"})
     pd.testing.assert_frame_equal(frame, before)
+
+
+def sparse_sales():
+    """Counts with a price, and the same with the days without sales left out."""
+    rng = np.random.default_rng(0)
+    full = table({name: np.append(1, rng.poisson(0.5, 102)) for name in "ab"}, "D")
+    full["price"] = rng.uniform(1, 2, len(full))
+    full["y"] = full["y"].where(full["date"] < "2024-11-29")
+    full.loc[full["date"] == "2024-11-28", "y"] = 2
+    return full, full[full["y"] != 0]
+
+
+def test_a_plan_that_covers_the_past_supplies_covariates_and_absent_rows_stay_zero():
+    full, sold = sparse_sales()
+    plan = full.drop(columns="y")
+    history, _ = seen_by_model(
+        sold.dropna(), 3, data={"gaps": "zero", "known": "price"}, future=plan
+    )
+    np.testing.assert_array_equal(history.values, full.dropna()["y"])
+    np.testing.assert_array_equal(history.known["price"], full.dropna()["price"])
+    with pytest.raises(InputError, match=r"data\.gaps"):
+        run(sold.dropna(), horizon=3, data={"known": "price"}, future=plan)
+
+
+def test_a_known_column_whose_changes_would_mark_the_sales_is_refused():
+    with pytest.raises(InputError, match=r"'price' is unknown for the rows.*future table"):
+        run(sparse_sales()[1], horizon=3, data={"gaps": "zero", "known": "price"})
+
+
+@pytest.mark.parametrize(("freq", "form"), [("MS", "%Y%m"), ("D", "%Y%m%d")])
+def test_dates_without_separators_are_not_counted_as_steps(freq, form):
+    frame = table({"a": np.ones(12)}, freq, "2024-12-20")
+    frame["date"] = frame["date"].dt.strftime(form)
+    with pytest.raises(InputError, match="looks like a date"):
+        run(frame)
+    assert len(run(frame, data={"frequency": 1}).forecast) == 6
+
+
+@pytest.mark.parametrize("form", ["{:,}", "${}", "{},5", "{}%"])
+def test_formatted_numbers_are_not_mistaken_for_labels(form):
+    frame = monthly(1, 12).rename(columns={"y": "store"})
+    frame["sales"] = [form.format(1200 + row) for row in range(12)]
+    with pytest.raises(InputError, match="cannot tell which column is the target"):
+        plain(frame)
+    with pytest.raises(InputError, match=r"'sales', data row 1: .* is not a number"):
+        plain(frame, target="store", past="sales")
+
+
+@pytest.mark.parametrize("gaps", [None, "zero"])
+def test_a_mistyped_year_does_not_become_the_origin(gaps):
+    frame = table({"a": np.arange(60) % 3, "b": np.arange(60) % 3}, "D")
+    frame.loc[58, "date"] += pd.DateOffset(years=1)
+    with pytest.raises(InputError, match=r"stops at 2024-12-01, except for .*'a' at 2025-11-30"):
+        run(frame, data={"gaps": gaps})
+
+
+def test_weekly_rows_are_not_sparse_daily_ones():
+    weekly = table({"a": np.arange(30) % 3}, "W")
+    with pytest.raises(InputError, match="contradicts the data, which is weekly"):
+        run(weekly, data={"frequency": "daily", "gaps": "zero"})
+    with pytest.raises(InputError, match="is weekly, but the run's data was daily"):
+        run(table({"a": np.ones(30)}, "D")).predict(weekly)
+
+
+def test_closed_days_and_hours_are_not_forecast_as_open():
+    days = table({"a": np.arange(100) % 3}, "B")
+    saturday = table({"a": [1]}, "D", "2024-10-05")
+    with pytest.raises(InputError, match=r"a row at 2024-10-05.*frequency: daily"):
+        run(pd.concat([days, saturday]))
+    hours = table({"a": np.arange(240) % 5}, "h")
+    with pytest.raises(InputError, match="15 of the 24 steps of the season never have a row"):
+        run(hours[hours["date"].dt.hour.between(9, 17)])
+
+
+def test_a_corrected_row_is_a_duplicate_and_not_a_second_series():
+    frame = monthly(1).drop(columns="id").assign(remark="x")
+    with pytest.raises(InputError, match=r"data\.duplicates"):
+        plain(pd.concat([frame, frame.tail(1).assign(remark="corrected")]))
+
+
+def test_dates_with_offsets_can_be_predicted_after_a_clock_change():
+    times = pd.date_range("2024-02-01", "2024-04-20", tz="Europe/Berlin")
+    frame = pd.DataFrame({"id": "a", "date": times.astype(str), "y": 1.0})
+    assert run(frame.head(40)).predict(frame)["date"][0] == pd.Timestamp("2024-04-21")
+
+
+def test_ids_of_mixed_types_become_text_and_whole_numbers_survive_a_text_plan(tmp_path):
+    mixed = run(table({1: [1.0, 2], "a": [3.0, 4]}), horizon=1)
+    mixed.save(tmp_path / "run")
+    assert list(mixed.forecast["id"]) == ["1", "a"]
+    plan = table({"2": [np.nan]}, end="2025-01-01")
+    forecast = run(table({1: [1.0, 2]}).astype({"id": "int32"}), horizon=1, future=plan).forecast
+    pd.testing.assert_series_equal(forecast["id"], pd.Series([1, 2], dtype="int32", name="id"))
+
+
+def test_a_series_of_the_run_that_only_the_plan_mentions_is_not_a_new_product():
+    frame = monthly(2)
+    plan = table({"s0": np.zeros(6), "s1": np.zeros(6)}, end="2025-06-01")
+    prediction = run(frame).predict_in_full(frame[frame["id"] == "s0"], plan)
+    assert set(prediction.forecast["id"]) == {"s0"}
+    assert prediction.series["note"][1] == "no value in this table"

@@ -54,9 +54,10 @@ def test_the_saved_spec_runs_again_to_the_same_forecast(result, tmp_path):
 
 
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "UTC", "+05:30"])
-def test_newer_data_is_read_in_the_runs_time_zone(zone, tmp_path):
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+def test_newer_data_is_read_in_the_runs_time_zone(zone, backend, tmp_path):
     frame = monthly().assign(date=lambda rows: rows["date"].dt.tz_localize(zone))
-    result = run(frame)
+    result = run(frame.convert_dtypes(dtype_backend=backend))
     result.save(tmp_path / "run")
     loaded = manycast.load(tmp_path / "run")
     forecast = loaded.predict(frame.assign(date=frame["date"].dt.tz_convert("Asia/Tokyo")))

@@ -132,8 +132,13 @@ def learn_weights(record: Record, members: Sequence[str], metric: Evaluator, see
 
 
 def _weighted(forecasts: Sequence[Forecast], weights: Floats) -> Forecast:
-    pairs = list(zip(weights, forecasts, strict=True))
+    def blend(first: Floats, *others: Floats) -> Floats:
+        # As departures from the first, so that members that agree give exactly their value.
+        moves = (
+            weight * (other - first) for weight, other in zip(weights[1:], others, strict=True)
+        )
+        return np.asarray(first + sum(moves))
+
     return Forecast(
-        np.asarray(sum(weight * forecast.mean for weight, forecast in pairs)),
-        np.asarray(sum(weight * forecast.bands for weight, forecast in pairs)),
+        blend(*(one.mean for one in forecasts)), blend(*(one.bands for one in forecasts))
     )

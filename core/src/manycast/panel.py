@@ -158,9 +158,9 @@ class Panel:
         earlier = self._slice(self.offsets[:-1], np.maximum(self.lengths - steps, 0))
         return replace(earlier, origins=self.origins - steps * self.calendar.step)
 
-    def tail(self, count: int | None) -> Panel:
-        """At most the last `count` points of each series; all of them if `count` is None."""
-        if count is None or count >= self.lengths.max(initial=0):
+    def tail(self, count: int | Ints | None) -> Panel:
+        """At most the last `count` points: one number, one per series, or None for all."""
+        if count is None or (count >= self.lengths).all():
             return self
         lengths = np.minimum(self.lengths, count)
         return self._slice(self.offsets[1:] - lengths, lengths)

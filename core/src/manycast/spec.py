@@ -167,7 +167,8 @@ class BacktestSpec(Options):
     gap: Annotated[int, Field(ge=0, le=LONGEST_HORIZON), Whole] = 0
     """Steps between a fold's origin and the points that it is scored on."""
     window: Positive | None = None
-    """For `sliding`: the steps that models see. The default is what the oldest fold has."""
+    """For `sliding`: the steps that models see. By default, what the oldest fold has, and at
+    least three seasons."""
 
     @model_validator(mode="after")
     def _window_slides(self) -> Self:

@@ -17,6 +17,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from manycast.atomic import replacing_file, replacing_folder
 from manycast.calendar import Calendar
+from manycast.data.columns import to_times
 from manycast.engine.jobs import Part, read_files, write_files
 from manycast.engine.pipeline import Learned
 from manycast.engine.session import Trained
@@ -156,7 +157,7 @@ def load(folder: Path, registry: Registry) -> dict[str, Any]:
     reader = registry.get("dataset", "files", "Opening a run")
     tables = {name: reader(path=files[0]).read(folder, ()) for name, files in _TABLES.items()}
     # Parquet already knows how to store a time zone.
-    zone = getattr(tables["forecast"][manifest.spec.data.time].dtype, "tz", None)
+    zone = getattr(to_times(tables["forecast"][manifest.spec.data.time][:1]).distinct, "tz", None)
     calendar = replace(calendar, zone=zone)
     models = {
         saved.name: _learned(saved, folder / "model" / str(number))

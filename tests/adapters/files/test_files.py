@@ -45,6 +45,7 @@ def test_harmless_differences_give_the_clean_files_forecast(tmp_path, text):
     ("name", "content", "message"),
     [
         ("t.csv", CLEAN.replace(",", ";").encode(), "separated by commas"),
+        ("t.csv", b"Sales report,,\n" + CLEAN.encode(), "line 1: 'Sales report' is not a header"),
         ("t.csv", CLEAN.replace("a,", "é,").encode("cp1252"), "not UTF-8"),
         ("t.csv", CLEAN.replace("1.5", "1,5").encode(), "Cannot read"),
         ("t.csv", CLEAN.replace(",3", ",3,5").encode(), "line 4"),

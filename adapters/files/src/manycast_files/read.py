@@ -37,10 +37,10 @@ class File(Dataset):
 def _read_csv(path: Path, text: Sequence[str] | None) -> pd.DataFrame:
     # pandas renames a repeated column, so the header is read as a row.
     header = pd.read_csv(path, header=None, nrows=1, dtype=str, na_filter=False).iloc[0].tolist()
-    if len(header) == 1:
+    if sum(map(bool, header)) < 2 and header[0]:
         raise InputError(
-            f"{path} has one column, {header[0][:60]!r}. Its first line must name the columns, "
-            "separated by commas."
+            f"{path}, line 1: {header[0][:60]!r} is not a header. The first line must name the "
+            "columns, separated by commas."
         )
     with warnings.catch_warnings():
         # Rows longer than the header would otherwise be cut short with only a warning.

@@ -1,9 +1,14 @@
 """The commands that read data: run, predict, backtest and check."""
 
 from argparse import Namespace
+from itertools import product
 from pathlib import Path
 
+import pandas as pd
+from pandas.api.types import is_integer_dtype
+
 from manycast import api, storage
+from manycast.data.columns import retyped
 from manycast.data.read import read_file
 from manycast.engine.session import Session
 from manycast.errors import InputError, counted
@@ -13,13 +18,13 @@ from manycast.spec import Spec
 from manycast.spec_file import read_yaml
 from manycast.text import describe_data, describe_notes, describe_plan, describe_results
 
-_SPEC_SUFFIXES = (".yaml", ".yml", ".json")
+SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def spec_from(options: Namespace) -> tuple[Spec, Path]:
     """The spec that a command names, or one for its table, with the flags laid over it."""
     path: Path = options.input
-    if path.suffix.lower() in _SPEC_SUFFIXES:
+    if path.suffix.lower() in SPEC_SUFFIXES:
         content = read_yaml(path)
     elif options.horizon is None:
         raise InputError(
@@ -57,6 +62,9 @@ def predict(options: Namespace) -> None:
             raise InputError(f"Writing {path} would replace something in use. Choose another name.")
         taken.append(path.resolve())
     tables = [read_file(path, saved.spec.data, saved.registry, Path()) for path in inputs]
+    for table, name in product(tables, saved.spec.data.id or ()):
+        if name in table and is_integer_dtype(saved.forecast[name]):
+            table[name] = retyped(pd.Index(table[name]), saved.forecast[name].dtype)
     prediction = saved.predict_in_full(*tables)
     for path, table in zip(outputs, (prediction.forecast, prediction.series), strict=False):
         storage.write_table(table, path, saved.registry)

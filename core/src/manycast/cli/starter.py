@@ -5,7 +5,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from manycast.cli.forecasting import spec_from
+from manycast.cli.forecasting import SPEC_SUFFIXES, spec_from
 from manycast.data.columns import holds_numbers
 from manycast.data.read import as_table, open_source, read_data
 from manycast.data.roles import with_roles
@@ -17,6 +17,8 @@ def init(options: Namespace) -> None:
     out: Path | None = options.out
     if out and out.exists():
         raise InputError(f"{out} exists. Choose another name, or remove it first.")
+    if options.input.suffix.lower() in SPEC_SUFFIXES:
+        raise InputError(f"{options.input} is a spec already. Give the table that it should read.")
     registry = Registry()
     spec, folder = spec_from(Namespace(**vars(options) | {"horizon": options.horizon or 1}))
     table = as_table(open_source(spec.data, registry).read(folder, None), "The table", spec.data)
@@ -52,6 +54,7 @@ def init(options: Namespace) -> None:
     if out is None:
         print(*lines, sep="\n")
     else:
+        out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text("\n".join(lines) + "\n", encoding="utf-8")
         print(f"Wrote {out}. Next: manycast run {out} --out run")
 

@@ -17,6 +17,7 @@ from manycast.panel import Floats
 # These mean "no value" only among numbers: as a label, NA is Namibia.
 _NO_NUMBER = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 _FLAGS = {"true": "1", "false": "0"}
+_FORMATTED_NUMBER = r"[\s(+$€£¥-]*\d[\d.,'\s]*[%$€£¥)]*"
 _OFFSET = r"(?<=\d:\d\d)(:\d\d(?:\.\d+)?)?\s?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -43,8 +44,11 @@ def holds_numbers(column: pd.Series[Any]) -> bool:
         return True
     if isinstance(column.dtype, pd.CategoricalDtype) or types.is_datetime64_any_dtype(column):
         return False
-    parsed, unreadable = _parse_numbers(pd.Index(column.dropna().unique()))
-    return bool((~np.isnan(parsed)).sum() > unreadable.sum())
+    distinct = pd.Index(column.dropna().unique())
+    parsed, unreadable = _parse_numbers(distinct)
+    # $1,234 is not read, but it is no label either.
+    formatted = unreadable & np.asarray(distinct.astype(str).str.fullmatch(_FORMATTED_NUMBER), bool)
+    return bool((~np.isnan(parsed) | formatted).sum() > (unreadable & ~formatted).sum())
 
 
 def to_numbers(column: pd.Series[Any], way_out: str = "") -> Floats:
@@ -74,11 +78,20 @@ def to_codes(column: pd.Series[Any]) -> tuple[Floats, tuple[str, ...]]:
 def to_id_codes(column: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
     """Each row's index into the sorted distinct ids, and those ids. An empty one is ''."""
     codes, distinct = pd.factorize(column, sort=True)
-    if (codes >= 0).all():
+    if (codes >= 0).all() and not types.infer_dtype(np.asarray(distinct)).startswith("mixed"):
         return codes.astype(np.int64), pd.Index(distinct)
-    texts = np.array([*map(label, distinct), ""], object)
+    texts = np.array([*map(label, distinct), *([""] if (codes < 0).any() else [])], object)
     merged, names = pd.factorize(texts, sort=True)
     return merged[codes].astype(np.int64), pd.Index(names)
+
+
+def retyped(ids: pd.Index[Any], dtype: Any) -> pd.Index[Any]:
+    """Ids in another type if each still reads the same, as '7' does and '007' does not."""
+    try:
+        cast = ids.astype(dtype)
+    except (ValueError, TypeError, OverflowError):
+        return ids
+    return cast if list(map(label, cast.unique())) == list(map(label, ids.unique())) else ids
 
 
 @dataclass(frozen=True)
@@ -121,7 +134,7 @@ def to_times(column: pd.Series[Any]) -> Times:
         times, bad = _parse_times(distinct)
         if types.infer_dtype(distinct) == "date" and distinct.dtype == object:
             style = dt.date
-        elif not (types.is_numeric_dtype(style) or types.is_datetime64_any_dtype(style)):
+        elif style.kind not in "iufM":
             style = times.dtype
     if bad.any():
         raise InputError(
@@ -142,8 +155,8 @@ def holds_dates(column: pd.Series[Any]) -> bool:
 
 def _parse_times(distinct: pd.Index[Any]) -> tuple[Any, Any]:
     """Whole numbers or timestamps, and which values are neither."""
-    if isinstance(distinct, pd.DatetimeIndex):
-        return distinct, np.zeros(len(distinct), bool)
+    if distinct.dtype.kind == "M":
+        return pd.DatetimeIndex(distinct), np.zeros(len(distinct), bool)
     if types.is_integer_dtype(distinct):
         return pd.Index(distinct.to_numpy(np.int64)), np.zeros(len(distinct), bool)
     numbers, _ = _parse_numbers(distinct)
@@ -159,7 +172,9 @@ def _parse_times(distinct: pd.Index[Any]) -> tuple[Any, Any]:
     instants = pd.DatetimeIndex(pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True))
     bad = instants.isna() | ~has_offset
     offsets = (wall - instants.tz_localize(None)).unique()
+    # An offset names no zone, and next season's may differ. So days are read as local dates.
+    if (wall - wall.normalize()).nunique() == 1:
+        return wall, bad
     if len(offsets) == 1 and not bad.any():
         return instants.tz_convert(dt.timezone(offsets[0].to_pytimedelta())), bad
-    # Offsets that change do not name a zone. Days stay local dates; shorter steps become UTC.
-    return (wall if (wall - wall.normalize()).nunique() == 1 else instants), bad
+    return instants, bad

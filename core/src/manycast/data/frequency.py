@@ -29,7 +29,7 @@ _LENGTHS: dict[str, tuple[str, int]] = {
     }.items()
     for alias in aliases.split()
 }
-_SAMPLED_PAIRS = 200_000
+_SAMPLED_PAIRS, _ENOUGH_PAIRS = 200_000, 6
 # A few stray times are mistakes to name. More than this, and the grid itself is wrong.
 _MOSTLY = 0.8
 
@@ -88,6 +88,7 @@ def find_calendar(evidence: Evidence, stated: str | None, gaps_stated: bool) -> 
     """The grid of the times. Rows off it are for the caller to refuse, as it can name them."""
     trials = [_Trial.of(calendar, evidence) for calendar in _candidates(evidence.distinct)]
     if stated is None:
+        _refuse_compact_dates(evidence.distinct)
         if not len(evidence.earlier):
             raise InputError(
                 "data.frequency: no series has two different times, so the frequency is unknown. "
@@ -101,9 +102,43 @@ def find_calendar(evidence: Evidence, stated: str | None, gaps_stated: bool) -> 
         gaps = ticks[evidence.later] - ticks[evidence.earlier]
         too_fine = trial.anchored < _MOSTLY or (gaps % calendar.step == 0).mean() < _MOSTLY
         # Sparse rows may be far apart by chance, but then the spec says what a gap means.
-        if too_fine or (not gaps_stated and gaps.min() > calendar.step):
+        too_coarse = (
+            coarser_calendar(evidence, calendar) if gaps_stated else gaps.min() > calendar.step
+        )
+        if too_fine or too_coarse:
             raise _contradiction(stated, trials, evidence)
     return calendar
+
+
+def coarser_calendar(evidence: Evidence, calendar: Calendar) -> Calendar | None:
+    """A slower calendar that the rows keep to so steadily that they cannot be sparse ones."""
+    ticks = calendar.ticks(evidence.distinct)
+    gaps = ticks[evidence.later] - ticks[evidence.earlier]
+    if len(gaps) < _ENOUGH_PAIRS or gaps.min() <= calendar.step:
+        return None
+    trials = (_Trial.of(candidate, evidence) for candidate in _candidates(evidence.distinct))
+    return next((t.calendar for t in trials if t.anchored == 1 and t.neighbours >= _MOSTLY), None)
+
+
+def _refuse_compact_dates(distinct: pd.Index[Any]) -> None:
+    """Counted as steps, 202412 would be followed by 202413."""
+    if isinstance(distinct, pd.DatetimeIndex):
+        return
+    numbers = distinct.to_numpy()
+    periods = (
+        (numbers > 190_000) & (numbers < 220_000) & (numbers % 100 >= 1) & (numbers % 100 <= 53)
+    )
+    days = (
+        (numbers > 19_000_000)
+        & (numbers < 22_000_000)
+        & (numbers % 100 >= 1)
+        & (numbers % 100 <= 31)
+    )
+    if periods.all() or days.all():
+        raise InputError(
+            f"data.time: {numbers[0]} looks like a date without separators. Write dates as "
+            "2024-03-31 or 2024-03; or write `frequency: 1` if these are plain step numbers."
+        )
 
 
 def _candidates(distinct: pd.Index[Any]) -> list[Calendar]:
@@ -128,9 +163,10 @@ def _commonest(values: Ints) -> int:
 
 
 def _open_days(wall: pd.DatetimeIndex) -> str:
-    """The days of the week that have rows, if the others are absent too steadily for chance."""
-    mask = "".join("1" if day in set(wall.dayofweek) else "0" for day in range(7))
+    """The weekdays that usually have rows, if the others are absent too steadily for chance."""
     days = np.unique(wall.to_numpy().astype("M8[D]"))
+    counts = np.bincount(pd.DatetimeIndex(days).dayofweek, minlength=7)
+    mask = "".join("1" if count > counts.max() / 5 else "0" for count in counts)
     enough = 7 if mask == units.WORKING_DAYS else 21
     if mask.count("1") < 2 or (days[-1] - days[0]).astype(int) < enough:
         return units.EVERY_DAY
@@ -141,7 +177,8 @@ def _open_days(wall: pd.DatetimeIndex) -> str:
 def _inferred(trials: list[_Trial], evidence: Evidence) -> Calendar:
     # Series on different weekdays, each weekly, are not one daily calendar with closed days.
     trials = [t for t in trials if t.calendar.weekdays == units.EVERY_DAY or t.calendar.step == 1]
-    exact = [trial for trial in trials if trial.anchored == 1]
+    # A rare row on a closed day is a stray, not a reason to forecast every weekend.
+    exact = [t for t in trials if t.anchored == 1 or t.calendar.weekdays != units.EVERY_DAY]
     for trial in exact:
         if trial.neighbours >= 0.5:
             return trial.calendar

@@ -8,6 +8,7 @@ from manycast.data.columns import holds_dates, holds_numbers
 from manycast.errors import InputError, listing, suggest
 from manycast.spec import DataSpec
 
+_MANY_REPEATS = 0.15
 _TIME_NAMES = frozenset({"ds", "date", "time", "timestamp", "datetime"})
 _PERIOD_NAMES = frozenset({"t", "step", "period", "year", "quarter", "month", "week", "day"})
 _TARGET_NAMES = frozenset({"y", "target", "value"})
@@ -39,7 +40,9 @@ def with_roles(table: pd.DataFrame, data: DataSpec) -> DataSpec:
     if roles_stated(data):
         return data
     taken = {name for names in named.values() for name in names}
-    free = [name for name in table.columns if name not in taken]
+    free = [
+        str(name) for name, column in table.items() if name not in taken and column.notna().any()
+    ]
     require_columns(table, {"path": free}, "the table")
 
     time = data.time
@@ -50,6 +53,7 @@ def with_roles(table: pd.DataFrame, data: DataSpec) -> DataSpec:
     target = data.target
     if target is None:
         others = [name for name in free if name not in (*data.static, *_named(free, _ID_NAMES))]
+        others = [name for name in others if not name.startswith("Unnamed: ")]
         numeric = [name for name in others if holds_numbers(table[name])]
         lone = others if len(others) == 1 else []
         target = _only("target", free, _named(others, _TARGET_NAMES), numeric, lone)
@@ -78,7 +82,8 @@ def _ids(table: pd.DataFrame, time: str, free: list[str], data: DataSpec) -> tup
     chosen = _named(free, _ID_NAMES)[:1]
     if chosen and table[chosen[0]].is_unique and len(table) > 1:
         chosen = []  # a row number, not a series' name
-    if not table.duplicated([*chosen, time]).any():
+    # A few repeats are mistakes for the duplicates rule to name, not a sign of another series.
+    if table.duplicated([*chosen, time]).mean() < _MANY_REPEATS:
         return tuple(chosen)
     text = [name for name in free if name not in chosen and not holds_numbers(table[name])]
     if data.duplicates != "refuse" and text and not chosen:
@@ -95,7 +100,7 @@ def _ids(table: pd.DataFrame, time: str, free: list[str], data: DataSpec) -> tup
         rest = [other for other in chosen if other != name]
         if table.duplicated([*rest, time]).sum() == repeats:
             chosen = rest
-    if repeats > len(table) / 4:
+    if repeats >= _MANY_REPEATS * len(table):
         raise InputError(
             f"data.id: many rows share a time in {time!r}, and it is not plain which columns tell "
             f"series apart (unused: {listing(free, 12) or 'none'}). Name them in the spec or with "

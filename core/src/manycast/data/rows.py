@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
-from manycast.calendar import Calendar, Ints, time_label
+from manycast.calendar import EVERY_DAY, Calendar, Ints, time_label
 from manycast.data import columns
 from manycast.data.columns import Times
-from manycast.data.frequency import Evidence, find_calendar
+from manycast.data.frequency import Evidence, coarser_calendar, find_calendar
 from manycast.errors import InputError, counted
 from manycast.panel import Bools, Floats, ratio, series_name
 from manycast.spec import DataSpec
@@ -22,6 +23,8 @@ class Rows:
     series: Ints
     ticks: Ints
     target: Floats
+    recorded: Bools
+    """Whether the table itself has the row, and not only the future table."""
     covariates: dict[str, Floats]
     keys: pd.DataFrame
     categories: dict[str, tuple[str, ...]]
@@ -34,6 +37,7 @@ class Rows:
             series=self.series[which],
             ticks=self.ticks[which],
             target=self.target[which],
+            recorded=self.recorded[which],
             covariates={name: column[which] for name, column in self.covariates.items()},
         )
 
@@ -76,20 +80,26 @@ def read_rows(
     order = np.arange(len(series))
     if (np.diff(position) < 0).any():
         order = np.argsort(position, kind="stable")
-    planned = order >= len(table)
+    recorded = np.arange(len(series)) < len(table)
+    own = order[recorded[order]]
+    used = np.bincount(times.codes[own], minlength=len(times.distinct)) > 0
+    codes = (np.cumsum(used) - 1)[times.codes[own]]
+    evidence = Evidence.of(times.distinct[used], series[own], codes)
     if calendar is None:
-        own = order[~planned]
-        used = np.bincount(times.codes[own], minlength=len(times.distinct)) > 0
-        codes = (np.cumsum(used) - 1)[times.codes[own]]
-        evidence = Evidence.of(times.distinct[used], series[own], codes)
         calendar = find_calendar(evidence, data.frequency, data.gaps is not None)
+    elif coarser := coarser_calendar(evidence, calendar):
+        raise InputError(
+            f"The table is {coarser.describe()}, but the run's data was {calendar.describe()}."
+        )
     calendar = replace(calendar, zone=getattr(times.distinct, "tz", None))
     ticks = calendar.ticks(times.distinct)
-    rows = Rows(series, ticks[times.codes], target, covariates, keys, categories, calendar, times)
+    rows = Rows(
+        series, ticks[times.codes], target, recorded, covariates, keys, categories, calendar, times
+    )
     exact = np.asarray(calendar.times(ticks) == times.distinct)[times.codes]
     _refuse_strays(rows, exact, shared=data.origin != "own")
     rows = _without_infinities(rows.select(order), str(data.target), notes)
-    return _merged(rows, planned, data)
+    return _merged(rows, data)
 
 
 def _joined(tables: list[pd.DataFrame], name: str) -> pd.Series[Any]:
@@ -124,8 +134,14 @@ def _id_codes(tables: list[pd.DataFrame], name: str) -> tuple[Ints, pd.Index[Any
         found[new] = len(distinct) + np.arange(new.sum())
         codes = np.concatenate([codes, found[more_codes]])
         if new.any():
-            same_type = distinct.dtype == more.dtype
-            both = distinct.append(more[new])
+            if not isinstance(distinct, pd.CategoricalIndex):
+                more = columns.retyped(more, distinct.dtype)
+            both = (
+                pd.Index([*distinct, *more[new]])
+                if distinct.dtype != more.dtype
+                else distinct.append(more[new])
+            )
+            same_type = not infer_dtype(both).startswith("mixed")
             order, distinct = pd.factorize(
                 both if same_type else both.map(columns.label), sort=True
             )
@@ -192,12 +208,14 @@ def _refuse_strays(rows: Rows, exact: Bools, shared: bool) -> None:
     if stray.any():
         row = int(stray.argmax())
         whole_series = shared and stray[rows.series == rows.series[row]].all()
+        way_out = ", or write `origin: own` if calendars differ by series" if whole_series else ""
+        if rows.calendar.weekdays != EVERY_DAY:
+            way_out = ", or write `frequency: daily` if any day can have a row"
         raise InputError(
             f"data.time: {series_name(rows.keys, rows.series[row])} has a row at "
             f"{time_label(rows.times.distinct[rows.times.codes[row]])}, which does not fit the "
             f"rest: they are {rows.calendar.describe()} ({counted(int(stray.sum()), 'row')} in "
-            "all). Correct the time"
-            + (", or write `origin: own` if calendars differ by series." if whole_series else ".")
+            f"all). Correct the time{way_out}."
         )
 
 
@@ -216,8 +234,9 @@ def _without_infinities(rows: Rows, target: str, notes: list[str]) -> Rows:
     return replace(rows, target=cleaned(target, rows.target), covariates=covariates)
 
 
-def _merged(rows: Rows, planned: Bools, data: DataSpec) -> Rows:
-    """One row per series and time. `planned` marks the future table's, which sort last."""
+def _merged(rows: Rows, data: DataSpec) -> Rows:
+    """One row per series and time. The future table's rows sort after the table's own."""
+    planned = ~rows.recorded
     starts = run_starts(rows.series, rows.ticks)
     if len(starts) == len(planned):
         return rows

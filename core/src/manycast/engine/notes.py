@@ -34,9 +34,13 @@ def forecast_notes(
     }.items():
         if len(rows):
             notes.append(f"{what}: {counted(len(rows), 'series')} ({_names(data.history, rows)}).")
+    if empty := int((origin.history.observed == 0).sum()):
+        notes.append(f"With no history, so forecast from the others: {counted(empty, 'series')}.")
     feeding = plan.feeding(plan.delivered)
     for node in feeding:
-        if node.fallback and (failures := settled[node.name].forecast.failures):
+        failures = settled[node.name].forecast.failures
+        failures = {row: why for row, why in failures.items() if origin.history.observed[row]}
+        if node.fallback and failures:
             reasons = [
                 f"{count:,} {why}" for why, count in Counter(failures.values()).most_common()
             ]

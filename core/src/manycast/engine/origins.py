@@ -52,7 +52,7 @@ def present(data: Data, spec: Spec, task: Task) -> Origin:
     bounds = bounds_of(data.history, spec.data.bounds)
     # A series with no history borrows its forecast from the others, and so their lower bound.
     bounds[data.history.observed == 0, 0] = bounds[:, 0].min()
-    training = data.history.tail(spec.backtest.window)
+    training = windowed(data.history, spec)
     return Origin(0, task, training, rows, data.future.take(rows), bounds[rows])
 
 
@@ -69,12 +69,23 @@ def _least_history(spec: Spec) -> int:
     return max(3, (spec.horizon + 1) // 2)
 
 
-def with_window(spec: Spec, history: Panel) -> Spec:
+def windowed(history: Panel, spec: Spec) -> Panel:
+    """The sliding window, counted back from each series' last observed value."""
+    if spec.backtest.window is None:
+        return history
+    return history.tail(
+        np.nan_to_num(history.silence(), posinf=0).astype(int) + spec.backtest.window
+    )
+
+
+def with_window(spec: Spec, history: Panel, notes: list[str]) -> Spec:
     """Settle the length of a sliding window that the spec leaves out."""
     cuts = _steps_back(spec, history)
     if spec.backtest.mode != "sliding" or spec.backtest.window or not cuts:
         return spec
-    backtest = spec.backtest.model_copy(update={"window": int(history.lengths.max()) - cuts[0]})
+    window = max(int(history.lengths.max()) - cuts[0], 3 * (spec.data.seasons or (1,))[0])
+    notes.append(f"Models see the last {counted(window, 'step')}; `backtest.window` changes that.")
+    backtest = spec.backtest.model_copy(update={"window": window})
     return spec.model_copy(update={"backtest": backtest})
 
 
@@ -113,17 +124,19 @@ def _fold(whole: Panel, steps: int, spec: Spec, task: Task, number: int) -> Fold
     origin = Origin(
         steps,
         task,
-        history.tail(spec.backtest.window),
+        windowed(history, spec),
         rows,
         Future(task.horizon, known),
         bounds_of(history, spec.data.bounds)[rows],
     )
     changes = history.changes(task.season(history.lengths))
     scale, squared = history.mean(np.abs(changes))[rows], history.mean(changes**2)[rows]
+    # Changes as small as rounding errors would make one series' score swamp all others.
+    varies = scale > 1e-12 * history.mean(np.abs(history.values))[rows]
     outcomes = Outcomes(
         through.last(task.horizon)[rows],
-        np.where(scale > 0, scale, np.nan),
-        np.where(squared > 0, squared, np.nan),
+        np.where(varies, scale, np.nan),
+        np.where(varies, squared, np.nan),
         rows,
         np.full(len(rows), number),
         task.quantiles,

@@ -17,7 +17,7 @@ from manycast.engine import notes as noted
 from manycast.engine import tables
 from manycast.engine.leaderboard import leaderboard
 from manycast.engine.ledger import Ledger, Settled
-from manycast.engine.origins import Origin, cut_folds, present, with_window
+from manycast.engine.origins import Origin, cut_folds, present, windowed, with_window
 from manycast.engine.pipeline import RECONCILED, Learned, Pipeline
 from manycast.engine.plan import Plan, check_against, make_plan, with_models
 from manycast.errors import counted
@@ -65,8 +65,8 @@ class Session:
             # A misspelt option should not wait for a large table to be read.
             make_plan(spec, registry)
         data = read_data(spec, registry, folder, table, future, needs_future)
-        spec = with_window(spec.model_copy(update={"data": data.spec}), data.history)
-        history = data.history.tail(spec.backtest.window)
+        spec = with_window(spec.model_copy(update={"data": data.spec}), data.history, data.notes)
+        history = windowed(data.history, spec)
         plan = make_plan(with_models(spec, registry, history), registry)
         check_against(plan, history)
         return cls(plan, _with_totals(plan, data))
@@ -79,7 +79,11 @@ class Session:
         plan = make_plan(spec, registry, only_delivered=True)
         table = as_table(table, "The table", spec.data)
         with_roles(table, spec.data)
-        return cls(plan, _with_totals(plan, arrange(spec, table, future, trained.calendar)))
+        data = arrange(spec, table, future, trained.calendar)
+        # A series of the run that only the plan mentions is left out, not a new product.
+        familiar = np.array([name in trained.series for name in data.history.ids])
+        stopped = data.stopped | (familiar & (data.history.observed == 0))
+        return cls(plan, _with_totals(plan, replace(data, stopped=stopped)))
 
     def backtest(self, progress: bool) -> tuple[pd.DataFrame, list[str]]:
         """The leaderboard, and notes."""

@@ -93,7 +93,8 @@ def series_table(
 
     empty = history.observed == 0
     status[new] = "new"
-    note[empty] = np.where(data.stopped[empty], "never observed", NO_HISTORY)
+    note[empty] = np.where(data.stopped[empty], "no value in this table", NO_HISTORY)
+    model[empty & ~data.stopped] = "peers"
     silence = history.silence()
     ended = np.flatnonzero(data.stopped & ~empty)
     last = history.origins[ended] - silence[ended].astype(np.int64) * history.calendar.step

@@ -101,3 +101,19 @@ def batches(points: Ints, rows: Ints) -> Iterator[Ints]:
 
 def _age(history: Panel, rows: Rows) -> Ints:
     return history.offsets[rows.series + 1] - 1 - rows.target
+
+
+def since_launch(history: Panel) -> Panel:
+    """Drop a long flat run at the start of a series that has since left that value for good.
+
+    Such a run is time before a launch. It would shrink every scale and pose as a steep trend.
+    """
+    seen, back = ~np.isnan(history.values), history.steps_to_origin()
+    oldest = history.reduce(np.maximum, np.where(seen, back, 0), 0)
+    at_start = seen & (back == history.spread_out(oldest))
+    start = history.reduce(np.fmax, np.where(at_start, history.values, np.nan))
+    moved = seen & (history.values != history.spread_out(start))
+    since = history.reduce(np.maximum, np.where(moved, back + 1, 0), 0).astype(np.int64)
+    departures = history.reduce(np.add, moved, 0)
+    launched = (oldest + 1 - since >= 24) & (departures >= np.maximum(5, 0.8 * since))
+    return history.tail(np.where(launched, since, history.lengths))

@@ -31,7 +31,7 @@ from manycast_tabular.errors import Errors, Shape, Trial
 from manycast_tabular.features import Features, Frame
 from manycast_tabular.layout import Base, Layout
 from manycast_tabular.learner import Goal, Learner, Regressor
-from manycast_tabular.rows import Rows, batches, future_rows, sample_rows, time_folds
+from manycast_tabular.rows import Rows, batches, future_rows, sample_rows, since_launch, time_folds
 
 _STATE_FILE = "tabular.json"
 _TRIAL_ROWS = 30_000
@@ -67,7 +67,7 @@ class Stepwise(Fitted):
         cls, history: Panel, task: Task, learner: Learner, bases: Sequence[Base], most_rows: int
     ) -> Stepwise:
         # The sample must not depend on the order of the series.
-        history = history.take(np.argsort(history.ids, kind="stable"))
+        history = since_launch(history.take(np.argsort(history.ids, kind="stable")))
         layout = Layout.choose(history, task)
         sample = sample_rows(history, task.horizon, most_rows, np.random.default_rng(task.seed))
         rows, frames = _frames(history, sample.first(_TRIAL_ROWS), layout, bases)
@@ -122,7 +122,7 @@ class Stepwise(Fitted):
         return {"rows": self.state.rows, "season": self.state.layout.season, "bases": bases}
 
     def predict(self, history: Panel, future: Future) -> Forecast:
-        steps = np.full(len(history), future.horizon)
+        history, steps = since_launch(history), np.full(len(history), future.horizon)
         parts = (
             (series, self._predict_batch(history.take(series), future.take(series)))
             for series in batches(history.lengths + steps, steps)

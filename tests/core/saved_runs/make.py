@@ -1,0 +1,49 @@
+"""Save a run of generated data as the fixture for a new format. Old fixtures never change."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import manycast
+from manycast.storage import FORMAT
+
+rng = np.random.default_rng(0)
+dates = pd.date_range("2020-01-31", periods=58, freq="ME", tz="Europe/Berlin")
+index = pd.MultiIndex.from_product([["007", "7", "closed"], dates], names=["store", "date"])
+rows = index.to_frame(index=False)
+rows["event"] = rng.choice(["none", "sale"], len(rows), p=[0.8, 0.2])
+rows["region"] = rows["store"].map({"007": "north", "7": "south", "closed": "south"})
+rows["visits"] = rng.normal(50, 5, len(rows))
+rows["units"] = rng.normal(100, 2, len(rows)) + 10 * np.sin(rows["date"].dt.month / 2)
+rows["units"] += 30 * (rows["event"] == "sale")
+rows = rows[(rows["store"] != "closed") | (rows["date"] < dates[30])]
+
+
+def until(last: int) -> pd.DataFrame:
+    return rows.assign(units=rows["units"].where(rows["date"] <= dates[last]))
+
+
+spec = {
+    "data": {"id": "store", "time": "date", "target": "units"}
+    | {"known": "event", "past": "visits", "static": "region"},
+    "horizon": 4,
+    "models": {
+        "ets": "statsforecast.AutoETS",
+        "smooth": "statsforecast.SimpleExponentialSmoothingOptimized",
+        "trees": {"use": "lightgbm", "trees": 10},
+        "pooled": "linear",
+        "blend": {
+            "use": "ensemble",
+            "members": ["ets", "smooth", "trees", "pooled"],
+            "calibrate": True,
+        },
+    },
+    "backtest": {"folds": 2},
+}
+folder = Path(__file__).with_name(f"format{FORMAT}")
+folder.mkdir()
+run = manycast.run(spec, until(50))
+run.save(folder / "run")
+until(53).to_parquet(folder / "newer.parquet", index=False)
+run.predict(until(53)).to_parquet(folder / "expected.parquet", index=False)
