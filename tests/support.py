@@ -1,12 +1,22 @@
 """Generated data and short ways to run it, shared by the tests."""
 
+from dataclasses import replace
+from importlib.util import find_spec
+
 import numpy as np
 import pandas as pd
+import pytest
 
 import manycast
-from manycast import Capabilities, DirectModel, Forecast, hookimpl
+from manycast import Capabilities, DirectModel, Forecast, Panel, Reconciler, hookimpl
 
 QUANTILES = ["q0.1", "q0.5", "q0.9"]
+
+
+def needs(*modules):
+    """A mark that skips a test where an optional package is absent."""
+    absent = [name for name in modules if find_spec(name) is None]
+    return pytest.mark.skipif(bool(absent), reason=f"needs {', '.join(absent)}")
 
 
 def seasonal(length, seed=0, season=12, level=100.0, swing=10.0, noise=1.0, start=0):
@@ -80,3 +90,20 @@ def direct(function, **able):
             return result if isinstance(result, Forecast) else Forecast(result)
 
     return plugin(models={"custom": Custom})
+
+
+class BottomUp(Reconciler):
+    label: str
+
+    def add_totals(self, history, future):
+        total = history.last(history.lengths.max()).sum(axis=0)
+        whole = Panel.of([*map(history.series, range(len(history))), total])
+        keys = pd.DataFrame({"id": [*history.keys["id"], self.label]})
+        origins = np.append(history.origins, history.origins[0])
+        return replace(whole, keys=keys, origins=origins, calendar=history.calendar), future
+
+    def reconcile(self, forecast, history, bounds):
+        leaves = (forecast.mean[:-1], forecast.bands[:-1])
+        return Forecast(
+            *(np.concatenate([part, part.sum(axis=0, keepdims=True)]) for part in leaves)
+        )

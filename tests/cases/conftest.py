@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import pytest
 
 BLEND = {
@@ -13,9 +16,32 @@ MODELS = {
     "linear": "linear",
     "blend": BLEND,
 }
+# The optional backends each list their own, with the marks that skip them where absent.
+OPTIONAL = [runpy.run_path(path) for path in sorted(Path(__file__).parent.glob("backends/*.py"))]
 
 
-@pytest.fixture(params=MODELS.values(), ids=MODELS)
+def listed(name):
+    return [model for backend in OPTIONAL for model in backend[name]]
+
+
+@pytest.fixture(
+    params=[*(pytest.param(m, id=name) for name, m in MODELS.items()), *listed("MODELS")]
+)
 def model(request):
     """One seasonal model from each backend, and a blend of two backends."""
+    return request.param
+
+
+@pytest.fixture(
+    params=[
+        "mean",
+        "statsforecast.AutoETS",
+        "statsforecast.CrostonSBA",
+        "lightgbm",
+        "linear",
+        pytest.param(BLEND | {"ets": "mean"}, id="blend"),
+        *listed("COUNT_MODELS"),
+    ]
+)
+def count_model(request):
     return request.param

@@ -106,26 +106,10 @@ def test_sparse_counts_falling_to_zero_are_never_negative_or_crossing(model):
         assert (np.diff(bands) >= 0).all()
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        "mean",
-        "statsforecast.AutoETS",
-        "statsforecast.CrostonSBA",
-        "lightgbm",
-        "linear",
-        {
-            "t": "lightgbm",
-            "m": "mean",
-            "b": {"use": "ensemble", "members": ["t", "m"], "calibrate": True},
-        },
-    ],
-    ids=str,
-)
-def test_poisson_counts_have_a_median_of_zero_and_their_rate_as_mean(model):
+def test_poisson_counts_have_a_median_of_zero_and_their_rate_as_mean(count_model):
     rng = np.random.default_rng(29)
     frame = table({f"s{i}": rng.poisson(0.3, 120) for i in range(200)}, freq="D")
-    forecast = run(frame, model, 7, folds=1 if isinstance(model, dict) else 0).forecast
+    forecast = run(frame, count_model, 7, folds=int("blend" in count_model)).forecast
     assert (forecast["q0.5"] == 0).mean() > 0.99
     assert forecast["mean"].mean() == pytest.approx(0.3, abs=0.04)
     assert forecast["q0.9"].median() == pytest.approx(1, abs=0.25)

@@ -2,7 +2,6 @@
 
 import os
 import time
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,12 @@ from manycast import (
     Dataset,
     Evaluator,
     Executor,
-    Forecast,
     InputError,
     ManycastError,
-    Panel,
-    Reconciler,
     Work,
 )
 from manycast.executor import LocalExecutor
-from support import direct, monthly, of, plugin, run, spec
+from support import BottomUp, direct, monthly, of, plugin, run, spec
 
 
 def test_a_dataset_supplies_the_table_its_options_and_defaults():
@@ -50,23 +46,6 @@ def test_an_evaluator_becomes_a_column_and_can_rank():
     expected = errors.groupby(result.backtest["model"]).max().sort_values()
     assert result.leaderboard.set_index("model")["worst"].to_dict() == expected.to_dict()
     assert list(result.leaderboard["model"]) == list(expected.index)
-
-
-class BottomUp(Reconciler):
-    label: str
-
-    def add_totals(self, history, future):
-        total = history.last(history.lengths.max()).sum(axis=0)
-        whole = Panel.of([*map(history.series, range(len(history))), total])
-        keys = pd.DataFrame({"id": [*history.keys["id"], self.label]})
-        origins = np.append(history.origins, history.origins[0])
-        return replace(whole, keys=keys, origins=origins, calendar=history.calendar), future
-
-    def reconcile(self, forecast, history, bounds):
-        leaves = (forecast.mean[:-1], forecast.bands[:-1])
-        return Forecast(
-            *(np.concatenate([part, part.sum(axis=0, keepdims=True)]) for part in leaves)
-        )
 
 
 def test_a_reconciler_adds_totals_and_is_scored_beside_the_unreconciled_model():
@@ -185,3 +164,12 @@ def test_workers_give_the_forecast_of_one_process():
 def test_a_worker_that_dies_is_an_error_and_not_a_hang():
     with pytest.raises(ManycastError, match="worker process died"):
         list(LocalExecutor().run([Work(lambda threads: os._exit(1))] * 2))
+
+
+def test_two_runtimes_never_share_a_process():
+    runtimes = ["torch", "", "lightgbm", "torch"]
+    jobs = [Work(lambda threads: os.getpid(), runtime=runtime) for runtime in runtimes]
+    process = dict(LocalExecutor(workers=1).run(jobs))
+    assert len(process) == 4
+    assert process[0] == process[3] != process[2]
+    assert os.getpid() not in process.values()

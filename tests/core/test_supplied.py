@@ -200,3 +200,36 @@ def test_large_count_quantiles_are_close_to_scipys():
 def test_sparse_counts_are_whole_non_negative_and_often_zero():
     panel = Panel.of([[0, 1, 0, np.nan], [0, 0.5, 0, 1], [0, -1, 0, 1], [3, 1, 2, 4, 5, 0], []])
     assert manycast.sparse_counts(panel).tolist() == [True, False, False, False, False]
+
+
+def test_a_joint_model_gets_the_same_series_of_one_length_at_every_call():
+    calls = []
+
+    def joint(history, future, task):
+        calls.append((list(history.keys["id"]), set(history.lengths)))
+        return last_value(history, future, task)
+
+    frame = table({"b": seasonal(60), "c": seasonal(40), "young": seasonal(9)})
+    result = run(frame, "custom", plugins=[direct(joint, scope="joint")])
+    newer = result.predict_in_full(pd.concat([frame, table({"a": seasonal(50)})]))
+    assert calls == [(["b", "c"], {40})] * 2
+    assert list(result.series["status"]) == ["ok", "ok", "fallback"]
+    assert list(newer.series["model"]) == ["seasonal_naive", "m", "m", "seasonal_naive"]
+    np.testing.assert_array_equal(of(newer.forecast, "c"), of(result.forecast, "c"))
+    with pytest.raises(InputError, match=r'absent, stopped or too short: \["c"\]'):
+        result.predict(frame[frame["id"] != "c"])
+    with pytest.raises(InputError, match="must share one calendar"):
+        run(frame, "custom", data={"origin": "own"}, plugins=[direct(joint, scope="joint")])
+
+
+DECILES = np.arange(1, 10) / 10
+
+
+@pytest.mark.parametrize("truth", [stats.norm(50, 4), stats.gamma(2, scale=5), stats.poisson(0.3)])
+def test_nine_deciles_give_the_mean_and_the_tails(truth):
+    crossed = truth.ppf(DECILES)[::-1].reshape(1, 1, 9)
+    found = manycast.from_quantile_grid(crossed, DECILES, [0.025, 0.3, 0.975], Panel.of([[1]]))
+    assert found.mean[0, 0] == pytest.approx(truth.mean(), abs=0.1 * truth.std())
+    assert found.quantiles[0, 0, 1] == pytest.approx(truth.ppf(0.3))
+    low, _, high = found.quantiles[0, 0].clip(0)
+    assert 0.94 < truth.cdf(high) - truth.cdf(low - 1e-9) < 0.995

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from manycast.adapt.impute import imputed as imputed
     from manycast.api import backtest as backtest
     from manycast.api import check as check
     from manycast.api import load as load
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from manycast.contracts import Work as Work
     from manycast.counts import count_quantiles as count_quantiles
     from manycast.counts import sparse_counts as sparse_counts
+    from manycast.distribution import from_quantile_grid as from_quantile_grid
     from manycast.engine.session import Prediction as Prediction
     from manycast.errors import InputError as InputError
     from manycast.errors import ManycastError as ManycastError
@@ -45,6 +47,8 @@ if TYPE_CHECKING:
     from manycast.spec import Spec as Spec
 
 _HOMES = {
+    "adapt.impute": "imputed",
+    "distribution": "from_quantile_grid",
     "api": "backtest check load run",
     "calendar": "Calendar Ints",
     "contracts": "Capabilities Dataset DirectModel Evaluator Executor Fitted Model Outcomes "

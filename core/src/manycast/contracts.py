@@ -90,8 +90,14 @@ class Task:
 class Capabilities:
     """What a configured model can do. Core supplies what it lacks."""
 
-    scope: Literal["local", "global"] = "local"
-    """A local model treats series apart, so core may hand it any subset of them."""
+    scope: Literal["local", "global", "joint"] = "local"
+    """A local model is fitted on each series apart, so core may hand it any subset of them. A
+    global one is fitted on all, and forecasts each apart. A joint one forecasts them together: it
+    gets series of one length and one origin, and always the same ones in the same order."""
+    slow: bool = False
+    """A global or joint model that takes seconds even on little data."""
+    runtime: str = ""
+    """Whose threads it runs on, such as `torch`. Two runtimes never work in one process."""
     vectorised: bool = False
     """A local model that is quickest given all series at once."""
     quantiles: bool = False
@@ -107,7 +113,8 @@ class Capabilities:
     missing: bool = False
     """It takes NaN in the target and covariates. If not, they are filled in."""
     any_scale: bool = False
-    """It is exact at any level and size. If not, extreme series are centred and rescaled."""
+    """It is exact at any level and size. If not, extreme series are centred and rescaled, and
+    one that has never changed is forecast as that constant."""
     shortest: int = 1
     """The fewest observed values that it needs. Shorter series fall back."""
 
@@ -215,6 +222,8 @@ class Work(Generic[Result]):
     """Takes the number of threads that it may use."""
     slow: bool = False
     """Whether it is sure to take seconds."""
+    runtime: str = ""
+    """Work that names different runtimes must not share a process."""
 
 
 class Executor(Options):

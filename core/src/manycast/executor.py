@@ -13,8 +13,11 @@ from manycast.errors import ManycastError
 
 # About what it costs to start workers and import a backend in them.
 _SECONDS_TO_START = 3.0
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+_THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
 )
 
 
@@ -26,6 +29,15 @@ class LocalExecutor(Executor):
 
     def run(self, jobs: Sequence[Work[Result]]) -> Iterator[tuple[int, Result]]:
         cores = min(self.workers or loky.cpu_count(), loky.cpu_count())
+        runtimes = sorted({job.runtime for job in jobs} - {""})
+        if len(runtimes) > 1:
+            # Each brings its own OpenMP library, and two of those in a process can crash it.
+            for runtime in runtimes:
+                own = {
+                    i: job for i, job in enumerate(jobs) if (job.runtime or runtimes[0]) == runtime
+                }
+                yield from _in_workers(own, cores)
+            return
         pools = ThreadpoolController()
         seconds: list[float] = []
         for index, job in enumerate(jobs):
@@ -48,11 +60,13 @@ def _worth_workers(seconds: list[float], jobs_left: int) -> bool:
     return sum(seconds) >= _SECONDS_TO_START / 2 and expected >= 2 * _SECONDS_TO_START
 
 
-def _in_workers(jobs: dict[int, Work[Result]], workers: int) -> Iterator[tuple[int, Result]]:
+def _in_workers(jobs: dict[int, Work[Result]], cores: int) -> Iterator[tuple[int, Result]]:
+    threads = cores if len(jobs) == 1 else 1
+    limits = dict.fromkeys(_THREAD_LIMITS, str(threads)) | {"OMP_WAIT_POLICY": "PASSIVE"}
     # loky starts fresh interpreters, as OpenMP needs, without re-running the user's script.
-    pool = loky.ProcessPoolExecutor(min(workers, len(jobs)), env=_ONE_THREAD)
+    pool = loky.ProcessPoolExecutor(min(cores, len(jobs)), env=limits)
     try:
-        pending = {pool.submit(job.call, 1): index for index, job in jobs.items()}
+        pending = {pool.submit(job.call, threads): index for index, job in jobs.items()}
         for future in as_completed(pending):
             yield pending.pop(future), future.result()
     except BrokenExecutor as error:

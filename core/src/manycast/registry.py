@@ -16,6 +16,9 @@ Kind = Literal["dataset", "model", "evaluator", "reconciler", "preset", "executo
 _HOMES: dict[tuple[Kind, str], tuple[str, ...]] = {
     ("dataset", "competitions"): ("adapters/competitions",),
     ("dataset", "files"): ("adapters/files",),
+    ("model", "chronos"): ("plugins/chronos",),
+    ("model", "darts"): ("plugins/darts",),
+    ("model", "neuralforecast"): ("plugins/neuralforecast",),
     ("model", "lightgbm"): ("plugins/tabular", "plugins/lightgbm"),
     ("model", "linear"): ("plugins/tabular",),
     ("model", "statsforecast"): ("plugins/statsforecast",),
@@ -72,6 +75,8 @@ class Registry:
         """One entry, imported."""
         try:
             return resolve(self.entry(kind, name, place))
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
         except (ImportError, OSError) as error:
             raise ManycastError(
                 f"{place}: {name!r} is installed but cannot be imported: {error}"

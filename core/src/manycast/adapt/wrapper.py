@@ -14,11 +14,12 @@ from manycast.adapt.impute import imputed
 from manycast.adapt.regression import without_known
 from manycast.contracts import Capabilities, Fitted, Model, Task
 from manycast.forecast import Forecast
-from manycast.panel import Floats, Future, Panel
+from manycast.panel import Bools, Floats, Future, Panel
 
 # Past these, float32 backends lose the variation and optimisers stop early.
 _LARGE_LEVEL = 1e4
 _TINY_SPREAD = 1e-3
+_FLAT_FOR = 7
 
 
 class Adapted(Model):
@@ -91,7 +92,7 @@ def _usable(history: Panel, able: Capabilities) -> Panel:
 def _prepare(
     history: Panel, future: Future, able: Capabilities, vocabulary: Vocabulary, task: Task
 ) -> _Prepared:
-    seasons = task.season(history.lengths)
+    seasons, observed = task.season(history.lengths), history.observed
     history, future = recoded(_usable(history, able), future, vocabulary)
     factor, shift = np.ones(len(history)), np.zeros((len(history), future.horizon))
     if history.known and not able.known:
@@ -102,15 +103,17 @@ def _prepare(
     if not able.missing:
         history, future = imputed(history, future, seasons)
     if not able.any_scale:
-        centre, factor = _standard_units(history)
+        centre, factor, flat = _standard_units(history)
         if centre.any() or (factor != 1).any():
             values = (history.values - history.spread_out(centre)) / history.spread_out(factor)
             history, shift = replace(history, values=values), shift + centre[:, None]
+        # The forecast is then the centre alone.
+        factor = np.where(flat & (observed >= _FLAT_FOR), 0, factor)
     return _Prepared(history, future, factor[:, None], shift)
 
 
-def _standard_units(history: Panel) -> tuple[Floats, Floats]:
-    """A centre and a unit per series: 0 and 1 unless it is extreme.
+def _standard_units(history: Panel) -> tuple[Floats, Floats, Bools]:
+    """A centre and a unit per series, 0 and 1 unless it is extreme; and which never change.
 
     Centring every series would rule out multiplicative models.
     """
@@ -119,4 +122,4 @@ def _standard_units(history: Panel) -> tuple[Floats, Floats]:
     flat = history.reduce(np.fmax, history.values) == history.reduce(np.fmin, history.values)
     level = np.where(flat, history.reduce(np.fmax, history.values), level)
     centre = np.where(np.abs(level) > _LARGE_LEVEL * spread, level, 0)
-    return centre, np.where(~flat & (spread < _TINY_SPREAD), spread, 1)
+    return centre, np.where(~flat & (spread < _TINY_SPREAD), spread, 1), flat

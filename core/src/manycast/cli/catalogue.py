@@ -31,8 +31,10 @@ def _describe(name: str, registry: Registry) -> list[str]:
     from pydantic_core import to_jsonable_python
 
     from manycast.contracts import Task
+    from manycast.quiet import quiet
 
-    kind = registry.get("model", name, "models")
+    with quiet():
+        kind = registry.get("model", name, "models")
     lines = [f"{name}: {summary(registry.entry('model', name, 'models'))}", "", "Options"]
     for key, field in kind.model_fields.items():
         default = to_jsonable_python(field.get_default(call_default_factory=True), fallback=str)

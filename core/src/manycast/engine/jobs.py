@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import io
 import time
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,13 +11,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from pydantic import JsonValue
 
+from manycast.adapt.joint import Aligned
 from manycast.adapt.wrapper import Adapted, check_shape
 from manycast.calendar import Ints
-from manycast.contracts import Task
+from manycast.contracts import Capabilities, Task, Work
 from manycast.engine.origins import Origin
 from manycast.engine.plan import Node, Recipe
+from manycast.errors import InputError
 from manycast.forecast import Forecast
 from manycast.panel import Future, Panel
+from manycast.quiet import quiet
 
 # Enough chunks to keep the cores evenly busy, and few enough that each is worth sending.
 _CHUNKS, _LARGEST_CHUNK = 12, 500
@@ -43,6 +43,8 @@ class Done:
     seconds: float = 0.0
     parts: list[Part] = field(default_factory=list)
     details: dict[str, JsonValue] = field(default_factory=dict)
+    refused: bool = False
+    """Whether it failed by refusing the user's input."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +58,18 @@ class Job:
     keep: bool
     """Whether to hand back the fit."""
 
-    @property
-    def slow(self) -> bool:
-        """Whether it fits a global model on much data. A chunk's cost shows only by running it."""
-        return isinstance(self.source, Panel) and len(self.source.values) > _MANY_POINTS
+    def as_work(self, able: Capabilities) -> Work[Done]:
+        # A chunk's cost shows only by running it.
+        large = isinstance(self.source, Panel) and len(self.source.values) > _MANY_POINTS
+        return Work(self, able.scope != "local" and (able.slow or large), able.runtime)
 
     def __call__(self, threads: int) -> Done:
         task = replace(self.task, threads=threads)
         with quiet(), TemporaryDirectory(prefix="manycast-") as scratch:
             model = self.recipe.build()
             if not model.member_names():
-                model = Adapted(inner=model)
+                joint = model.capabilities(task).scope == "joint"
+                model = Aligned(inner=Adapted(inner=model)) if joint else Adapted(inner=model)
             start, folder = time.perf_counter(), Path(scratch)
             try:
                 if isinstance(self.source, Part):
@@ -93,21 +96,16 @@ class Job:
         series = len(self.history)
         local = self.source is None or (isinstance(self.source, Part) and self.source.series)
         if series == 1 or not local:
-            reason = f"{type(error).__name__}: {error}".splitlines()[0][:300]
-            return Done(Forecast.failed(series, self.task.horizon, reason))
+            refused = isinstance(error, InputError)
+            reason = (
+                str(error) if refused else f"{type(error).__name__}: {error}".splitlines()[0][:300]
+            )
+            return Done(Forecast.failed(series, self.task.horizon, reason), refused=refused)
         halves = [
             (rows, replace(self, history=self.history.take(rows), future=self.future.take(rows)))
             for rows in np.array_split(np.arange(series), 2)
         ]
         return gathered(series, self.task.horizon, [(rows, job(threads)) for rows, job in halves])
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """Keep a backend's chatter from the user. Its failures are recorded by series."""
-    with warnings.catch_warnings(), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        warnings.simplefilter("ignore")
-        yield
 
 
 def read_files(folder: Path) -> dict[str, bytes]:
@@ -136,9 +134,11 @@ def jobs_for(
         history, future = origin.history.take(rows), origin.future.take(rows)
         return rows, Job(node.recipe, origin.task, history, future, source, keep)
 
-    if node.able.scope == "global" or node.able.vectorised:
+    if node.able.scope != "local" or node.able.vectorised:
         if earlier:
             return [job(rows, earlier[0])]
+        if node.able.scope == "joint":
+            return [job(rows, origin.history.take(rows))]
         usable = np.flatnonzero(origin.training.observed >= max(node.able.shortest, 1))
         return [job(rows, origin.training.take(usable))]
 
@@ -164,4 +164,5 @@ def gathered(series: int, horizon: int, results: Sequence[tuple[Ints, Done]]) ->
         sum(done.seconds for _, done in results),
         [part for _, done in results for part in done.parts],
         results[0][1].details if len(results) == 1 else {},
+        any(done.refused for _, done in results),
     )

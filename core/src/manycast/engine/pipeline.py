@@ -13,13 +13,12 @@ from tqdm import tqdm
 from manycast.baselines import from_peers, with_naive_quantiles
 from manycast.calendar import Ints
 from manycast.calibration import learn_stretch, stretched
-from manycast.contracts import Work
 from manycast.counts import as_counts
 from manycast.engine.jobs import TOO_SHORT, Done, Job, Part, gathered, jobs_for
 from manycast.engine.ledger import Ledger, Settled
 from manycast.engine.origins import Fold, Origin
 from manycast.engine.plan import Node, Plan
-from manycast.errors import ModelError
+from manycast.errors import InputError, ModelError
 from manycast.forecast import Forecast
 from manycast.guard import guard, with_failures_marked
 from manycast.panel import Floats
@@ -105,7 +104,7 @@ class Pipeline:
             )
         ]
         # Instant work first, then the long jobs, so that the small ones fill the cores at the end.
-        work.sort(key=lambda item: (not item[1].able.vectorised, item[1].able.scope != "global"))
+        work.sort(key=lambda item: (not item[1].able.vectorised, item[1].able.scope == "local"))
         finished: dict[int, Done] = {}
         with tqdm(
             desc="Fitting" if any(not stage.learned for stage in stages) else "Forecasting",
@@ -116,7 +115,7 @@ class Pipeline:
             leave=False,
             smoothing=0.1,
         ) as bar:
-            jobs = [Work(job, job.slow and not node.able.vectorised) for _, node, _, job in work]
+            jobs = [job.as_work(node.able) for _, node, _, job in work]
             for position, done in self.plan.executor.run(jobs):
                 finished[position] = done
                 if not work[position][1].able.vectorised:
@@ -207,6 +206,5 @@ def _refuse_total_failure(node: Node, attempts: Sequence[Done]) -> None:
         return
     del reasons[TOO_SHORT]
     if reasons:
-        raise ModelError(
-            f"models.{node.name} failed on every series: {reasons.most_common(1)[0][0]}"
-        )
+        kind = InputError if any(done.refused for done in attempts) else ModelError
+        raise kind(f"models.{node.name} failed on every series: {reasons.most_common(1)[0][0]}")

@@ -18,6 +18,7 @@ from manycast.contracts import (
 from manycast.errors import InputError, suggest
 from manycast.options import configure
 from manycast.panel import Panel
+from manycast.quiet import quiet
 from manycast.registry import Kind, Registry, resolve
 from manycast.spec import Choice, ModelSpec, Spec
 
@@ -146,10 +147,12 @@ def _chosen(choice: Choice, registry: Registry, kind: Kind, place: str) -> Any:
 
 def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, task: Task) -> Node:
     entry, place = declared[name], f"models.{name}"
-    model: Model = _chosen(entry, registry, "model", place)
+    with quiet():
+        model: Model = _chosen(entry, registry, "model", place)
+        able = model.capabilities(task)
     recipe = Recipe(registry.entry("model", entry.use, place), entry.options)
     fallback = None if name == YARDSTICK else entry.fallback
-    node = Node(name, recipe, model, model.capabilities(task), entry.calibrate, fallback)
+    node = Node(name, recipe, model, able, entry.calibrate, fallback)
     for needed in node.needs:
         if needed not in declared:
             key = "members" if needed in node.members else "fallback"
@@ -186,7 +189,13 @@ def check_against(plan: Plan, history: Panel) -> None:
                 f"{place}: it needs {node.able.shortest} observed values and the longest series "
                 f"has {longest}. Give more history, or choose a simpler model such as `naive`."
             )
+        if node.able.scope == "joint" and not history.shared and len(history) > 1:
+            raise InputError(
+                f"{place}: it forecasts series together, so they must share one calendar, and "
+                "`origin: own` says that they do not. Choose a model that treats series apart."
+            )
         try:
-            node.model.check(history, plan.task)
+            with quiet():
+                node.model.check(history, plan.task)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 from lightgbm.basic import LightGBMError
 from pydantic import ConfigDict, PositiveInt, model_validator
 
-from manycast import InputError, Panel, Task, sparse_counts
+from manycast import Capabilities, InputError, Panel, Task, sparse_counts
 from manycast_lightgbm.learner import Boosting, Trees
 from manycast_lightgbm.parameters import Value, canonical
 from manycast_tabular.layout import Base
@@ -48,6 +49,9 @@ class LightGBM(TabularModel):
         if self.objective in _RATE_OBJECTIVES and self.base != "auto":
             raise ValueError(f"objective {self.objective!r} has a base of its own; remove `base`.")
         return self
+
+    def capabilities(self, task: Task) -> Capabilities:
+        return replace(super().capabilities(task), runtime="lightgbm")
 
     def learner(self, history: Panel, task: Task) -> Learner:
         parameters = self._parameters()

@@ -1,0 +1,49 @@
+"""A whole distribution from the few quantiles that a model was trained to give."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from manycast.forecast import Forecast
+from manycast.panel import Floats, Panel
+
+# The mean is integrated over this many equal shares of probability.
+_SHARES = 400
+
+
+def from_quantile_grid(
+    values: Floats, grid: Sequence[float], levels: Sequence[float], history: Panel
+) -> Forecast:
+    """The mean, and quantiles at `levels`, from (series, horizon, grid) values that may cross.
+
+    `grid` holds two or more ascending levels. Between them the quantiles are interpolated. Beyond
+    them the tails are exponential, at the rate of the outer part of the grid, so that a 95%
+    interval is never passed off with an 80% one's width. For the mean, a series whose `history`
+    was never negative has no weight below zero.
+    """
+    values = np.sort(values, axis=-1)
+    shares = _weights(np.array(grid), (np.arange(_SHARES) + 0.5) / _SHARES)
+    floor = np.where(history.reduce(np.fmin, history.values) < 0, -np.inf, 0)
+    mean = np.array(
+        [
+            np.maximum(one @ shares, low).mean(axis=-1)
+            for one, low in zip(values, floor, strict=True)
+        ]
+    )
+    return Forecast(mean, values @ _weights(np.array(grid), np.array(levels)))
+
+
+def _weights(grid: Floats, levels: Floats) -> Floats:
+    """The matrix that turns quantiles on the grid into quantiles at `levels`."""
+    weights = np.array([np.interp(levels, grid, column) for column in np.eye(len(grid))])
+    # Views from the top down, so that the upper tail is treated as a lower one.
+    for rows, known, wanted in (
+        (weights, grid, levels),
+        (weights[::-1], 1 - grid[::-1], 1 - levels),
+    ):
+        # Neighbouring quantiles are noisy, and equal on counts, so the rate is read further in.
+        inner = min(max(int(np.searchsorted(known, 3 * known[0] - 1e-9)), 1), len(known) - 1)
+        beyond = np.maximum(np.log(known[0] / wanted), 0) / np.log(known[inner] / known[0])
+        rows[0] += beyond
+        rows[inner] -= beyond
+    return weights

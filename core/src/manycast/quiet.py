@@ -1,0 +1,33 @@
+"""Keeping a backend's side effects from the user."""
+
+import io
+import logging
+import random
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+
+import numpy as np
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """No output, warnings or log lines, and the global random generators left as they were.
+
+    Nothing is lost by it: a model's failures are recorded by series.
+    """
+    silenced = logging.root.manager.disable
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    logging.disable(logging.CRITICAL)
+    try:
+        with (
+            warnings.catch_warnings(),
+            redirect_stdout(io.StringIO()),
+            redirect_stderr(io.StringIO()),
+        ):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(silenced)
+        random.setstate(states[0])
+        np.random.set_state(states[1])  # noqa: NPY002

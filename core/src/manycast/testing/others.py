@@ -1,0 +1,159 @@
+"""What datasets, evaluators, reconcilers, presets, executors and writers must do."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import manycast
+from manycast import Evaluator, Forecast, Outcomes, Work
+from manycast.options import configure
+from manycast.registry import Registry
+from manycast.spec import ExecutorSpec
+from manycast.testing.common import (
+    HORIZON,
+    LEVELS,
+    Entry,
+    Plugins,
+    require,
+    require_close,
+    require_refusal,
+    run_on,
+    sample_table,
+    with_misspelt_option,
+)
+
+_PLAIN = {"horizon": 1, "models": {"subject": "naive"}, "backtest": {"folds": 0}}
+
+
+def check_the_table_is_forecast_alike_twice(data: Mapping[str, Any], plugins: Plugins = ()) -> None:
+    """`data` is a spec's `data` section."""
+    one, other = (manycast.run(_PLAIN | {"data": data}, plugins=plugins) for _ in range(2))
+    require(one.forecast.equals(other.forecast), "two readings gave different forecasts")
+
+
+def check_a_misspelt_dataset_option_is_refused(
+    data: Mapping[str, Any], plugins: Plugins = ()
+) -> None:
+    require_refusal(_PLAIN | {"data": with_misspelt_option(data)}, None, plugins)
+
+
+def _scoring(name: str, plugins: Plugins) -> tuple[Evaluator, Outcomes, Forecast]:
+    rng, rows, levels = np.random.default_rng(0), np.arange(8), (0.1, 0.5, 0.9)
+    actual = rng.uniform(10, 20, (len(rows), HORIZON))
+    outcomes = Outcomes(
+        actual, np.linspace(1, 8, 8), np.linspace(2, 90, 8), rows, np.ones_like(rows), levels
+    )
+    forecast = Forecast.normal(
+        actual + rng.normal(0, 2, actual.shape), np.ones_like(actual), levels
+    )
+    return Registry(plugins).get("evaluator", name, "metric"), outcomes, forecast
+
+
+def check_unknown_actuals_are_skipped(name: str, plugins: Plugins = ()) -> None:
+    evaluator, outcomes, forecast = _scoring(name, plugins)
+    actual, rest = outcomes.actual.copy(), np.arange(1, len(forecast))
+    actual[0] = np.nan
+    found = evaluator.score(replace(outcomes, actual=actual), forecast)
+    expected = evaluator.score(outcomes.take(rest), forecast.take(rest))
+    require_close(found, expected, 1e-9, "rows with no actual changed the score")
+
+
+def check_the_order_of_rows_does_not_change_a_score(name: str, plugins: Plugins = ()) -> None:
+    evaluator, outcomes, forecast = _scoring(name, plugins)
+    order = np.arange(len(forecast))[::-1]
+    found = evaluator.score(outcomes.take(order), forecast.take(order))
+    require_close(found, evaluator.score(outcomes, forecast), 1e-9, "the order changed the score")
+
+
+def check_a_loss_is_zero_only_when_perfect(name: str, plugins: Plugins = ()) -> None:
+    evaluator, outcomes, forecast = _scoring(name, plugins)
+    if evaluator.is_loss:
+        perfect = Forecast.normal(outcomes.actual, np.zeros_like(outcomes.actual), outcomes.levels)
+        require_close(evaluator.score(outcomes, perfect), 0, 1e-9, "a perfect forecast has a loss")
+        require(evaluator.score(outcomes, forecast) > 0, "a wrong forecast has no loss")
+
+
+def check_a_coherent_forecast_is_left_alone(reconcile: Entry, plugins: Plugins = ()) -> None:
+    """`reconcile` is a spec's section, for series with the one id column `id`."""
+    table = sample_table()
+    plain, reconciled = (
+        run_on(table, "naive", plugins, reconcile=how) for how in (None, reconcile)
+    )
+    leaves = reconciled.forecast[reconciled.forecast["id"].isin(list(LEVELS))]
+    require_close(leaves["mean"], plain.forecast["mean"], 1e-6, "sums that agreed were changed")
+
+
+def check_the_total_is_the_sum_of_bounded_leaves(reconcile: Entry, plugins: Plugins = ()) -> None:
+    """The section must ask for the grand total, and no other level."""
+    run = run_on(sample_table(), "mean", plugins, reconcile=reconcile, data={"bounds": [150, None]})
+    is_leaf = run.forecast["id"].isin(list(LEVELS))
+    leaves, total = run.forecast[is_leaf], run.forecast[~is_leaf]
+    require((leaves["mean"] >= 150).all(), "a leaf is outside its bounds")
+    require_close(total["mean"], leaves.groupby("date")["mean"].sum(), 1e-6, "the total is off")
+
+
+def check_a_preset_suits_long_and_short_data(name: str, plugins: Plugins = ()) -> None:
+    table = sample_table().dropna()
+    for rows in (table, table[table["id"] == "2"].tail(3)):
+        run = run_on(rows, "naive", plugins, models=None, preset=name)
+        require_close(
+            run.forecast["mean"], run.forecast["id"].map(LEVELS), 45, "a forecast is far off"
+        )
+
+
+def _numbered(number: int, threads: int) -> tuple[int, int]:
+    return number, threads
+
+
+def check_each_job_is_answered_once(executor: Entry, plugins: Plugins = ()) -> None:
+    choice = ExecutorSpec.model_validate(executor)
+    runner = configure(Registry(plugins).get("executor", choice.use, "executor"), choice.options)
+    require(not list(runner.run([])), "it answered with no jobs")
+    results = sorted(runner.run([Work(partial(_numbered, n), slow=n == 3) for n in range(6)]))
+    require([(n, n) for n in range(6)] == [(i, n) for i, (n, _) in results], "results are mislaid")
+    require(all(threads >= 1 for _, (_, threads) in results), "a job was given no thread")
+
+
+def check_an_executor_gives_the_local_forecast(executor: Entry, plugins: Plugins = ()) -> None:
+    local, other = (
+        run_on(sample_table(), "drift", plugins, executor=where, backtest={"folds": 2})
+        for where in ("local", executor)
+    )
+    require(local.backtest.equals(other.backtest), "the backtest differs from the local one")
+
+
+def check_a_writer_writes_one_file(suffix: str, plugins: Plugins = ()) -> None:
+    """It leaves the table as it was, and takes any text."""
+    table = pd.DataFrame({"id": ["=1+1", 'Crème, "x"\n', ""], "mean": [0.1, np.nan, 1e9]})
+    table["date"] = pd.date_range("2024-03-30", periods=3, tz="Europe/Berlin")
+    before = table.copy()
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / f"table{suffix}"
+        Registry(plugins).get("writer", suffix, "writer")(table, path)
+        require(list(path.parent.iterdir()) == [path], "it did not write exactly the file named")
+        require(path.stat().st_size, "the file is empty")
+    require(table.equals(before), "it changed the table")
+
+
+DATASET_CHECKS = (
+    check_the_table_is_forecast_alike_twice,
+    check_a_misspelt_dataset_option_is_refused,
+)
+EVALUATOR_CHECKS = (
+    check_unknown_actuals_are_skipped,
+    check_the_order_of_rows_does_not_change_a_score,
+    check_a_loss_is_zero_only_when_perfect,
+)
+RECONCILER_CHECKS = (
+    check_a_coherent_forecast_is_left_alone,
+    check_the_total_is_the_sum_of_bounded_leaves,
+)
+PRESET_CHECKS = (check_a_preset_suits_long_and_short_data,)
+EXECUTOR_CHECKS = (check_each_job_is_answered_once, check_an_executor_gives_the_local_forecast)
+WRITER_CHECKS = (check_a_writer_writes_one_file,)
