@@ -1,10 +1,14 @@
-"""Write the pages that are made from the code: `uv run python docs/generate.py`."""
+"""Write the pages that are made from the code: `uv run --no-sync python docs/generate.py`."""
 
 import json
 import re
+from collections import defaultdict
+from importlib import import_module
 from pathlib import Path
 
+from manycast import Task
 from manycast.ensemble import Ensemble
+from manycast.registry import Registry, summary
 from manycast.spec import BacktestSpec, DataSpec, ExecutorSpec, ModelSpec, ReconcileSpec, Spec
 
 SECTIONS = {
@@ -22,6 +26,12 @@ SPEC_INTRODUCTION = """# Spec reference
 
 A spec is a YAML 1.2 file, or a dict from Python. Unknown keys are refused. Where a list is
 expected, one value will do. `manycast schema` prints the same as JSON Schema, for editors.
+"""
+MODEL_INTRODUCTION = """# Model table
+
+<!-- Generated from the plugins by docs/generate.py. -->
+
+What each model takes by itself, with its default options. Core [supplies the rest](models.md).
 """
 NOUNS = {"integer": "whole number", "string": "text", "boolean": "true or false", "object": "keys"}
 
@@ -61,7 +71,38 @@ def spec_page() -> str:
     return "\n".join(lines)
 
 
-PAGES = {"spec.md": spec_page}
+def model_row(name: str, registry: Registry) -> str:
+    model = registry.get("model", name, "models")
+    about = summary(registry.entry("model", name, "models"))
+    if any(field.is_required() for field in model.model_fields.values()):
+        return f"| `{name}` | by its options | | | {about} |"
+    able = model().capabilities(Task(horizon=12, seasons=(12,)))
+    covariates = ", ".join(kind for kind in ("known", "past", "static") if getattr(able, kind))
+    return (
+        f"| `{name}` | {able.scope} | {covariates} | {'own' if able.quantiles else ''} | {about} |"
+    )
+
+
+def model_page() -> str:
+    """Needs every backend installed."""
+    registry = Registry()
+    lines = [
+        MODEL_INTRODUCTION,
+        "| `use` | Scope | Covariates | Quantiles | Is |",
+        "|---|---|---|---|---|",
+    ]
+    names = sorted(registry.entries("model"), key=lambda name: ("." in name, name.lower()))
+    lines += [model_row(name, registry) for name in names]
+    lines += ["", "## Left out", "", "| Of the library's models | Because |", "|---|---|"]
+    for backend in ("darts", "neuralforecast", "statsforecast"):
+        by_reason = defaultdict(list)
+        for name, reason in import_module(f"manycast_{backend}.catalogue").LEFT_OUT.items():
+            by_reason[reason].append(f"`{backend}.{name}`")
+        lines += [f"| {', '.join(names)} | {reason} |" for reason, names in by_reason.items()]
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {"spec.md": spec_page, "model-table.md": model_page}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

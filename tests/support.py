@@ -19,6 +19,11 @@ def needs(*modules):
     return pytest.mark.skipif(bool(absent), reason=f"needs {', '.join(absent)}")
 
 
+EVERY_BACKEND = needs(
+    "manycast_chronos", "manycast_neuralforecast", "manycast_darts", "catboost", "prophet"
+)
+
+
 def seasonal(length, seed=0, season=12, level=100.0, swing=10.0, noise=1.0, start=0):
     steps = np.arange(start, start + length)
     wave = swing * np.sin(2 * np.pi * steps / season)

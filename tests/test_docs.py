@@ -7,14 +7,16 @@ from pathlib import Path
 import pytest
 
 import manycast
+from support import EVERY_BACKEND
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def test_generated_pages_match_the_code():
-    for name, page in runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"].items():
-        assert (ROOT / "docs" / name).read_text() == page(), "run docs/generate.py"
+@pytest.mark.parametrize("name", ["spec.md", pytest.param("model-table.md", marks=EVERY_BACKEND)])
+def test_generated_pages_match_the_code(name):
+    page = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"][name]
+    assert (ROOT / "docs" / name).read_text() == page(), "run docs/generate.py"
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
@@ -30,7 +32,13 @@ def test_the_readme_shows_the_example_as_it_is():
 
 
 @pytest.mark.parametrize(
-    "path", sorted((ROOT / "specs").glob("*.yaml")), ids=lambda path: path.name
+    "path",
+    [
+        pytest.param(
+            path, id=path.name, marks=[EVERY_BACKEND] if "darts" in path.read_text() else []
+        )
+        for path in sorted((ROOT / "specs").glob("*.yaml"))
+    ],
 )
 def test_example_specs_check(path):
     assert "Delivered" in manycast.check(path)

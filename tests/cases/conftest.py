@@ -45,3 +45,9 @@ def model(request):
 )
 def count_model(request):
     return request.param
+
+
+@pytest.fixture
+def slack(model):
+    """Widens a tolerance for the one model that meets each series with no training on it."""
+    return 1.5 if model == "chronos" else 1

@@ -30,10 +30,10 @@ def test_a_weekly_flag_is_used_on_the_mondays_that_follow(model):
 
 
 @pytest.mark.parametrize("names", [("a",), ("a", "b", "c")])
-def test_only_the_flagged_step_rises(model, names):
+def test_only_the_flagged_step_rises(model, slack, names):
     forecast = run(promoted(150, 5, 4, names), model, 5, data=KNOWN).forecast
     for name in names:
-        np.testing.assert_allclose(of(forecast, name), [100, 100, 100, 200, 100], rtol=0.1)
+        np.testing.assert_allclose(of(forecast, name), [100, 100, 100, 200, 100], rtol=0.1 * slack)
 
 
 def test_only_the_flagged_step_rises_in_the_default_ensemble():

@@ -105,14 +105,14 @@ def test_every_model_returns_the_time_zone(model):
     assert_continues(times, horizon=8, model=model)
 
 
-def test_weekdays_with_a_holiday_keep_their_week(model):
+def test_weekdays_with_a_holiday_keep_their_week(model, slack):
     days = pd.bdate_range("2024-04-01", periods=45)
     values = 50.0 + 10 * days.dayofweek + np.random.default_rng(0).normal(0, 0.3, 45)
     result = run(dated(days[:40], values[:40]).drop(index=22), model, 5)
     assert list(result.forecast["date"]) == list(days[40:])
     assert result.spec.data.seasons[0] == 5
     assert noted(result, "1 absent row", "2024-04-30")
-    np.testing.assert_allclose(result.forecast["mean"], [50, 60, 70, 80, 90], atol=3)
+    np.testing.assert_allclose(result.forecast["mean"], [50, 60, 70, 80, 90], atol=3 * slack)
 
 
 @pytest.mark.parametrize("absent", [20, 55])

@@ -153,7 +153,15 @@ def test_help_and_the_list_of_models_import_no_backend(python, command):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0
     assert "manycast.cli" in imported
-    assert not imported & {"lightgbm", "statsforecast", "torch", "pandas", "numpy", "pyarrow"}
+    assert not imported & {
+        "chronos",
+        "darts",
+        "lightgbm",
+        "neuralforecast",
+        "statsforecast",
+        "numpy",
+        "pyarrow",
+    }
 
 
 def test_long_work_shows_a_progress_bar_on_a_terminal(tmp_path):

@@ -232,4 +232,4 @@ def test_nine_deciles_give_the_mean_and_the_tails(truth):
     assert found.mean[0, 0] == pytest.approx(truth.mean(), abs=0.1 * truth.std())
     assert found.quantiles[0, 0, 1] == pytest.approx(truth.ppf(0.3))
     low, _, high = found.quantiles[0, 0].clip(0)
-    assert 0.94 < truth.cdf(high) - truth.cdf(low - 1e-9) < 0.995
+    assert 0.94 < truth.cdf(high) - truth.cdf(low - 1e-9) < 0.997

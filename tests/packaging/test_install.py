@@ -1,6 +1,7 @@
 """The ways to install manycast, each into a new environment outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -16,7 +17,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def call(*command, folder, status=0):
-    clean = {key: value for key, value in os.environ.items() if key != "VIRTUAL_ENV"}
+    clean = {
+        key: value for key, value in os.environ.items() if key not in ("VIRTUAL_ENV", "UV_NO_SYNC")
+    }
     words = [str(word) for word in command]
     done = subprocess.run(words, cwd=folder, env=clean, capture_output=True, text=True)
     assert done.returncode == status, done.stdout + done.stderr
@@ -94,3 +97,21 @@ print(manycast.run({"horizon": 3, "models": models}, pandas.read_csv("sales.csv"
     assert "* m " in run("statsforecast.AutoETS", 0)
     assert "lightgbm" not in installed(home)
     assert "pip install ./plugins/tabular ./plugins/lightgbm" in run("lightgbm", 2)
+
+
+def test_the_tutorial_works_as_written(wheels, home):
+    names = ["manycast-competitions==0.1.0+src", "manycast-files==0.1.0+src", "pytest"]
+    install(home, "--find-links", wheels, *names)
+    page, package = (ROOT / "docs/tutorial.md").read_text(), home / "smoother"
+    package.mkdir()
+    for name, content in re.findall(
+        r"^`(\w+\.\w+)` [^\n]*:\n\n```\w+\n(.*?)```", page, re.S | re.M
+    ):
+        (package / name).write_text(content)
+    assert len(os.listdir(package)) == 4
+    commands = re.search(r"```sh\n(.*?)```", page, re.S)[1].splitlines()
+    for program, *arguments in map(str.split, commands):
+        call(home / "env/bin" / program, *arguments, folder=package)
+    board = pd.read_csv(package / "run/leaderboard.csv")
+    assert set(board["model"]) == {"mine", "trend", "blend", "seasonal_naive"}
+    assert board["model"][0] == "blend"

@@ -106,6 +106,9 @@ class Capabilities:
     """Its quantiles suit sparse counts. If not, core reshapes them to a count distribution."""
     known: bool = False
     """If not, it forecasts what a regression on the known covariates leaves."""
+    shortest_for_known: int = 0
+    """The observed values that it needs to find their effect. Shorter series get the regression
+    as well."""
     past: bool = False
     static: bool = False
     categories: bool = False
@@ -148,6 +151,10 @@ class Model(Options):
     def member_names(self) -> Sequence[str]:
         """Declared models whose forecasts it needs, in `task.record` and `future.forecasts`."""
         return ()
+
+    def pinned(self, folder: Path) -> dict[str, JsonValue]:
+        """Options to settle in the resolved spec, such as a path within the spec's `folder`."""
+        return {}
 
     def check(self, history: Panel, task: Task) -> None:
         """Raise `InputError` if these options cannot work on this data. Runs before any fit."""

@@ -17,7 +17,7 @@ def from_quantile_grid(
     """The mean, and quantiles at `levels`, from (series, horizon, grid) values that may cross.
 
     `grid` holds two or more ascending levels. Between them the quantiles are interpolated. Beyond
-    them the tails are exponential, at the rate of the outer part of the grid, so that a 95%
+    them the tails are logistic, at the rate of the outer part of the grid, so that a 95%
     interval is never passed off with an 80% one's width. For the mean, a series whose `history`
     was never negative has no weight below zero.
     """
@@ -43,7 +43,12 @@ def _weights(grid: Floats, levels: Floats) -> Floats:
     ):
         # Neighbouring quantiles are noisy, and equal on counts, so the rate is read further in.
         inner = min(max(int(np.searchsorted(known, 3 * known[0] - 1e-9)), 1), len(known) - 1)
-        beyond = np.maximum(np.log(known[0] / wanted), 0) / np.log(known[inner] / known[0])
+        odds = _log_odds(known)
+        beyond = np.maximum(odds[0] - _log_odds(wanted), 0) / (odds[inner] - odds[0])
         rows[0] += beyond
         rows[inner] -= beyond
     return weights
+
+
+def _log_odds(levels: Floats) -> Floats:
+    return np.log(levels / (1 - levels))

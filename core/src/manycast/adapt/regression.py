@@ -12,18 +12,20 @@ _PENALTIES = np.logspace(-6, 2, 17)
 _FEWEST_ROWS = 5
 
 
-def without_known(history: Panel, future: Future, seasons: Ints) -> tuple[Panel, Floats]:
-    """The history less its covariates' effect, and that effect over the horizon."""
+def without_known(
+    history: Panel, future: Future, seasons: Ints, rows: Ints
+) -> tuple[Panel, Floats]:
+    """The history less its covariates' effect on the series `rows`, and that effect ahead."""
     values = history.values.copy()
     effect = np.zeros((len(history), future.horizon))
-    for index in range(len(history)):
+    for index in rows.tolist():
         span, length = history.span(index), history.lengths[index]
         design = _design(history, future, index)
         if design.shape[1]:
             fitted = design @ _coefficients(values[span], design[:length], int(seasons[index]))
             values[span] -= fitted[:length]
             effect[index] = fitted[length:]
-    return replace(history, values=values, known={}), effect
+    return replace(history, values=values), effect
 
 
 def _design(history: Panel, future: Future, index: int) -> Floats:

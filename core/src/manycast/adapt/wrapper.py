@@ -95,9 +95,11 @@ def _prepare(
     seasons, observed = task.season(history.lengths), history.observed
     history, future = recoded(_usable(history, able), future, vocabulary)
     factor, shift = np.ones(len(history)), np.zeros((len(history), future.horizon))
-    if history.known and not able.known:
-        history, shift = without_known(history, future, seasons)
-        future = replace(future, known={})
+    regressed = np.flatnonzero(observed < (able.shortest_for_known if able.known else np.inf))
+    if history.known and len(regressed):
+        history, shift = without_known(history, future, seasons, regressed)
+    if not able.known:
+        history, future = replace(history, known={}), replace(future, known={})
     if not able.categories:
         history, future = one_hot(history, future)
     if not able.missing:

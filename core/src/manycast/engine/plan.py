@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 from typing import Any
 
 from manycast.contracts import (
@@ -90,13 +92,32 @@ def task_of(spec: Spec) -> Task:
 
 
 def with_models(spec: Spec, registry: Registry, history: Panel) -> Spec:
-    """Expand the preset, if there are no models."""
-    if spec.models:
-        return spec
+    """Expand the preset."""
     name = spec.preset or "default"
     chosen = registry.get("preset", name, "preset")(history, task_of(spec))
     models = {key: configure(ModelSpec, entry, f"preset {name}") for key, entry in chosen.items()}
     return spec.model_copy(update={"models": models, "preset": None})
+
+
+def with_pins(spec: Spec, registry: Registry, folder: Path) -> Spec:
+    """Write into the spec what each model settles once, so that a saved run keeps it."""
+    models = {}
+    for name, entry in (spec.models or {}).items():
+        with quiet():
+            model: Model = _chosen(entry, registry, "model", f"models.{name}")
+        with _asking(f"models.{name}"):
+            models[name] = ModelSpec.model_validate(entry.model_dump() | model.pinned(folder))
+    return spec.model_copy(update={"models": models or None})
+
+
+@contextmanager
+def _asking(place: str) -> Iterator[None]:
+    """Call a model quietly, and say where in the spec it stands if it refuses."""
+    try:
+        with quiet():
+            yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> Plan:
@@ -149,6 +170,7 @@ def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, task: T
     entry, place = declared[name], f"models.{name}"
     with quiet():
         model: Model = _chosen(entry, registry, "model", place)
+    with _asking(place):
         able = model.capabilities(task)
     recipe = Recipe(registry.entry("model", entry.use, place), entry.options)
     fallback = None if name == YARDSTICK else entry.fallback
@@ -194,8 +216,5 @@ def check_against(plan: Plan, history: Panel) -> None:
                 f"{place}: it forecasts series together, so they must share one calendar, and "
                 "`origin: own` says that they do not. Choose a model that treats series apart."
             )
-        try:
-            with quiet():
-                node.model.check(history, plan.task)
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from None
+        with _asking(place):
+            node.model.check(history, plan.task)

@@ -19,7 +19,7 @@ from manycast.engine.leaderboard import leaderboard
 from manycast.engine.ledger import Ledger, Settled
 from manycast.engine.origins import Origin, cut_folds, present, windowed, with_window
 from manycast.engine.pipeline import RECONCILED, Learned, Pipeline
-from manycast.engine.plan import Plan, check_against, make_plan, with_models
+from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
 from manycast.errors import counted
 from manycast.registry import Registry
 from manycast.spec import Spec
@@ -63,11 +63,14 @@ class Session:
         """Read and check a spec and its data. Nothing is fitted."""
         if spec.models:
             # A misspelt option should not wait for a large table to be read.
+            spec = with_pins(spec, registry, folder)
             make_plan(spec, registry)
         data = read_data(spec, registry, folder, table, future, needs_future)
         spec = with_window(spec.model_copy(update={"data": data.spec}), data.history, data.notes)
         history = windowed(data.history, spec)
-        plan = make_plan(with_models(spec, registry, history), registry)
+        if not spec.models:
+            spec = with_pins(with_models(spec, registry, history), registry, folder)
+        plan = make_plan(spec, registry)
         check_against(plan, history)
         return cls(plan, _with_totals(plan, data))
 

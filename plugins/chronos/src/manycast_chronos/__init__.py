@@ -1,0 +1,9 @@
+"""The pretrained Chronos models, as `chronos`."""
+
+from manycast import Deferred, hookimpl
+
+
+@hookimpl
+def manycast_models() -> dict[str, Deferred]:
+    summary = "Pretrained Chronos-2 or Chronos-Bolt, with no training."
+    return {"chronos": Deferred("manycast_chronos.model:Chronos", summary)}
