@@ -1,0 +1,12 @@
+"""NeuralForecast's models, as `neuralforecast.<ClassName>`. Listing them imports no backend."""
+
+from manycast import Deferred, hookimpl
+from manycast_neuralforecast.catalogue import MODELS
+
+
+@hookimpl
+def manycast_models() -> dict[str, Deferred]:
+    return {
+        f"neuralforecast.{name}": Deferred(f"{__name__}.factory:model_class", summary, (name,))
+        for name, (_, summary) in MODELS.items()
+    }
