@@ -1,0 +1,12 @@
+"""Darts' models, as `darts.<ClassName>`. Listing them imports no backend."""
+
+from manycast import Deferred, hookimpl
+from manycast_darts.catalogue import MODELS
+
+
+@hookimpl
+def manycast_models() -> dict[str, Deferred]:
+    return {
+        f"darts.{name}": Deferred(f"{__name__}.factory:model_class", summary, (name,))
+        for name, (_, summary) in MODELS.items()
+    }
