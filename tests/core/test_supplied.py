@@ -228,8 +228,19 @@ DECILES = np.arange(1, 10) / 10
 @pytest.mark.parametrize("truth", [stats.norm(50, 4), stats.gamma(2, scale=5), stats.poisson(0.3)])
 def test_nine_deciles_give_the_mean_and_the_tails(truth):
     crossed = truth.ppf(DECILES)[::-1].reshape(1, 1, 9)
-    found = manycast.from_quantile_grid(crossed, DECILES, [0.025, 0.3, 0.975], Panel.of([[1]]))
+    found = manycast.from_quantile_grid(
+        crossed, DECILES, [0.025, 0.3, 0.975], Panel.of([truth.rvs(100, random_state=0)])
+    )
     assert found.mean[0, 0] == pytest.approx(truth.mean(), abs=0.1 * truth.std())
     assert found.quantiles[0, 0, 1] == pytest.approx(truth.ppf(0.3))
     low, _, high = found.quantiles[0, 0].clip(0)
     assert 0.94 < truth.cdf(high) - truth.cdf(low - 1e-9) < 0.997
+
+
+def test_a_wild_outer_quantile_does_not_decide_the_mean():
+    values = np.array([[[0, 0, 0, 1, 500.0]]])
+    found = manycast.from_quantile_grid(
+        values, [0.01, 0.5, 0.7, 0.9, 0.99], [0.99], Panel.of([[0, 2]])
+    )
+    assert found.mean[0, 0] == pytest.approx(0.3, abs=0.01)
+    assert found.quantiles[0, 0, 0] == 500

@@ -18,18 +18,21 @@ def from_quantile_grid(
 
     `grid` holds two or more ascending levels. Between them the quantiles are interpolated. Beyond
     them the tails are logistic, at the rate of the outer part of the grid, so that a 95%
-    interval is never passed off with an 80% one's width. For the mean, a series whose `history`
-    was never negative has no weight below zero.
+    interval is never passed off with an 80% one's width.
+
+    Outer quantiles are the least sure and would decide the mean. So for the mean, no outcome lies
+    further from the median than the whole range of the series' `history`, nor below zero if that
+    never was.
     """
     values = np.sort(values, axis=-1)
     shares = _weights(np.array(grid), (np.arange(_SHARES) + 0.5) / _SHARES)
-    floor = np.where(history.reduce(np.fmin, history.values) < 0, -np.inf, 0)
-    mean = np.array(
-        [
-            np.maximum(one @ shares, low).mean(axis=-1)
-            for one, low in zip(values, floor, strict=True)
-        ]
-    )
+    lowest, highest = (history.reduce(pick, history.values) for pick in (np.fmin, np.fmax))
+    mean = np.empty(values.shape[:2])
+    for row, extent in enumerate(np.nan_to_num(highest - lowest, nan=np.inf)):
+        outcomes = values[row] @ shares
+        middle = outcomes[:, _SHARES // 2, None]
+        outcomes = outcomes.clip(middle - extent, middle + extent)
+        mean[row] = (outcomes if lowest[row] < 0 else np.maximum(outcomes, 0)).mean(axis=-1)
     return Forecast(mean, values @ _weights(np.array(grid), np.array(levels)))
 
 
