@@ -33,7 +33,7 @@ class FFT(Local):
         trend, past = np.zeros(len(times)), slice(len(values))
         if self.trend == "adjusted":
             adjusted = values - seasonal_part(values, season, 0)
-            trend = np.polyval(np.polyfit(times[past], adjusted, self.trend_poly_degree), times)
+            trend += np.polyval(np.polyfit(times[past], adjusted, self.trend_poly_degree), times)
         mean, _ = super().steps(Series(values - trend[past], np.empty((0, 0))), task)
         return mean + trend[len(values) :], None
 
@@ -48,7 +48,8 @@ class Prophet(Local):
     """The ceiling of logistic growth."""
     floor: float | None = None
     """The floor of logistic growth. By default, zero."""
-    n_changepoints: NonNegativeInt = 25
+    n_changepoints: NonNegativeInt | None = None
+    """By default one for every ten points, up to 25."""
     changepoint_range: Share = 0.8
     changepoint_prior_scale: PositiveFloat = 0.05
     seasonality_mode: Literal["additive", "multiplicative"] = "additive"
@@ -74,6 +75,9 @@ class Prophet(Local):
     def arguments(self, series: Series, task: Task) -> dict[str, Any]:
         arguments = super().arguments(series, task)
         most = arguments.pop("fourier_order")
+        if self.n_changepoints is None:
+            # With 25 on a short series, Stan's Newton method can wander for a minute.
+            arguments["n_changepoints"] = min(25, len(series) // 10)
         arguments["add_seasonalities"] = [
             {"name": f"every_{s}", "seasonal_periods": s, "fourier_order": min(s // 2, most)}
             for s in task.seasons

@@ -135,6 +135,8 @@ class TFTModel(_Sequential):
 
 
 class TransformerModel(_Sequential):
+    likelihood: Literal["none"] = "none"
+    """It is trained on the true earlier steps, so its own intervals would never widen."""
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 0.002
     """Adam's, at the start. It falls to zero by `max_steps`."""
@@ -157,7 +159,7 @@ class TransformerModel(_Sequential):
 
 
 class _Linear(Neural):
-    learning_rate: PositiveFloat = 0.02
+    learning_rate: PositiveFloat = 0.04
     """Adam's, at the start. It falls to zero by `max_steps`."""
     const_init: bool = True
     """Start from the window's mean, and otherwise from random weights."""

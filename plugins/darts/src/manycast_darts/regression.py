@@ -24,6 +24,8 @@ class Regression(Windowed):
     """How many windows to learn from, chosen at random. By default fewer the larger they are."""
 
     lags_option: ClassVar[str] = "lags"
+    # Least squares passes through a handful of windows exactly, and then forecasts wildly.
+    fewest_origins: ClassVar[int] = 7
     regressor: ClassVar[type[regressors.Regressor]]
     effort: ClassVar[float] = 6e7
     """The default bound on windows times features times steps."""
@@ -60,6 +62,10 @@ class Regression(Windowed):
         # Filled-in targets are guesses, so they are learned from only where little else is left.
         if 0.5 <= whole.mean() < 1:
             batch = windows.cut(rows[whole], ends[whole])
+        inputs = batch.target[:, : layout.lags]
+        # Flat, straight or exactly periodic series give one window over again. CatBoost refuses it.
+        if np.ptp(inputs, axis=0).max() < 1e-6:
+            inputs[0] += 1e-3
         estimator = self.build(
             **_lags(layout),
             output_chunk_length=layout.horizon,

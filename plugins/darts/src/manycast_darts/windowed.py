@@ -17,8 +17,7 @@ from manycast_darts.windows import Batch, Layout, Origins, Windows, context, fil
 from manycast_darts.wrapper import Wrapper, environment_kept
 
 SHORTEST = 8
-_FEWEST_BEFORE = 4
-"""The fewest points that a training series needs besides its horizon."""
+_SMALL_WINDOW = 4
 # Noise alone gives a strength of about 0.15.
 _SEASONAL_STRENGTH = 0.3
 _SERIES_AT_ONCE = 4096
@@ -39,6 +38,8 @@ class Windowed(Wrapper):
     `seasonal` shape too, or `none`. `auto` is `seasonal` if the data shows a season."""
 
     lags_option: ClassVar[str]
+    fewest_origins: ClassVar[int] = 1
+    """The fewest windows that the longest series must give, at a window of `_SMALL_WINDOW`."""
 
     @abstractmethod
     def learn(self, windows: Windows, origins: Origins, task: Task) -> Learned: ...
@@ -52,7 +53,7 @@ class Windowed(Wrapper):
 
     def check(self, history: Panel, task: Task) -> None:
         longest, stated = int(history.lengths.max()), getattr(self, self.lags_option)
-        needed = task.horizon + (stated or _FEWEST_BEFORE)
+        needed = task.horizon + max(stated or 0, _SMALL_WINDOW) + self.fewest_origins - 1
         if longest < needed:
             raise InputError(
                 f"it learns from series of {needed} points or more, and the longest has {longest}. "
@@ -64,13 +65,13 @@ class Windowed(Wrapper):
         observed = ~np.isnan(history.values)
         history = filled(history, None, task)[0]
         room = history.lengths - task.horizon
-        if room.max(initial=0) < _FEWEST_BEFORE:
+        if room.max(initial=0) < _SMALL_WINDOW + self.fewest_origins - 1:
             raise ValueError("too short to learn this horizon from")
         # A flat series has nothing to teach, and the engine forecasts it.
         varies = history.reduce(np.fmax, history.values) > history.reduce(np.fmin, history.values)
-        if (varies & (room >= _FEWEST_BEFORE)).any():
+        if (varies & (room >= _SMALL_WINDOW)).any():
             room = np.where(varies, room, 0)
-        usual = int(np.median(room[room >= _FEWEST_BEFORE]))
+        usual = int(np.median(room[room >= _SMALL_WINDOW]))
         layout = self._layout(history, task, usual)
         # Windows start before their series only where whole ones would be too few.
         most = usual * 3 // 4
