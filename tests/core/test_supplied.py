@@ -244,3 +244,11 @@ def test_a_wild_outer_quantile_does_not_decide_the_mean():
     )
     assert found.mean[0, 0] == pytest.approx(0.3, abs=0.01)
     assert found.quantiles[0, 0, 0] == 500
+
+
+def test_a_point_models_spread_leaves_out_what_known_covariates_explain():
+    rng = np.random.default_rng(0)
+    frame = table({"a": rng.normal(100, 1, 106)}).assign(promo=rng.random(106) < 0.3)
+    frame["y"] = (frame["y"] + 50 * frame["promo"])[:100]
+    forecast = run(frame, "custom", data={"known": "promo"}, plugins=[direct(last_value)]).forecast
+    np.testing.assert_allclose(width(forecast, "a"), 2 * stats.norm.ppf(0.9), rtol=0.15)

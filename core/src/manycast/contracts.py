@@ -107,8 +107,8 @@ class Capabilities:
     known: bool = False
     """If not, it forecasts what a regression on the known covariates leaves."""
     shortest_for_known: int = 0
-    """The observed values that it needs to find their effect. Shorter series get the regression
-    as well."""
+    """For a model that is not trained: the observed values that it needs to find their effect.
+    Shorter series get the regression as well."""
     past: bool = False
     static: bool = False
     categories: bool = False

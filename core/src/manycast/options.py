@@ -1,9 +1,9 @@
 """Validated options, and validation errors in the user's terms."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar, get_args
+from typing import Any, ClassVar, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from manycast.errors import InputError, suggest
@@ -21,6 +21,16 @@ class Options(BaseModel):
         allow_inf_nan=False,
         protected_namespaces=(),
     )
+    withheld: ClassVar[Mapping[str, str]] = {}
+    """A wrapped library's arguments that are not options here, and why."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_withheld(cls, values: Any) -> Any:
+        for option, reason in cls.withheld.items():
+            if isinstance(values, Mapping) and option in values:
+                raise ValueError(f"remove `{option}`: {reason}.")
+        return values
 
 
 def configure(

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from manycast.adapt.regression import without_known
 from manycast.calendar import Ints
 from manycast.contracts import Outcomes, Task
 from manycast.counts import sparse_counts
@@ -35,6 +36,13 @@ class Origin:
     @cached_property
     def history(self) -> Panel:
         return self.training.take(self.rows)
+
+    @cached_property
+    def unexplained(self) -> Panel:
+        """The history less the effect of its known covariates."""
+        history = self.history
+        rows = np.flatnonzero(history.observed) if history.known else self.rows[:0]
+        return without_known(history, self.future, self.task.season(history.lengths), rows)[0]
 
     @cached_property
     def sparse(self) -> Bools:

@@ -191,7 +191,7 @@ def _finish(
 ) -> Settled:
     levels, own = origin.task.quantiles, done.forecast
     if own.quantiles is None:
-        own = with_naive_quantiles(own, origin.history, origin.task)
+        own = with_naive_quantiles(own, origin.unexplained, origin.task)
     # Quantiles of sparse counts move in whole steps, which no stretch can match.
     forecast = own if stretch is None else stretched(own, stretch, ~origin.sparse, levels)
     if not node.able.counts:

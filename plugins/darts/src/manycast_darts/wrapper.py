@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from manycast import Model, Task
 
@@ -36,14 +36,7 @@ class Wrapper(Model):
     extra: ClassVar[str] = ""
     packages: ClassVar[tuple[str, ...]] = ()
     """What it imports from that extra."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_withheld(cls, values: Any) -> Any:
-        for option, reason in _WITHHELD.items():
-            if isinstance(values, Mapping) and option in values:
-                raise ValueError(f"remove `{option}`: {reason}.")
-        return values
+    withheld: ClassVar[Mapping[str, str]] = _WITHHELD
 
     def build(self, **arguments: Any) -> Estimator:
         from darts import models

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import PositiveInt, model_validator
+from pydantic import PositiveInt
 from statsforecast import models
 
 from manycast import Capabilities, Fitted, Floats, InputError, Model, Panel, Task
@@ -36,15 +36,6 @@ class Wrapper(Model):
         "trace": "backends run silently",
         "verbose": "backends run silently",
     }
-    """The library's arguments that are not options here, and why."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_withheld(cls, values: Any) -> Any:
-        for option, reason in cls.withheld.items():
-            if isinstance(values, Mapping) and option in values:
-                raise ValueError(f"remove `{option}`: {reason}.")
-        return values
 
     def capabilities(self, task: Task) -> Capabilities:
         return Capabilities(
