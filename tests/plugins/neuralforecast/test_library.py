@@ -111,3 +111,29 @@ def is_joint(name):
     from neuralforecast import models
 
     return getattr(models, name).MULTIVARIATE
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("GRU", {"recurrent": True}),
+        ("LSTM", {"recurrent": True, "loss": "normal", "h_train": 2}),
+        ("DeepAR", {"loss": "mae"}),
+        ("DeepAR", {"loss": "tweedie"}),
+        ("TSMixerx", {"loss": "poisson"}),
+        ("MLP", {"scaler_type": "identity"}),
+        ("MLP", {"scaler_type": "robust", "loss": "student_t"}),
+        ("MLP", {"scaler_type": "minmax"}),
+    ],
+    ids=str,
+)
+def test_other_ways_to_train_work_with_covariates_and_reload(name, options):
+    frame = monthly(2, 66).assign(price=np.arange(132) % 5, visits=np.arange(132) % 7)
+    frame["region"] = frame["id"]
+    frame.loc[frame["date"] > "2024-06-01", "y"] = np.nan
+    data = {"known": ["price"], "past": ["visits"], "static": ["region"]}
+    entry = {"use": f"neuralforecast.{name}", "max_steps": 4, "early_stop_patience_steps": 1}
+    result = run(frame, entry | options, data=data)
+    assert set(result.series["status"]) == {"ok"}
+    np.testing.assert_allclose(of(result.forecast, "s1"), 120, atol=25)
+    pd.testing.assert_frame_equal(result.predict(frame), result.forecast, rtol=1e-9)

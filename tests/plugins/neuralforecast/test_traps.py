@@ -112,7 +112,7 @@ def test_a_covariate_keeps_its_meaning_when_old_rows_are_dropped():
     frame["y"] = frame["y"].where(step < 60)
     result = run(frame, MLP | {"max_steps": 5, "input_size": 12}, data={"known": ["price"]})
     later = result.predict(frame[(step >= 40) & (frame["id"] == "s1")])
-    np.testing.assert_allclose(later["mean"], of(result.forecast, "s1"), rtol=1e-5)
+    np.testing.assert_allclose(later["q0.5"], of(result.forecast, "s1", "q0.5"), rtol=1e-5)
 
 
 def test_a_past_covariate_that_leads_the_target_is_used():
@@ -157,3 +157,16 @@ def test_a_joint_model_gives_each_series_its_own_quantiles():
     for name, period in periods.items():
         expected = seasonal(6, season=period, noise=0, start=240)
         np.testing.assert_allclose(of(forecast, name), expected, atol=2.5)
+
+
+def test_an_interrupted_fit_does_not_end_the_process():
+    import torch
+
+    def interrupt(module, *_):
+        # The check of the options runs the network too, but not for training.
+        if module.training:
+            raise KeyboardInterrupt
+
+    hook = torch.nn.modules.module.register_module_forward_hook(interrupt)
+    with hook, pytest.raises(KeyboardInterrupt):
+        run(monthly(), LINEAR)
