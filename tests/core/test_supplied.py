@@ -189,12 +189,16 @@ def test_count_quantiles_equal_scipys(mean, dispersion):
     np.testing.assert_array_equal(found, exact.ppf(levels))
 
 
-def test_large_count_quantiles_are_close_to_scipys():
-    found = manycast.count_quantiles(np.array([5000.0]), np.array([4e6]), [0.1, 0.9])[0]
-    p = 5000 / 4e6
-    np.testing.assert_allclose(
-        found, stats.nbinom(5000 * p / (1 - p), p).ppf([0.1, 0.9]), rtol=0.03
-    )
+@pytest.mark.parametrize(
+    ("mean", "variance"), [(5000, 4e6), (5000, 5e7), (30_000, 30_001), (150, 400)]
+)
+def test_large_count_quantiles_are_close_to_scipys(mean, variance):
+    found = manycast.count_quantiles(
+        np.array([mean * 1.0]), np.array([variance * 1.0]), [0.1, 0.9]
+    )[0]
+    p = mean / variance
+    expected = stats.nbinom(mean * p / (1 - p), p).ppf([0.1, 0.9])
+    np.testing.assert_allclose(found, expected, atol=0.03 * np.ptp(expected))
 
 
 def test_sparse_counts_are_whole_non_negative_and_often_zero():

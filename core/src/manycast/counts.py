@@ -29,6 +29,19 @@ def count_quantiles(mean: Floats, variance: Floats, levels: Sequence[float]) -> 
     shape = mean.shape
     mean = np.maximum(mean.ravel(), 1e-12)
     variance = np.maximum(variance.ravel(), mean)
+    # Coarse units would swamp the spread of a large, steady count. That is nearly a gamma
+    # variable, whose cube root is nearly normal (Wilson and Hilferty).
+    steady = (mean > _LARGEST_EXACT / 2) & (variance < mean**2 / 4)
+    ninth = (variance / mean**2 / 9)[steady, None]
+    roots = np.maximum(1 - ninth + np.sqrt(ninth) * normal_scores(levels), 0)
+    quantiles = np.empty((len(mean), len(levels)))
+    quantiles[steady] = np.round(mean[steady, None] * roots**3)
+    quantiles[~steady] = _summed(mean[~steady], variance[~steady], levels)
+    return np.reshape(quantiles, (*shape, len(levels)))
+
+
+def _summed(mean: Floats, variance: Floats, levels: Sequence[float]) -> Floats:
+    """Add up the probability of each count until every level is passed."""
     unit = np.ceil((mean + 3 * np.sqrt(variance)) / _LARGEST_EXACT)
     mean = mean / unit
     excess = np.maximum(variance / unit**2 / mean - 1, 1e-9)
@@ -46,7 +59,7 @@ def count_quantiles(mean: Floats, variance: Floats, levels: Sequence[float]) -> 
         quantiles[rows] += below[:, None] < levels
         mass = mass * odds * (size + count) / (count + 1)
         below = below + mass
-    return np.reshape(quantiles * unit[:, None], (*shape, len(levels)))
+    return np.asarray(quantiles * unit[:, None])
 
 
 def as_counts(forecast: Forecast, sparse: Bools, levels: Sequence[float]) -> Forecast:

@@ -63,16 +63,20 @@ def _worth_workers(seconds: list[float], jobs_left: int) -> bool:
 def _in_workers(jobs: dict[int, Work[Result]], cores: int) -> Iterator[tuple[int, Result]]:
     threads = cores if len(jobs) == 1 else 1
     limits = dict.fromkeys(_THREAD_LIMITS, str(threads)) | {"OMP_WAIT_POLICY": "PASSIVE"}
+    # loky would take a backend's import for a leak, and restart the worker after each job.
+    limits["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"
     # loky starts fresh interpreters, as OpenMP needs, without re-running the user's script.
     pool = loky.ProcessPoolExecutor(min(cores, len(jobs)), env=limits)
     try:
         pending = {pool.submit(job.call, threads): index for index, job in jobs.items()}
         for future in as_completed(pending):
             yield pending.pop(future), future.result()
+        pool.shutdown()
     except BrokenExecutor as error:
         raise ManycastError(
             "A worker process died: a backend crashed or memory ran out. "
             "`executor: {workers: 1}` needs less memory."
         ) from error
     finally:
+        # After an error or Ctrl-C, running jobs are not waited for.
         pool.shutdown(kill_workers=True)

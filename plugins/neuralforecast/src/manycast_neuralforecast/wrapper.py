@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -65,18 +64,8 @@ class Wrapper(Model):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` is CUDA where torch finds it, and otherwise the CPU."""
 
-    withheld: ClassVar[Mapping[str, str]] = {}
-    """The library's arguments that are not options here, and why."""
     most_steps: ClassVar[int]
     most_windows: ClassVar[int]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_withheld(cls, values: Any) -> Any:
-        for option, reason in cls.withheld.items():
-            if isinstance(values, Mapping) and option in values:
-                raise ValueError(f"remove `{option}`: {reason}.")
-        return values
 
     @model_validator(mode="after")
     def _refuse_unfit_loss(self) -> Self:
