@@ -40,7 +40,10 @@ def sales(tmp_path):
         (SPEC + "reconcile: {levels: [[]]}", "reconcile: no reconciler"),
         (SPEC + "executor: {use: local, worker: 1}", "Did you mean 'workers'?"),
         (SPEC + "models: {a: AutoETS}", "Did you mean 'statsforecast.AutoETS'?"),
-        (SPEC + "models: {a: lightgmb}", "models.a: no model 'lightgmb'. Did you mean 'lightgbm'?"),
+        (
+            SPEC + "models: {a: lightgmb}",
+            "manycast: models.a: no model 'lightgmb'. Did you mean 'lightgbm'?",
+        ),
         (SPEC + "models: {a: os.system}", "no model 'os.system'"),
         (SPEC + "models: {a: {season: 3}}", "models.a.use: this key is required"),
         (SPEC + "models: {a: {use: naive, calibate: true}}", "Did you mean 'calibrate'?"),

@@ -8,7 +8,7 @@ import pytest
 
 import manycast
 from manycast import InputError
-from support import monthly, run
+from support import EVERY_BACKEND, monthly, run
 
 FIXTURES = Path(__file__).parent / "saved_runs"
 MODELS = {
@@ -114,7 +114,13 @@ def test_a_newer_format_and_a_damaged_model_are_refused(result, tmp_path):
         manycast.load(tmp_path / "run")
 
 
-@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("format*")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "folder",
+    [
+        pytest.param(path, id=path.name, marks=[EVERY_BACKEND] if "extras" in path.name else [])
+        for path in sorted(FIXTURES.glob("format*"))
+    ],
+)
 def test_a_run_of_each_released_format_opens_and_predicts_as_it_did(folder):
     loaded = manycast.load(folder / "run")
     saved = pd.read_csv(folder / "run/leaderboard.csv")

@@ -73,8 +73,9 @@ class Registry:
 
     def get(self, kind: Kind, name: str, place: str) -> Any:
         """One entry, imported."""
+        entry = self.entry(kind, name, place)
         try:
-            return resolve(self.entry(kind, name, place))
+            return resolve(entry)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
         except (ImportError, OSError) as error:

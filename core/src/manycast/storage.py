@@ -5,8 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,7 +64,8 @@ class _Manifest(BaseModel):
     models: list[_SavedModel]
 
 
-def library_versions() -> dict[str, str]:
+@cache
+def library_versions() -> Mapping[str, str]:
     """The versions of core, of each plugin, and of what they directly depend on."""
     points = metadata.entry_points(group="manycast")
     own = [metadata.distribution("manycast-core"), *(point.dist for point in points if point.dist)]

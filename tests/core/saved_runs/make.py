@@ -24,26 +24,29 @@ def until(last: int) -> pd.DataFrame:
     return rows.assign(units=rows["units"].where(rows["date"] <= dates[last]))
 
 
-spec = {
-    "data": {"id": "store", "time": "date", "target": "units"}
-    | {"known": "event", "past": "visits", "static": "region"},
-    "horizon": 4,
-    "models": {
+MEMBERS = {
+    "": {
         "ets": "statsforecast.AutoETS",
         "smooth": "statsforecast.SimpleExponentialSmoothingOptimized",
         "trees": {"use": "lightgbm", "trees": 10},
         "pooled": "linear",
-        "blend": {
-            "use": "ensemble",
-            "members": ["ets", "smooth", "trees", "pooled"],
-            "calibrate": True,
-        },
     },
-    "backtest": {"folds": 2},
+    "-extras": {
+        "theta": "darts.FourTheta",
+        "lagged": {"use": "darts.LinearRegressionModel", "lags": 4},
+        "dlinear": {"use": "darts.DLinearModel", "input_chunk_length": 6, "max_steps": 10},
+        "mlp": {"use": "neuralforecast.MLP", "input_size": 12, "hidden_size": 8, "max_steps": 10},
+    },
 }
-folder = Path(__file__).with_name(f"format{FORMAT}")
-folder.mkdir()
-run = manycast.run(spec, until(50))
-run.save(folder / "run")
-until(53).to_parquet(folder / "newer.parquet", index=False)
-run.predict(until(53)).to_parquet(folder / "expected.parquet", index=False)
+for suffix, members in MEMBERS.items():
+    folder = Path(__file__).with_name(f"format{FORMAT}{suffix}")
+    if folder.exists():
+        continue
+    data = {"id": "store", "time": "date", "target": "units"}
+    data |= {"known": "event", "past": "visits", "static": "region"}
+    models = members | {"blend": {"use": "ensemble", "members": list(members), "calibrate": True}}
+    spec = {"data": data, "horizon": 4, "models": models, "backtest": {"folds": 2}}
+    run = manycast.run(spec, until(50))
+    run.save(folder / "run")
+    until(53).to_parquet(folder / "newer.parquet", index=False)
+    run.predict(until(53)).to_parquet(folder / "expected.parquet", index=False)

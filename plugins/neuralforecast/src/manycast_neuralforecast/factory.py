@@ -62,7 +62,7 @@ _TYPES: dict[str, Any] = {
     "dilations": _Sizes,
     "down_sampling_method": Literal["avg", "max", "conv"],
     "encoder_activation": _Activation,
-    "grid_range": tuple[float, float],
+    "grid_range": Annotated[list[float], Field(min_length=2, max_length=2)],
     "grn_activation": Literal["ReLU", "Softplus", "Tanh", "SELU", "LeakyReLU", "Sigmoid", "ELU"],
     "interpolation_mode": Literal["linear", "nearest", "cubic"],
     "learning_rate": PositiveFloat,
