@@ -109,6 +109,7 @@ def test_a_folder_is_relative_to_the_spec_and_a_hub_model_is_pinned(folder, tmp_
     ("change", "message"),
     [
         ({"chronos_pipeline_class": "ChronosPipeline"}, "not a Chronos-2 or Chronos-Bolt"),
+        ({"configuration_files": ["config.1.0.0.json"]}, "could run code"),
         ({"auto_map": {"AutoConfig": "mine.Config"}}, "could run code"),
         ({"_attn_implementation_internal": "some/kernel"}, "could run code"),
     ],
@@ -133,3 +134,11 @@ def test_cuda_is_refused_where_there_is_none():
         pytest.skip("there is a CUDA device")
     with pytest.raises(InputError, match="no CUDA device"):
         run(monthly(), BOLT | {"device": "cuda"})
+
+
+def test_a_short_context_keeps_the_effect_of_a_known_covariate():
+    flag = np.append(np.random.default_rng(0).random(96) < 0.2, [0, 1, 0])
+    frame = table({"a": np.append((seasonal(99, swing=0) + 100 * flag)[:96], [np.nan] * 3)})
+    model = {"use": "chronos", "context": 24}
+    forecast = run(frame.assign(flag=flag), model, 3, data={"known": "flag"}).forecast
+    np.testing.assert_allclose(forecast["mean"], [100, 200, 100], atol=5)

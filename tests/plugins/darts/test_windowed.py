@@ -85,6 +85,8 @@ def test_unscaled_regression_is_the_library_before_and_after_saving(name, option
         roles = ROLES
     direct = np.ravel([series.values() for series in library.fit(**data).predict(horizon, **data)])
     model = {"use": f"darts.{name}", "lags": 4, "scaling": "none", **options}
+    if name == "LinearRegressionModel":
+        model["ridge"] = 0
     result = run(frame, model, horizon, data=roles)
     np.testing.assert_allclose(result.forecast["mean"], direct, rtol=1e-6)
     pd.testing.assert_frame_equal(result.predict(frame), result.forecast, rtol=1e-12)
@@ -168,7 +170,7 @@ def test_a_trend_continues_at_any_size_beside_a_series_shorter_than_the_window(m
         for i in range(-1, 5)
     }
     series = {name: values[:90] for name, values in whole.items()}
-    result = run(table(series | {"young": series["s0"][-9:]}), model)
+    result = run(table(series | {"young": series["s0"][-24:]}), model)
     assert set(result.series["status"]) == {"ok"}
     for name, values in whole.items():
         np.testing.assert_allclose(of(result.forecast, name), values[90:], rtol=0.01)

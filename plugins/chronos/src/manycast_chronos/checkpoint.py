@@ -12,7 +12,13 @@ from manycast import InputError
 
 _CHRONOS_2, _BOLT = "Chronos2Pipeline", "ChronosBoltPipeline"
 # With these, transformers would fetch or import whatever the checkpoint names.
-_NAMES_CODE = ("auto_map", "quantization_config", "_implementation")
+_NAMES_CODE = (
+    "auto_map",
+    "quantization_config",
+    "_implementation",
+    "configuration_files",
+    "transformers_weights",
+)
 
 
 @dataclass(frozen=True)

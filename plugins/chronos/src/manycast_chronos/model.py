@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -24,6 +25,8 @@ from manycast import (
 from manycast_chronos.checkpoint import Checkpoint, find, pipeline
 
 _DEFAULT = "amazon/chronos-2"
+# On 30 points it misses a flag that doubles sales.
+_ENOUGH_FOR_KNOWN = 64
 
 
 class Chronos(DirectModel):
@@ -57,8 +60,9 @@ class Chronos(DirectModel):
             quantiles=True,
             counts=True,
             known=covariates,
-            # On 30 points it misses a flag that doubles sales.
-            shortest_for_known=64,
+            shortest_for_known=_ENOUGH_FOR_KNOWN
+            if self.context >= _ENOUGH_FOR_KNOWN
+            else sys.maxsize,
             past=covariates,
             categories=True,
             missing=True,

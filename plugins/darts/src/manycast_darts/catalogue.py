@@ -13,7 +13,7 @@ MODELS: dict[str, tuple[str, str]] = {
     "NaiveSeasonal": ("baselines", "The last season."),
     "NaiveDrift": ("baselines", "The last value, plus the mean change."),
     "NaiveMovingAverage": ("baselines", "The mean of the last few values, rolled forward."),
-    "LinearRegressionModel": ("regression", "Least squares on lags and covariates."),
+    "LinearRegressionModel": ("regression", "Ridge regression on lags and covariates."),
     "RandomForestModel": ("regression", "A random forest on lags and covariates."),
     "LightGBMModel": ("regression", "LightGBM on lags and covariates, a model per step."),
     "XGBModel": ("regression", "XGBoost on lags and covariates, a model per step."),

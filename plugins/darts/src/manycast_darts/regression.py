@@ -147,9 +147,21 @@ class _Learned:
 
 class LinearRegressionModel(Regression):
     fit_intercept: bool = True
+    ridge: NonNegativeFloat = 1
+    """The penalty on the coefficients. With 0, the lags of a smooth covariate can run wild."""
 
     regressor: ClassVar[type[regressors.Regressor]] = regressors.Linear
     effort: ClassVar[float] = np.inf
+
+    def build(self, **arguments: Any) -> Any:
+        from darts.models import SKLearnModel
+        from sklearn.linear_model import Ridge
+
+        if not arguments.pop("ridge"):
+            return super().build(**arguments)
+        del arguments["n_jobs"]
+        penalised = Ridge(self.ridge, fit_intercept=arguments.pop("fit_intercept"))
+        return SKLearnModel(model=penalised, **arguments)
 
 
 class RandomForestModel(Regression):

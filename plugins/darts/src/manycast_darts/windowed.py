@@ -149,7 +149,14 @@ class _Fitted(Fitted):
                 rows = np.arange(start, min(start + _SERIES_AT_ONCE, len(history)))
                 batch = windows.cut(rows, history.lengths[rows], future)
                 parts.append((rows, self.learned.forecast(batch, history.take(rows))))
-        return Forecast.assemble(len(history), future.horizon, parts)
+        forecast = Forecast.assemble(len(history), future.horizon, parts)
+        if self.layout.season == 1:
+            return forecast
+        # It learned from windows without their season, and it takes two seasons to find one.
+        young = np.flatnonzero(history.lengths < 2 * self.layout.season).tolist()
+        return replace(
+            forecast, failures=dict.fromkeys(young, "too short") | dict(forecast.failures)
+        )
 
     def save(self, folder: Path) -> None:
         self.layout.save(folder)

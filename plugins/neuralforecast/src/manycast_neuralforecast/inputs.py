@@ -49,7 +49,10 @@ class Layout(Options):
     def of(cls, history: Panel, lags: tuple[tuple[int, int], ...]) -> Layout:
         def encodings(columns: Mapping[str, Floats], by_series: bool) -> dict[str, Encoding]:
             return {
-                name: _encoding(history, name, columns[name], by_series) for name in sorted(columns)
+                name: _encoding(history, name, columns[name], by_series)
+                for name in sorted(columns)
+                # Weights for a column that never varies stay as random as they began.
+                if np.fmax.reduce(columns[name]) > np.fmin.reduce(columns[name])
             }
 
         known, past = encodings(history.known, True), encodings(history.past, True)
@@ -128,10 +131,7 @@ class Inputs:
 
     def for_training(self, window: int, horizon: int) -> Any:
         """Every series, with short ones extended backwards until they hold some windows."""
-        lengths = self.history.lengths
-        most = np.maximum(window - np.maximum(self.seasons, _FEWEST_INPUTS), 0)
-        most = np.maximum(most, window + 1 - lengths)
-        return self._dataset(lengths + np.clip(window + 2 * horizon - lengths, 0, most), 0)
+        return self._dataset(extended(self.history.lengths, self.seasons, window, horizon), 0)
 
     def for_forecast(self, window: int, horizon: int) -> Any:
         """Each series' last window, followed by the horizon."""
@@ -158,6 +158,13 @@ class Inputs:
         static = np.column_stack(list(self.static.values())) if self.static else None
         static_names = pd.Index(list(self.static)) if self.static else None
         return TimeSeriesDataset(temporal, pd.Index(names), offsets, 0, static, static_names)
+
+
+def extended(lengths: Ints, seasons: Ints, window: int, horizon: int) -> Ints:
+    """Each series' length for training, once a short one has been extended backwards."""
+    most = np.maximum(window - np.maximum(seasons, _FEWEST_INPUTS), 0)
+    most = np.maximum(most, window + 1 - lengths)
+    return lengths + np.clip(window + 2 * horizon - lengths, 0, most)
 
 
 def target_units(history: Panel, by_window: bool) -> tuple[Floats, Floats]:

@@ -27,7 +27,7 @@ from manycast import (
 )
 from manycast_neuralforecast import sizing
 from manycast_neuralforecast.criteria import criterion
-from manycast_neuralforecast.inputs import Inputs, Layout, target_units
+from manycast_neuralforecast.inputs import Inputs, Layout, extended, target_units
 from manycast_neuralforecast.loss import Loss
 from manycast_neuralforecast.network import Network, new_network
 from manycast_neuralforecast.training import accelerator, contained, train, trainer_arguments
@@ -134,6 +134,7 @@ class Wrapper(Model):
                 f"`input_size` is {self.input_size}, but the longest series has {longest} points. "
                 "Lower it, or leave it out."
             )
+        self._settled(history, task)._refuse_unlearnable_steps(history, task)
         # The library meets clashing options with an exception of any type, some only when run.
         try:
             self._settled(history, task)._try_out(task)
@@ -143,6 +144,7 @@ class Wrapper(Model):
 
     def fit(self, history: Panel, task: Task) -> Fitted:
         settled = self._settled(history, task)
+        settled._refuse_unlearnable_steps(history, task)
         history = sizing.recent(history, task, settled._window)
         if settled.chosen_loss().is_non_negative and not self._library.MULTIVARIATE:
             history = history.take(np.flatnonzero(~_negative(history)))
@@ -157,6 +159,19 @@ class Wrapper(Model):
             dataset = inputs.for_training(network.input_size, task.horizon)
             steps = train(network, dataset, held_out, patience or _PATIENCE)
         return _Trained(settled, layout, network, task, steps)
+
+    def _refuse_unlearnable_steps(self, history: Panel, task: Task) -> None:
+        """Each step has outputs of its own, which stay random if no window reaches it."""
+        lengths = extended(
+            history.lengths, task.season(history.lengths), self._window, task.horizon
+        )
+        reach = int(lengths.max()) - self._window
+        if reach < task.horizon and not self._recurrent:
+            raise InputError(
+                f"the longest series has {history.lengths.max()} points, which can teach "
+                f"{self._name} only {reach} of the horizon's {task.horizon} steps. Shorten the "
+                "horizon, or choose a statistical model."
+            )
 
     def load(self, folder: Path, task: Task) -> Fitted:
         saved = json.loads((folder / "network.json").read_bytes())
