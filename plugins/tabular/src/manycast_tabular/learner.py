@@ -15,8 +15,9 @@ from manycast import Bools, Floats, Ints
 Kind = Literal["number", "category", "cycle"]
 """A category is a code from 0 up. A cycle is a position in [0, 1), whose ends meet."""
 
-Goal = Literal["centre", "rate", "spread"]
-"""A label's typical value; the mean of a non-negative label; the size of an absolute error."""
+Goal = Literal["centre", "rate", "spread", "chance"] | float
+"""A label's typical value; the mean of a non-negative label; the size of an absolute error; the
+probability that a 0/1 label is 1; or, as a number, the label's quantile at that level."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +27,13 @@ class Table:
     matrix: NDArray[np.float32]
     names: tuple[str, ...]
     kinds: tuple[Kind, ...]
+    exposure: Floats | None = None
+    """When fitting a rate: what each label was divided by, so that their product is the count."""
 
     @classmethod
     def stack(cls, tables: Sequence[Table]) -> Table:
+        if len(tables) == 1:
+            return tables[0]
         return replace(tables[0], matrix=np.concatenate([table.matrix for table in tables]))
 
     def __len__(self) -> int:
@@ -41,7 +46,8 @@ class Table:
         return [index for index, own in enumerate(self.kinds) if own == kind]
 
     def take(self, rows: Ints | Bools) -> Table:
-        return replace(self, matrix=self.matrix[rows])
+        exposure = None if self.exposure is None else self.exposure[rows]
+        return replace(self, matrix=self.matrix[rows], exposure=exposure)
 
     def with_column(self, name: str, values: Floats) -> Table:
         matrix = np.column_stack([self.matrix, values.astype(np.float32)])

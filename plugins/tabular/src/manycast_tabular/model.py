@@ -31,8 +31,14 @@ class TabularModel(Model):
     def load_regressor(self, stem: Path, task: Task) -> Regressor:
         """Read what `Regressor.save` wrote."""
 
+    def rates(self) -> bool | None:
+        """Whether the loss is one for rates. None leaves that to the data."""
+        return False
+
     def bases(self, history: Panel) -> Sequence[Base]:
         """The bases to choose among."""
+        if self.rates():
+            return ("ratio",)
         return ("season", "trend", "recent", "overall") if self.base == "auto" else (self.base,)
 
     def capabilities(self, task: Task) -> Capabilities:

@@ -1,0 +1,1 @@
+"""CatBoost as a learner for manycast's native model."""

@@ -1,0 +1,1 @@
+"""Public holidays as known covariates for manycast."""

@@ -1,0 +1,1 @@
+"""Transforms for any manycast model: logs, differences, seasonal adjustment and more."""

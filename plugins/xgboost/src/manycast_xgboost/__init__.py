@@ -1,0 +1,1 @@
+"""XGBoost as a learner for manycast's native model."""
