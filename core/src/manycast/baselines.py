@@ -114,7 +114,8 @@ def with_naive_quantiles(forecast: Forecast, history: Panel, task: Task) -> Fore
     """Give a point forecast the spread of the best baseline, until its own errors are known."""
     steps = np.arange(1, forecast.mean.shape[1] + 1)
     rows = np.flatnonzero(history.observed)
-    deviation = np.full(forecast.mean.shape, np.nan)
+    # A series with no history may turn out like any of the others.
+    deviation = np.full(forecast.mean.shape, np.nanstd(history.values) if len(rows) else np.nan)
     deviation[rows] = np.minimum.reduce(
         [
             kind().moments(history.take(rows), steps, task)[1]

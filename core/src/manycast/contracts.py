@@ -119,7 +119,9 @@ class Capabilities:
     """It is exact at any level and size. If not, extreme series are centred and rescaled, and
     one that has never changed is forecast as that constant."""
     shortest: int = 1
-    """The fewest observed values that it needs. Shorter series fall back."""
+    """The fewest observed values that it needs. Shorter series fall back. With 0, `predict` also
+    gets series that have none, which a global `fit` never does. A model may decline a series with
+    NaN and the failure `too short`."""
 
 
 class Fitted(ABC):

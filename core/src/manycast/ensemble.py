@@ -13,7 +13,7 @@ from pydantic import Field, JsonValue, NonNegativeFloat, model_validator
 
 from manycast.contracts import Capabilities, Evaluator, Fitted, Model, Record, Task
 from manycast.forecast import Forecast
-from manycast.panel import Floats, Future, Panel
+from manycast.panel import Bools, Floats, Future, Panel
 
 _GREEDY_ROUNDS = 40
 # A handful of weights is settled by far fewer points than a large backtest holds.
@@ -81,8 +81,23 @@ class _Blend(Fitted):
 
     def predict(self, history: Panel, future: Future) -> Forecast:
         forecasts = [future.forecasts[name] for name in self.members]
+        everyone = np.ones(len(forecasts), bool)
+        blend = self._of(forecasts, everyone)
+        # With no history, a member that fell back knows nothing of the series: leave it out.
+        able = ~np.array([forecast.fell_back() for forecast in forecasts]).T
+        cold = np.flatnonzero((history.observed == 0) & able.any(axis=1))
+        for chosen in np.unique(able[cold], axis=0):
+            if self.weights is None or self.weights[chosen].any():
+                rows = cold[(able[cold] == chosen).all(axis=1)]
+                part = self._of([forecast.take(rows) for forecast in forecasts], chosen)
+                blend.mean[rows], blend.bands[rows] = part.mean, part.bands
+        return blend
+
+    def _of(self, forecasts: Sequence[Forecast], chosen: Bools) -> Forecast:
+        forecasts = [forecasts[index] for index in np.flatnonzero(chosen)]
         if self.weights is not None:
-            return _weighted(forecasts, self.weights)
+            total = 1 if chosen.all() else self.weights[chosen].sum()
+            return _weighted(forecasts, self.weights[chosen] / total)
         return Forecast(
             np.median([forecast.mean for forecast in forecasts], axis=0),
             np.median([forecast.bands for forecast in forecasts], axis=0),

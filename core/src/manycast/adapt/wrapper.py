@@ -95,7 +95,8 @@ def _prepare(
     seasons, observed = task.season(history.lengths), history.observed
     history, future = recoded(_usable(history, able), future, vocabulary)
     factor, shift = np.ones(len(history)), np.zeros((len(history), future.horizon))
-    regressed = np.flatnonzero(observed < (able.shortest_for_known if able.known else np.inf))
+    enough = able.shortest_for_known if able.known else np.inf
+    regressed = np.flatnonzero((observed > 0) & (observed < enough))
     if history.known and len(regressed):
         history, shift = without_known(history, future, seasons, regressed)
     if not able.known:

@@ -126,7 +126,9 @@ def jobs_for(
 
     With `earlier` fits, nothing is fitted again, except a local model for a series new to it.
     """
-    rows = np.flatnonzero(origin.history.observed >= max(node.able.shortest, 1))
+    # A joint model is cut to its shortest series, so an empty one would leave it nothing.
+    shortest = max(node.able.shortest, int(node.able.scope == "joint"))
+    rows = np.flatnonzero(origin.history.observed >= shortest)
     if not len(rows):
         return []
 

@@ -81,6 +81,13 @@ def series_table(
             name = after
         return name
 
+    def sources(name: str, row: int) -> set[str]:
+        """The models, other than blends, that did forecast the series."""
+        node = plan.nodes[stand_in(name, row)]
+        if node.members:
+            return set().union(*(sources(member, row) for member in node.members))
+        return set() if row in settled[node.name].forecast.failures else {node.name}
+
     for node in plan.feeding(plan.delivered):
         for row, reason in settled[node.name].forecast.failures.items():
             index, used = origin.rows[row], stand_in(node.name, row)
@@ -95,6 +102,10 @@ def series_table(
     status[new] = "new"
     note[empty] = np.where(data.stopped[empty], "no value in this table", NO_HISTORY)
     model[empty & ~data.stopped] = "peers"
+    for row in np.flatnonzero(origin.history.observed == 0).tolist():
+        if used := sorted(sources(plan.delivered, row)):
+            model[origin.rows[row]] = stand_in(plan.delivered, row)
+            note[origin.rows[row]] = f"no history: forecast by {', '.join(used)}"
     silence = history.silence()
     ended = np.flatnonzero(data.stopped & ~empty)
     last = history.origins[ended] - silence[ended].astype(np.int64) * history.calendar.step
