@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from manycast.adapt.impute import imputed as imputed
+    from manycast.adapt.regression import unexplained as unexplained
     from manycast.api import backtest as backtest
     from manycast.api import check as check
     from manycast.api import load as load
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from manycast.calendar import Calendar as Calendar
     from manycast.calendar import Ints as Ints
     from manycast.contracts import Capabilities as Capabilities
+    from manycast.contracts import Changed as Changed
     from manycast.contracts import Dataset as Dataset
     from manycast.contracts import DirectModel as DirectModel
     from manycast.contracts import Evaluator as Evaluator
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from manycast.contracts import Reconciler as Reconciler
     from manycast.contracts import Record as Record
     from manycast.contracts import Task as Task
+    from manycast.contracts import Transform as Transform
     from manycast.contracts import Work as Work
     from manycast.counts import count_quantiles as count_quantiles
     from manycast.counts import sparse_counts as sparse_counts
@@ -48,11 +51,12 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "adapt.impute": "imputed",
+    "adapt.regression": "unexplained",
     "distribution": "from_quantile_grid",
     "api": "backtest check load run",
     "calendar": "Calendar Ints",
-    "contracts": "Capabilities Dataset DirectModel Evaluator Executor Fitted Model Outcomes "
-    "Reconciler Record Task Work",
+    "contracts": "Capabilities Changed Dataset DirectModel Evaluator Executor Fitted Model "
+    "Outcomes Reconciler Record Task Transform Work",
     "counts": "count_quantiles sparse_counts",
     "errors": "InputError ManycastError ModelError suggest",
     "forecast": "Forecast",

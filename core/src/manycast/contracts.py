@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -195,6 +195,38 @@ class _Direct(Fitted):
         """There is nothing to write: the spec holds the options."""
 
 
+@dataclass(frozen=True, eq=False)
+class Changed:
+    """What a transform returns."""
+
+    values: Floats
+    """The new target, shaped like the old. NaN at a series' start is cut off."""
+    undo: Callable[[Forecast], Forecast] = lambda forecast: forecast
+    """Turns a forecast of the new target into one of the old. Both have ordered quantiles at the
+    task's levels, and a row for every series, which is NaN if it was not forecast."""
+    failures: Mapping[int, str] = field(default_factory=dict)
+    """Why it could not transform a series, by the series' row. Those fall back."""
+    explained: bool = False
+    """It took the known covariates' effect out, so core need not regress on them again."""
+
+
+class Transform(Options):
+    """A change of the target, for any model. Its pydantic fields are its options in a spec."""
+
+    across_series: ClassVar[bool] = False
+    """Whether one series' result depends on the others. It then gets a whole group at once."""
+    levels: ClassVar[tuple[float, ...]] = ()
+    """Quantile levels that undoing needs. They are added to the task's."""
+
+    def learn(self, history: Panel, task: Task) -> Floats:
+        """Numbers that must not change after the fit, as (series, any). Core saves them by id."""
+        return np.empty((len(history), 0))
+
+    @abstractmethod
+    def apply(self, history: Panel, future: Future, task: Task, learned: Floats) -> Changed:
+        """Transform series that each have an observed value. At a fit, `future` has no steps."""
+
+
 class Dataset(Options):
     """A source of one long table. Its pydantic fields are its keys under `data`."""
 
@@ -242,6 +274,10 @@ class Executor(Options):
     def run(self, jobs: Sequence[Work[Result]]) -> Iterator[tuple[int, Result]]:
         """Yield each job's index and result, in any order."""
 
+
+Covariates = Callable[[Any, Panel, Future], tuple[Panel, Future]]
+"""Adds known covariates to both, given the value of its key under `data`. It is called once for
+all folds, so it must not read the target or past covariates."""
 
 Preset = Callable[[Panel, Task], Mapping[str, Mapping[str, Any]]]
 """Chooses the spec's `models` from the data. The last one is delivered."""

@@ -16,6 +16,13 @@ class ModelError(ManycastError):
     """A model failed on every series. The command line exits with 1."""
 
 
+def reason_of(error: Exception) -> str:
+    """Why a series failed, as it is recorded."""
+    if isinstance(error, InputError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".splitlines()[0][:300]
+
+
 def suggest(word: object, choices: Iterable[str]) -> str:
     """A sentence offering the closest of `choices`, or listing them when none is close."""
     options = sorted(choices)

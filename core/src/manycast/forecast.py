@@ -11,6 +11,8 @@ import numpy as np
 from manycast.calendar import Ints
 from manycast.panel import Bools, Floats
 
+TOO_SHORT = "too short"
+
 
 @dataclass(frozen=True, eq=False)
 class Forecast:

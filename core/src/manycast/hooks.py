@@ -16,7 +16,16 @@ import pluggy
 if TYPE_CHECKING:
     import pandas as pd
 
-    from manycast.contracts import Dataset, Evaluator, Executor, Model, Preset, Reconciler
+    from manycast.contracts import (
+        Covariates,
+        Dataset,
+        Evaluator,
+        Executor,
+        Model,
+        Preset,
+        Reconciler,
+        Transform,
+    )
 
 hookimpl = pluggy.HookimplMarker("manycast")
 hookspec = pluggy.HookspecMarker("manycast")
@@ -44,6 +53,16 @@ class Hooks:
     @hookspec
     def manycast_models(self) -> Mapping[str, type[Model] | Deferred]:
         """Models, for `use` in a model's entry."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_transforms(self) -> Mapping[str, type[Transform] | Deferred]:
+        """Changes of the target, for `transforms` in a model's entry."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_covariates(self) -> Mapping[str, Covariates | Deferred]:
+        """Functions that add known covariates, by the key under `data` that asks for them."""
         raise NotImplementedError
 
     @hookspec

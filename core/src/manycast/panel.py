@@ -187,6 +187,11 @@ class Future:
     forecasts: Mapping[str, Forecast] = field(default_factory=dict)
     """For a model with `members`: each member's forecast of these steps."""
 
+    @classmethod
+    def none(cls, history: Panel) -> Future:
+        """No steps at all, as at a fit."""
+        return cls(0, dict.fromkeys(history.known, np.empty((len(history), 0))))
+
     def take(self, rows: Ints) -> Future:
         return Future(
             self.horizon,

@@ -10,10 +10,22 @@ from manycast import builtin
 from manycast.errors import InputError, ManycastError, suggest
 from manycast.hooks import Deferred, Hooks
 
-Kind = Literal["dataset", "model", "evaluator", "reconciler", "preset", "executor", "writer"]
+Kind = Literal[
+    "dataset",
+    "model",
+    "evaluator",
+    "reconciler",
+    "preset",
+    "executor",
+    "writer",
+    "transform",
+    "covariate",
+]
 
+_TRANSFORMS = "box_cox despike detrend difference log mstl scale seasonal_difference stl svd"
 # Only for messages: where the names that manycast's own packages announce come from.
 _HOMES: dict[tuple[Kind, str], tuple[str, ...]] = {
+    ("covariate", "holidays"): ("plugins/holidays",),
     ("dataset", "competitions"): ("adapters/competitions",),
     ("dataset", "files"): ("adapters/files",),
     ("model", "catboost"): ("plugins/tabular", "plugins/catboost"),
@@ -28,6 +40,7 @@ _HOMES: dict[tuple[Kind, str], tuple[str, ...]] = {
     ("model", "statsforecast"): ("plugins/statsforecast",),
     ("model", "xgboost"): ("plugins/tabular", "plugins/xgboost"),
     ("preset", "default"): ("plugins/auto",),
+    **{("transform", name): ("plugins/transforms",) for name in _TRANSFORMS.split()},
     ("writer", ".csv"): ("adapters/files",),
     ("writer", ".parquet"): ("adapters/files",),
 }

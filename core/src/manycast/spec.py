@@ -80,6 +80,9 @@ class DataSpec(Options):
     """What to do with several rows for one series and time."""
     bounds: tuple[float | None, float | None] | None = None
     """`[lowest, highest]`, with `null` for no limit. The default keeps out new negatives."""
+    holidays: Names | None = None
+    """Public holidays, as known covariates: places such as `US` and `DE-BY`, or an id or static
+    column that holds each series' place."""
 
     @field_validator("bounds")
     @classmethod
@@ -129,6 +132,10 @@ class Choice(Options):
 class ModelSpec(Choice):
     """One model. Other keys are the model's own options: see `manycast models NAME`."""
 
+    transforms: Annotated[tuple[Choice, ...], BeforeValidator(_listed)] = ()
+    """Changes of the target, in order, each a name or `{use: NAME, ...}`."""
+    by: Names = ()
+    """Id or static columns. One model is fitted for each group of series that agree in them."""
     calibrate: bool = False
     """Stretch the model's quantiles to match its backtest errors."""
     fallback: str = "seasonal_naive"
@@ -136,8 +143,8 @@ class ModelSpec(Choice):
 
     @model_validator(mode="after")
     def _not_reserved(self) -> Self:
-        if reserved := sorted({"by", "transforms", "tune"} & self.options.keys()):
-            raise ValueError(f"this version does not support {reserved[0]!r}; remove it.")
+        if "tune" in self.options:
+            raise ValueError("this version does not support 'tune'; remove it.")
         return self
 
 

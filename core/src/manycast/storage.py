@@ -44,6 +44,7 @@ _TABLES = {
 class _SavedPart(BaseModel):
     series: list[str] | None
     checksum: str
+    group: str | None = None
 
 
 class _SavedModel(BaseModel):
@@ -122,7 +123,10 @@ def save(run: Run, folder: Path) -> None:
         "models": [
             {
                 "name": name,
-                "parts": [{"series": p.series, "checksum": _checksum(p)} for p in learned.parts],
+                "parts": [
+                    {"series": part.series, "group": part.group, "checksum": _checksum(part)}
+                    for part in learned.parts
+                ],
                 "stretch": None if learned.stretch is None else learned.stretch.tolist(),
                 "details": learned.details,
             }
@@ -180,7 +184,7 @@ def load(folder: Path, registry: Registry) -> dict[str, Any]:
 def _learned(saved: _SavedModel, folder: Path) -> Learned:
     parts = []
     for index, entry in enumerate(saved.parts):
-        parts.append(Part(read_files(folder / str(index)), entry.series))
+        parts.append(Part(read_files(folder / str(index)), entry.series, entry.group))
         # A backend's own reader may crash on a cut-off file, or read it as a smaller model.
         if _checksum(parts[-1]) != entry.checksum:
             raise InputError(

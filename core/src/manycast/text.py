@@ -39,6 +39,8 @@ def describe_plan(session: Session) -> str:
                 f"{name} (labels)" if name in spec.data.categorical else name for name in names
             ]
             lines.append(f"{kind.capitalize()} covariates: {', '.join(typed)}.")
+    if derived := [name for name in session.data.history.known if name not in spec.data.known]:
+        lines.append(f"Known covariates added: {', '.join(derived)}.")
     if stopped := int(session.data.stopped.sum()):
         lines.append(f"Stopped, so not forecast: {counted(stopped, 'series')}.")
     models = ", ".join(f"{name} ({entry.use})" for name, entry in (spec.models or {}).items())

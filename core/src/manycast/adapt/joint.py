@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import JsonValue
 
+from manycast.adapt.wrapper import Adapted
 from manycast.calendar import Ints
 from manycast.contracts import Fitted, Model, Task
 from manycast.errors import InputError, listing
@@ -16,6 +17,12 @@ from manycast.forecast import Forecast
 from manycast.panel import Future, Panel
 
 _LEFT_OUT = "too young for the joint model, or new since its fit"
+
+
+def supplied(model: Model, task: Task) -> Model:
+    """A model with all that its capabilities say it lacks."""
+    adapted = Adapted(inner=model)
+    return Aligned(inner=adapted) if model.capabilities(task).scope == "joint" else adapted
 
 
 class Aligned(Model):

@@ -6,10 +6,17 @@ import numpy as np
 
 from manycast.adapt.impute import interpolated
 from manycast.calendar import Ints
+from manycast.contracts import Task
 from manycast.panel import Floats, Future, Panel
 
 _PENALTIES = np.logspace(-6, 2, 17)
 _FEWEST_ROWS = 5
+
+
+def unexplained(history: Panel, future: Future, task: Task) -> tuple[Panel, Floats]:
+    """The history less its known covariates' effect, and that effect as (series, horizon)."""
+    rows = np.flatnonzero(history.observed if history.known else [])
+    return without_known(history, future, task.season(history.lengths), rows)
 
 
 def without_known(

@@ -30,8 +30,7 @@ class Adapted(Model):
     def fit(self, history: Panel, task: Task) -> Fitted:
         able = self.inner.capabilities(task)
         vocabulary = vocabulary_of(_usable(history, able))
-        no_steps = Future(0, dict.fromkeys(history.known, np.empty((len(history), 0))))
-        prepared = _prepare(history, no_steps, able, vocabulary, task)
+        prepared = _prepare(history, Future.none(history), able, vocabulary, task)
         return _Fitted(self.inner.fit(prepared.history, task), able, vocabulary, task)
 
     def load(self, folder: Path, task: Task) -> Fitted:

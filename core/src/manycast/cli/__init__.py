@@ -83,5 +83,7 @@ def _parser() -> argparse.ArgumentParser:
 
     models = command("models", "catalogue", "list the installed models, or show one's options")
     models.add_argument("name", metavar="NAME", nargs="?", help="a model, as `use` names it")
+    listed = command("transforms", "catalogue", "list the transforms, or show one's options")
+    listed.add_argument("name", metavar="NAME", nargs="?", help="a transform")
     command("schema", "catalogue", "print the JSON Schema of a spec")
     return parser

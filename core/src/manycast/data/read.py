@@ -10,6 +10,7 @@ import pandas as pd
 from manycast.calendar import Calendar, Ints
 from manycast.contracts import Dataset
 from manycast.data.columns import Times, holds_numbers
+from manycast.data.derived import source_options, with_derived
 from manycast.data.grid import lay_out
 from manycast.data.roles import require_columns, roles_stated, with_roles
 from manycast.data.rows import read_rows
@@ -41,7 +42,7 @@ class Data:
 def open_source(data: DataSpec, registry: Registry) -> Dataset:
     if data.source is None and data.path is None:
         raise InputError("data: give `path` or `source`; or, from Python, pass `data=frame`.")
-    options = dict(data.model_extra or {}) | ({"path": data.path} if data.path else {})
+    options = source_options(data, registry) | ({"path": data.path} if data.path else {})
     kind = registry.get("dataset", data.source or "files", "data")
     source: Dataset = configure(kind, options, "data", DataSpec.model_fields)
     return source
@@ -76,7 +77,7 @@ def read_data(
     elif data.source or data.path:
         open_source(data, registry)
     else:
-        configure(Options, data.model_extra or {}, "data", DataSpec.model_fields)
+        configure(Options, source_options(data, registry), "data", DataSpec.model_fields)
     table = as_table(table, "The table", data)
 
     roles = with_roles(table, data)
@@ -89,12 +90,14 @@ def read_data(
         if name in (*roles.categorical, *(roles.id or ())) or _holds_labels(name, table, future)
     ]
     roles = roles.model_copy(update={"categorical": tuple(labels)})
-    read = arrange(spec.model_copy(update={"data": roles}), table, future, None, needs_future)
+    spec = spec.model_copy(update={"data": roles})
+    read = arrange(spec, registry, table, future, None, needs_future)
     return replace(read, notes=notes + read.notes)
 
 
 def arrange(
     spec: Spec,
+    registry: Registry,
     table: pd.DataFrame,
     future: pd.DataFrame | None,
     calendar: Calendar | None,
@@ -126,7 +129,8 @@ def arrange(
         if outside.any():
             notes.append(f"Outside the stated bounds: {counted(int(outside.sum()), 'value')}.")
     resolved = data.model_copy(update={"seasons": seasons})
-    return Data(resolved, grid.history, grid.future, grid.stopped, rows.times, notes)
+    history, ahead = with_derived(grid.history, grid.future, data, registry)
+    return Data(resolved, history, ahead, grid.stopped, rows.times, notes)
 
 
 def as_table(table: object, what: str, data: DataSpec) -> pd.DataFrame:

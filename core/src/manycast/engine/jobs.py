@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,21 +11,22 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from pydantic import JsonValue
 
-from manycast.adapt.joint import Aligned
-from manycast.adapt.wrapper import Adapted, check_shape
+from manycast.adapt.joint import supplied
+from manycast.adapt.transformed import Transformed
+from manycast.adapt.wrapper import check_shape
 from manycast.calendar import Ints
 from manycast.contracts import Capabilities, Task, Work
+from manycast.engine.groups import groups_of
 from manycast.engine.origins import Origin
 from manycast.engine.plan import Node, Recipe
-from manycast.errors import InputError
-from manycast.forecast import Forecast
+from manycast.errors import InputError, reason_of
+from manycast.forecast import TOO_SHORT, Forecast
 from manycast.panel import Future, Panel
 from manycast.quiet import quiet
 
 # Enough chunks to keep the cores evenly busy, and few enough that each is worth sending.
 _CHUNKS, _LARGEST_CHUNK = 12, 500
 _MANY_POINTS = 10_000
-TOO_SHORT = "too short"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Part:
     files: Mapping[str, bytes]
     series: Sequence[str] | None = None
     """The ids of the series that it is for. None is any series."""
+    group: str | None = None
+    """With `by`: the labels of the group that it is for."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Job:
     """What to fit on, or an earlier fit to load. None fits on these series, for them alone."""
     keep: bool
     """Whether to hand back the fit."""
+    group: str | None = None
 
     def as_work(self, able: Capabilities) -> Work[Done]:
         # A chunk's cost shows only by running it.
@@ -67,9 +71,8 @@ class Job:
         task = replace(self.task, threads=threads)
         with quiet(), TemporaryDirectory(prefix="manycast-") as scratch:
             model = self.recipe.build()
-            if not model.member_names():
-                joint = model.capabilities(task).scope == "joint"
-                model = Aligned(inner=Adapted(inner=model)) if joint else Adapted(inner=model)
+            if not model.member_names() and not isinstance(model, Transformed):
+                model = supplied(model, task)
             start, folder = time.perf_counter(), Path(scratch)
             try:
                 if isinstance(self.source, Part):
@@ -86,9 +89,8 @@ class Job:
             parts = []
             if self.keep:
                 fitted.save(folder)
-                parts = [
-                    Part(read_files(folder), self.history.ids if self.source is None else None)
-                ]
+                series = self.history.ids if self.source is None else None
+                parts = [Part(read_files(folder), series, self.group)]
             return Done(forecast, time.perf_counter() - start, parts, fitted.details())
 
     def _after_failure(self, error: Exception, threads: int) -> Done:
@@ -96,11 +98,8 @@ class Job:
         series = len(self.history)
         local = self.source is None or (isinstance(self.source, Part) and self.source.series)
         if series == 1 or not local:
-            refused = isinstance(error, InputError)
-            reason = (
-                str(error) if refused else f"{type(error).__name__}: {error}".splitlines()[0][:300]
-            )
-            return Done(Forecast.failed(series, self.task.horizon, reason), refused=refused)
+            failed = Forecast.failed(series, self.task.horizon, reason_of(error))
+            return Done(failed, refused=isinstance(error, InputError))
         halves = [
             (rows, replace(self, history=self.history.take(rows), future=self.future.take(rows)))
             for rows in np.array_split(np.arange(series), 2)
@@ -124,7 +123,8 @@ def jobs_for(
 ) -> list[tuple[Ints, Job]]:
     """One model's work at one origin, each job with the rows that it forecasts.
 
-    With `earlier` fits, nothing is fitted again, except a local model for a series new to it.
+    With `earlier` fits, nothing is fitted again, except a local model for a series new to it,
+    and a model with `by` for a new group.
     """
     # A joint model is cut to its shortest series, so an empty one would leave it nothing.
     shortest = max(node.able.shortest, int(node.able.scope == "joint"))
@@ -132,17 +132,12 @@ def jobs_for(
     if not len(rows):
         return []
 
-    def job(rows: Ints, source: Panel | Part | None) -> tuple[Ints, Job]:
+    def job(rows: Ints, source: Panel | Part | None, group: str | None = None) -> tuple[Ints, Job]:
         history, future = origin.history.take(rows), origin.future.take(rows)
-        return rows, Job(node.recipe, origin.task, history, future, source, keep)
+        return rows, Job(node.recipe, origin.task, history, future, source, keep, group)
 
     if node.able.scope != "local" or node.able.vectorised:
-        if earlier:
-            return [job(rows, earlier[0])]
-        if node.able.scope == "joint":
-            return [job(rows, origin.history.take(rows))]
-        usable = np.flatnonzero(origin.training.observed >= max(node.able.shortest, 1))
-        return [job(rows, origin.training.take(usable))]
+        return [job(*work) for work in _pooled(node, origin, rows, earlier)]
 
     owner = {name: index for index, part in enumerate(earlier) for name in part.series or ()}
     owners = np.array([owner.get(origin.history.ids[row], -1) for row in rows])
@@ -152,6 +147,27 @@ def jobs_for(
     fresh = rows[owners < 0]
     count = min(len(fresh), max(_CHUNKS, len(fresh) // _LARGEST_CHUNK + 1))
     return fitted + [job(chunk, None) for chunk in (np.array_split(fresh, count) if count else ())]
+
+
+def _pooled(
+    node: Node, origin: Origin, rows: Ints, earlier: Sequence[Part]
+) -> Iterator[tuple[Ints, Panel | Part, str | None]]:
+    """For each group, or for all series: the rows to forecast, and what to fit on or load."""
+    training, fits = origin.training, {part.group: part for part in earlier}
+    groups: dict[str | None, Ints] = {None: np.arange(len(training))}
+    if node.by:
+        groups = dict(groups_of(training, node.by).items())
+    row_of = np.full(len(training), -1)
+    row_of[origin.rows[rows]] = rows
+    usable = training.observed >= max(node.able.shortest, 1)
+    if node.able.scope == "joint":
+        usable &= row_of >= 0
+    for group, members in groups.items():
+        wanted = row_of[members][row_of[members] >= 0]
+        if len(wanted) and group in fits:
+            yield wanted, fits[group], group
+        elif len(wanted) and usable[members].any():
+            yield wanted, training.take(members[usable[members]]), group
 
 
 def gathered(series: int, horizon: int, results: Sequence[tuple[Ints, Done]]) -> Done:

@@ -37,7 +37,7 @@ def _remarks(node: Node, plan: Plan, losses: dict[str, float]) -> list[str]:
     if node.members or node.name == YARDSTICK:
         return remarks
     data = plan.spec.data
-    if data.known and not node.able.known:
+    if (data.known or data.holidays) and not node.able.known:
         remarks.append("known covariates by regression")
     lacking = [
         kind for kind in ("past", "static") if getattr(data, kind) and not getattr(node.able, kind)

@@ -8,9 +8,11 @@ import pandas as pd
 
 from manycast.adapt.categories import Vocabulary, labels_in
 from manycast.data.read import Data
+from manycast.engine.groups import groups_of
 from manycast.engine.leaderboard import shortfalls
 from manycast.engine.ledger import Settled
 from manycast.engine.origins import Origin
+from manycast.engine.pipeline import Learned
 from manycast.engine.plan import Plan
 from manycast.errors import counted, listing
 from manycast.panel import Panel
@@ -56,6 +58,19 @@ def forecast_notes(
             else f"Held at zero, having never been negative: {counted(clipped, 'series')}. "
             "`bounds: [null, null]` lifts that."
         )
+    return notes
+
+
+def new_group_notes(plan: Plan, origin: Origin, learned: Mapping[str, Learned]) -> list[str]:
+    notes = []
+    observed = origin.history.take(np.flatnonzero(origin.history.observed))
+    for node in plan.delivering():
+        fitted = {part.group for part in learned[node.name].parts}
+        if new := [group for group in groups_of(observed, node.by) if group not in fitted]:
+            notes.append(
+                f"{node.name}: the run has no model for {counted(len(new), 'group')} of "
+                f"{', '.join(node.by)} ({listing(new)}), so one was fitted now where possible."
+            )
     return notes
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from manycast.adapt.regression import without_known
+from manycast.adapt.regression import unexplained
 from manycast.calendar import Ints
 from manycast.contracts import Outcomes, Task
 from manycast.counts import sparse_counts
@@ -40,9 +40,7 @@ class Origin:
     @cached_property
     def unexplained(self) -> Panel:
         """The history less the effect of its known covariates."""
-        history = self.history
-        rows = np.flatnonzero(history.observed) if history.known else self.rows[:0]
-        return without_known(history, self.future, self.task.season(history.lengths), rows)[0]
+        return unexplained(self.history, self.future, self.task)[0]
 
     @cached_property
     def sparse(self) -> Bools:

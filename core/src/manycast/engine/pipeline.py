@@ -14,12 +14,12 @@ from manycast.baselines import from_peers, with_naive_quantiles
 from manycast.calendar import Ints
 from manycast.calibration import learn_stretch, stretched
 from manycast.counts import as_counts
-from manycast.engine.jobs import TOO_SHORT, Done, Job, Part, gathered, jobs_for
+from manycast.engine.jobs import Done, Job, Part, gathered, jobs_for
 from manycast.engine.ledger import Ledger, Settled
 from manycast.engine.origins import Fold, Origin
 from manycast.engine.plan import Node, Plan
 from manycast.errors import InputError, ModelError
-from manycast.forecast import Forecast
+from manycast.forecast import TOO_SHORT, Forecast
 from manycast.guard import guard, with_failures_marked
 from manycast.panel import Floats
 

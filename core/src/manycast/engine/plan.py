@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+from manycast.adapt.transformed import Transformed
 from manycast.contracts import (
     Capabilities,
     Evaluator,
@@ -34,10 +35,12 @@ class Recipe:
 
     entry: Any
     options: Mapping[str, Any]
+    transforms: tuple[tuple[Any, Mapping[str, Any]], ...] = ()
 
     def build(self) -> Model:
         model: Model = resolve(self.entry).model_validate(self.options)
-        return model
+        steps = [resolve(entry).model_validate(options) for entry, options in self.transforms]
+        return Transformed(inner=model, transforms=tuple(steps)) if steps else model
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Node:
     able: Capabilities
     calibrate: bool
     fallback: str | None
+    by: tuple[str, ...] = ()
+    """Empty for a model that treats series apart anyway."""
 
     @property
     def members(self) -> tuple[str, ...]:
@@ -170,11 +175,23 @@ def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, task: T
     entry, place = declared[name], f"models.{name}"
     with quiet():
         model: Model = _chosen(entry, registry, "model", place)
+    for key in ("transforms", "by"):
+        if getattr(entry, key) and model.member_names():
+            raise InputError(
+                f"{place}.{key}: an ensemble blends its members' finished forecasts of all series, "
+                f"so it cannot take `{key}`. Give that to its members."
+            )
+    steps = []
+    for index, choice in enumerate(entry.transforms):
+        _chosen(choice, registry, "transform", f"{place}.transforms.{index}")
+        steps.append((registry.entry("transform", choice.use, place), choice.options))
+    recipe = Recipe(registry.entry("model", entry.use, place), entry.options, tuple(steps))
     with _asking(place):
+        model = recipe.build() if steps else model
         able = model.capabilities(task)
-    recipe = Recipe(registry.entry("model", entry.use, place), entry.options)
+    by = () if able.scope == "local" else entry.by
     fallback = None if name == YARDSTICK else entry.fallback
-    node = Node(name, recipe, model, able, entry.calibrate, fallback)
+    node = Node(name, recipe, model, able, entry.calibrate, fallback, by)
     for needed in node.needs:
         if needed not in declared:
             key = "members" if needed in node.members else "fallback"
@@ -204,6 +221,13 @@ def _ordered(nodes: Mapping[str, Node], *roots: str) -> list[str]:
 def check_against(plan: Plan, history: Panel) -> None:
     """Refuse models that cannot work on this data."""
     longest = int(history.observed.max())
+    columns = [*map(str, history.keys), *history.static]
+    for name, entry in (plan.spec.models or {}).items():
+        if stray := [column for column in entry.by if column not in columns]:
+            raise InputError(
+                f"models.{name}.by: {stray[0]!r} is not an id or static column. List it under "
+                f"`data.static`, or name another. {suggest(stray[0], set(columns))}"
+            )
     for node in plan.nodes.values():
         place = f"models.{node.name}"
         if node.able.shortest > longest:

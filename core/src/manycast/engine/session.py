@@ -82,7 +82,7 @@ class Session:
         plan = make_plan(spec, registry, only_delivered=True)
         table = as_table(table, "The table", spec.data)
         with_roles(table, spec.data)
-        data = arrange(spec, table, future, trained.calendar)
+        data = arrange(spec, registry, table, future, trained.calendar)
         # A series of the run that only the plan mentions is left out, not a new product.
         familiar = np.array([name in trained.series for name in data.history.ids])
         stopped = data.stopped | (familiar & (data.history.observed == 0))
@@ -122,6 +122,7 @@ class Session:
                 f"Not in this table, so not forecast: {counted(len(absent), 'series')} of the run, "
                 f"such as {min(absent)}."
             )
+        notes += noted.new_group_notes(self.plan, origin, trained.models)
         return self._delivered(origin, settled, trained, notes)
 
     def _scored(self, ledger: Ledger, notes: list[str]) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from manycast.testing.others import (
     RECONCILER_CHECKS,
     WRITER_CHECKS,
 )
+from manycast.testing.transforms import TRANSFORM_CHECKS
 
 __all__ = [
     "DATASET_CHECKS",
@@ -25,5 +26,6 @@ __all__ = [
     "MODEL_CHECKS",
     "PRESET_CHECKS",
     "RECONCILER_CHECKS",
+    "TRANSFORM_CHECKS",
     "WRITER_CHECKS",
 ]

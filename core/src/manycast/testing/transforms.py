@@ -1,0 +1,75 @@
+"""What every transform must do. Each check puts it before one of core's models."""
+
+from collections.abc import Callable
+from functools import wraps
+
+from manycast.testing import models
+from manycast.testing.common import (
+    LEVELS,
+    SWING,
+    Entry,
+    Plugins,
+    require,
+    require_close,
+    require_refusal,
+    run_on,
+    sample_table,
+    with_misspelt_option,
+)
+
+
+def _model(transform: Entry) -> Entry:
+    return {"use": "seasonal_naive", "transforms": [transform]}
+
+
+def _as_a_model(check: Callable[[Entry, Plugins], None]) -> Callable[..., None]:
+    @wraps(check)
+    def checked(transform: Entry, plugins: Plugins = ()) -> None:
+        check(_model(transform), plugins)
+
+    return checked
+
+
+def check_undoing_restores_the_units(transform: Entry, plugins: Plugins = ()) -> None:
+    """For the mean and for every quantile."""
+    plain, changed = (
+        run_on(sample_table(), model, plugins).forecast.drop(columns=["id", "date"])
+        for model in ("seasonal_naive", _model(transform))
+    )
+    require_close(changed, plain, 2 * SWING, "the forecast is not in the target's units")
+
+
+def check_other_history_is_forecast(transform: Entry, plugins: Plugins = ()) -> None:
+    """After the fit, the oldest rows go, newer ones come and a series is added."""
+    table = sample_table().dropna()
+    early = table[(table["date"] < "2023-03-01") & (table["id"] != "2")]
+    later = table[table["date"] > "2013-05-01"]
+    found = run_on(early, _model(transform), plugins).predict_in_full(later, progress=False)
+    require(list(found.series["model"]) == ["subject"] * len(LEVELS), "a series fell back")
+    expected = run_on(later, _model(transform), plugins).forecast["mean"]
+    require_close(found.forecast["mean"], expected, SWING / 2, "it is tied to the fit's rows")
+
+
+def check_a_misspelt_transform_option_is_refused(transform: Entry, plugins: Plugins = ()) -> None:
+    spec = {"horizon": 1, "models": {"subject": _model(with_misspelt_option(transform))}}
+    require_refusal(spec, sample_table(), plugins)
+
+
+TRANSFORM_CHECKS = (
+    check_undoing_restores_the_units,
+    check_other_history_is_forecast,
+    check_a_misspelt_transform_option_is_refused,
+    *map(
+        _as_a_model,
+        (
+            models.check_each_series_gets_its_own_forecast,
+            models.check_order_does_not_matter,
+            models.check_gaps_are_not_values,
+            models.check_short_and_flat_series,
+            models.check_extreme_levels,
+            models.check_nothing_leaks_into_a_fold,
+            models.check_inputs_are_left_alone,
+            models.check_save_and_load,
+        ),
+    ),
+)
