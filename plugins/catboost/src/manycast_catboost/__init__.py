@@ -1,1 +1,9 @@
 """CatBoost as a learner for manycast's native model."""
+
+from manycast import Deferred, hookimpl
+
+
+@hookimpl
+def manycast_models() -> dict[str, Deferred]:
+    summary = "CatBoost's trees on window features: one model for all series, with covariates."
+    return {"catboost": Deferred("manycast_catboost.model:CatBoost", summary)}

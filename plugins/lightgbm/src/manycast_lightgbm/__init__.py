@@ -5,5 +5,9 @@ from manycast import Deferred, hookimpl
 
 @hookimpl
 def manycast_models() -> dict[str, Deferred]:
-    summary = "Boosted trees on window features: one model for all series, with covariates."
-    return {"lightgbm": Deferred("manycast_lightgbm.model:LightGBM", summary)}
+    boosted = "Boosted trees on window features: one model for all series, with covariates."
+    forest = "A random forest on window features: one model for all series, with covariates."
+    return {
+        "lightgbm": Deferred("manycast_lightgbm.model:LightGBM", boosted),
+        "forest": Deferred("manycast_lightgbm.forest:Forest", forest),
+    }

@@ -11,7 +11,16 @@ import lightgbm as lgb
 import numpy as np
 
 from manycast import Floats
-from manycast_lightgbm.parameters import Value
+from manycast_lightgbm.limits import Limits
+from manycast_tabular.boosting import (
+    Value,
+    big_leaf_rows,
+    hastened,
+    huber_gradients,
+    leaf_rows,
+    objective_for,
+    positive,
+)
 from manycast_tabular.learner import Goal, Regressor, Table
 
 _DEFAULTS: dict[str, Value] = {
@@ -32,26 +41,40 @@ _SPREAD: dict[str, Value] = {
     "feature_fraction": 0.5,
     "max_delta_step": 2.0,
 }
-_LEAF_ROWS = 50
-# A rough fit takes this many times fewer, longer steps.
-_HASTE = 3
-_FASTEST_RATE = 1 / 3
+_QUANTILE: dict[str, Value] = {
+    "objective": "quantile",
+    "num_iterations": 90,
+    "learning_rate": 0.1,
+    "num_leaves": 12,
+    "feature_fraction": 0.5,
+}
+# LightGBM's own is 0, which lets a leaf draw a steep line through a few close rows.
+_LINEAR_LAMBDA = 1.0
 
 
 @dataclass(frozen=True)
 class Trees:
     booster: lgb.Booster
     threads: int
+    limits: Limits | None = None
+    """Only for linear leaves."""
 
     @classmethod
     def load(cls, stem: Path, threads: int) -> Trees:
-        return cls(lgb.Booster(model_str=stem.with_suffix(".txt").read_bytes().decode()), threads)
+        booster = lgb.Booster(model_str=stem.with_suffix(".txt").read_bytes().decode())
+        beside = stem.with_suffix(".limits.json")
+        limits = Limits.model_validate_json(beside.read_bytes()) if beside.exists() else None
+        return cls(booster, threads, limits)
 
     def predict(self, table: Table) -> Floats:
-        return np.asarray(self.booster.predict(table.matrix, num_threads=self.threads), np.float64)
+        matrix = (self.limits.held(table) if self.limits else table).matrix
+        values = np.asarray(self.booster.predict(matrix, num_threads=self.threads), np.float64)
+        return np.clip(values, *self.limits.label) if self.limits else values
 
     def save(self, stem: Path) -> None:
         stem.with_suffix(".txt").write_bytes(self.booster.model_to_string().encode())
+        if self.limits:
+            stem.with_suffix(".limits.json").write_bytes(self.limits.model_dump_json().encode())
 
 
 @dataclass(frozen=True)
@@ -64,70 +87,74 @@ class Boosting:
     threads: int
 
     def fit(self, table: Table, label: Floats, goal: Goal, *, rough: bool = False) -> Regressor:
-        settings = self._settings(len(table), goal)
-        if goal == "rate":
-            # LightGBM refuses rates that are all zero.
-            label = label if label.any() else label + 1e-9
-        if rough and 0 < settings["learning_rate"] * _HASTE <= _FASTEST_RATE:
-            settings["learning_rate"] *= _HASTE
-            settings["num_iterations"] = -(-settings["num_iterations"] // _HASTE)
-        trees = settings.pop("num_iterations")
-        # Features go by position: LightGBM refuses many of the names that users give columns.
-        data = lgb.Dataset(
-            table.matrix, label, categorical_feature=table.positions("category"), params=settings
+        settings: dict[str, Any] = (
+            _DEFAULTS | self._chosen(len(table), goal) | fixed(self.seed, self.threads)
         )
-        if not _can_split(data.construct()):
-            # LightGBM cannot take a custom loss then; its own median is what ours would give.
-            settings["objective"] = settings["objective"].replace("huber", "l1")
-        elif settings["objective"] == "huber":
-            settings["objective"] = _huber(label, settings["alpha"])
-        return Trees(lgb.train(settings, data, trees), self.threads)
+        if goal in ("rate", "spread"):
+            label = positive(label)
+        if rough:
+            pace = hastened(settings["learning_rate"], settings["num_iterations"])
+            settings["learning_rate"], settings["num_iterations"] = pace
+        trees = settings.pop("num_iterations")
+        limits = None
+        if settings.get("linear_tree") in (True, "true"):
+            settings = {"linear_lambda": _LINEAR_LAMBDA} | settings
+            limits = Limits.learn(table, label)
+            table = limits.held(table)
+        data = dataset(table, label, settings)
+        huber = settings["objective"] == "huber"
+        if can_split(data):
+            loss = _huber(label, settings["alpha"]) if huber else settings["objective"]
+            booster = lgb.train(settings | {"objective": loss}, data, trees)
+            if booster.feature_importance().any():
+                return Trees(booster, self.threads, limits)
+        # With no split, a custom loss or a linear leaf predicts 0. The median is what ours means.
+        settings |= {"objective": "l1" if huber else settings["objective"], "linear_tree": False}
+        booster = lgb.train(settings, dataset(table, label, settings), trees)
+        return Trees(booster, self.threads, limits)
 
-    def _settings(self, rows: int, goal: Goal) -> dict[str, Any]:
+    def _chosen(self, rows: int, goal: Goal) -> dict[str, Any]:
         if goal == "spread":
-            # Sizes are judged on the rows they were fitted to, so only big leaves are safe.
-            chosen = _SPREAD | {"min_data_in_leaf": int(np.clip(rows // 10, 60, 200))}
-        else:
-            automatic = "poisson" if goal == "rate" else "huber"
-            # LightGBM's own least leaf leaves a short series with no split at all.
-            leaf = int(np.clip(rows // 50, 2, _LEAF_ROWS))
-            chosen = {
-                "objective": automatic if self.objective == "auto" else self.objective,
-                "num_leaves": int(np.clip(rows // 200, 7, 31)),
-                "min_data_in_leaf": leaf,
-                "min_data_per_group": leaf,
-                "cat_smooth": min(leaf, 10),
-                # Without this, LightGBM ignores `bagging_fraction`.
-                "bagging_freq": int("bagging_fraction" in self.parameters),
-                **self.parameters,
-            }
-        fixed = {
-            "seed": self.seed % 2**31,
-            "num_threads": self.threads,
-            # Together these make the trees the same for any number of threads.
-            "deterministic": True,
-            "force_col_wise": True,
-            "feature_pre_filter": False,
-            "metric": "none",
-            "verbosity": -1,
+            return _SPREAD | {"min_data_in_leaf": big_leaf_rows(rows)}
+        if not isinstance(goal, str):
+            return _QUANTILE | {"alpha": goal, "min_data_in_leaf": big_leaf_rows(rows)}
+        leaf = leaf_rows(rows)
+        return {
+            "objective": objective_for(goal, self.objective),
+            "num_leaves": int(np.clip(rows // 200, 7, 31)),
+            "min_data_in_leaf": leaf,
+            "min_data_per_group": leaf,
+            "cat_smooth": min(leaf, 10),
+            # Without this, LightGBM ignores `bagging_fraction`.
+            "bagging_freq": int("bagging_fraction" in self.parameters),
+            **self.parameters,
         }
-        return _DEFAULTS | chosen | fixed
 
 
-def _can_split(data: lgb.Dataset) -> bool:
+def fixed(seed: int, threads: int) -> dict[str, Any]:
+    """The settings that no option changes."""
+    return {
+        "seed": seed % 2**31,
+        "num_threads": threads,
+        # Together these make the trees the same for any number of threads.
+        "deterministic": True,
+        "force_col_wise": True,
+        "feature_pre_filter": False,
+        "metric": "none",
+        "verbosity": -1,
+    }
+
+
+def dataset(table: Table, label: Floats, settings: dict[str, Any]) -> lgb.Dataset:
+    # Features go by position: LightGBM refuses many of the names that users give columns.
+    categories = table.positions("category")
+    data = lgb.Dataset(table.matrix, label, categorical_feature=categories, params=settings)
+    return data.construct()
+
+
+def can_split(data: lgb.Dataset) -> bool:
     return any(data.feature_num_bin(index) > 1 for index in range(data.num_feature()))
 
 
 def _huber(label: Floats, width: float) -> Callable[[Floats, lgb.Dataset], tuple[Floats, Floats]]:
-    """Huber's loss, by reweighted least squares.
-
-    LightGBM's own moves a leaf by at most `width` times the learning rate, so it never reaches
-    a large promotion or the far end of a steep trend. These weights close any distance.
-    """
-
-    def gradients(predicted: Floats, _: lgb.Dataset) -> tuple[Floats, Floats]:
-        error = predicted - label
-        weight = width / np.maximum(np.abs(error), width)
-        return error * weight, weight
-
-    return gradients
+    return lambda predicted, _: huber_gradients(predicted - label, width)

@@ -5,5 +5,17 @@ from manycast import Deferred, hookimpl
 
 @hookimpl
 def manycast_models() -> dict[str, Deferred]:
-    summary = "One linear regression on window features, pooled over all series."
-    return {"linear": Deferred("manycast_tabular.linear:Linear", summary)}
+    return {
+        "linear": Deferred(
+            "manycast_tabular.linear:Linear",
+            "One linear regression on window features, pooled over all series.",
+        ),
+        "quantile_regression": Deferred(
+            "manycast_tabular.linear:QuantileRegression",
+            "Linear regressions for the median and each quantile, pooled over all series.",
+        ),
+        "glm": Deferred(
+            "manycast_tabular.linear:GLM",
+            "A log-linear regression for counts or positive values, pooled over all series.",
+        ),
+    }

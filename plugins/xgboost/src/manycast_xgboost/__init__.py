@@ -1,1 +1,9 @@
 """XGBoost as a learner for manycast's native model."""
+
+from manycast import Deferred, hookimpl
+
+
+@hookimpl
+def manycast_models() -> dict[str, Deferred]:
+    summary = "XGBoost's trees on window features: one model for all series, with covariates."
+    return {"xgboost": Deferred("manycast_xgboost.model:XGBoost", summary)}
