@@ -1,0 +1,31 @@
+"""Reading and changing the spread of a forecast that is given as quantiles."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from manycast import Floats, Forecast
+
+SOME_LEVELS = (0.1, 0.5, 0.9)
+"""Enough to tell a spread by, whichever levels the user asks for."""
+
+
+def normal_scores(levels: Sequence[float]) -> Floats:
+    return np.asarray(ndtri(levels))
+
+
+def deviation_of(forecast: Forecast, levels: Sequence[float]) -> Floats:
+    """That of the normal distribution with the same 80% interval, as (series, horizon)."""
+    low, high = (forecast.bands[..., list(levels).index(level)] for level in (0.1, 0.9))
+    return (high - low) / (2 * float(ndtri(0.9)))
+
+
+def widened(forecast: Forecast, variance: Floats, levels: Sequence[float]) -> Forecast:
+    """With independent normal noise added, whose variance broadcasts to (series, horizon)."""
+    own = deviation_of(forecast, levels)
+    more = np.sqrt(own**2 + variance) - own
+    bands = forecast.bands + more[..., None] * normal_scores(levels)
+    # Paths would be left narrower than the quantiles.
+    return replace(forecast, quantiles=bands, paths=None)
