@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from manycast import Calendar, Panel, Task
 from manycast_tabular.dates import date_positions, useful_fields
-from manycast_tabular.features import Features
+from manycast_tabular.declared import Declared
 from manycast_tabular.layout import Layout
+from manycast_tabular.lesson import Source
 from manycast_tabular.rows import sample_rows, time_folds
 
 BASES = ["season", "trend", "recent", "overall", "ratio"]
@@ -34,7 +35,7 @@ def layout_of(season):
 
 
 def every_row(panel, horizon=6):
-    return sample_rows(panel, horizon, 10**6, np.random.default_rng(0))
+    return sample_rows(panel, range(1, horizon + 1), 10**6, np.random.default_rng(0))
 
 
 def mean(values):
@@ -122,10 +123,9 @@ def oracle(raw, x, z, target, step, base, season):
 def test_features_equal_a_plain_loop(base, season):
     panel = ragged_panel()
     rows = every_row(panel)
-    features = Features(panel, rows, layout_of(season))
-    frame = features.frame(base)
-    assert features.varied.sum() > 300
-    for row in np.flatnonzero(features.varied):
+    frame = Source(panel, layout_of(season)).frames(rows, [base])[base]
+    assert len(rows) > 300
+    for row in range(len(rows)):
         span = panel.span(rows.series[row])
         columns = (panel.values[span], panel.known["x"][span], panel.past["z"][span])
         target = rows.target[row] - span.start
@@ -135,19 +135,24 @@ def test_features_equal_a_plain_loop(base, season):
         assert_allclose(actual, list(expected.values()), rtol=1e-5, atol=1e-6)
 
 
-@pytest.mark.parametrize("base", BASES)
+@pytest.mark.parametrize("base", [*BASES, "log", "log_season", "none"])
 def test_nothing_after_the_origin_reaches_a_feature(base):
     panel = ragged_panel()
     rows = every_row(panel)
     rows = rows.take(rows.origin == 33)
     points = np.arange(len(panel.values))
+    panel = replace(panel, known={"x": 1.0 * (points == 30)})
     changed = replace(
         panel,
         values=np.where(points > 33, -99.0, panel.values),
         past={"z": np.where(points > 33, -99.0, panel.past["z"])},
-        known={"x": np.where(points > 33 + 6, -99.0, panel.known["x"])},
+        known={"x": np.where(points > 33 + 6, 99.0, panel.known["x"])},
     )
-    before, after = (Features(each, rows, layout_of(4)).frame(base) for each in (panel, changed))
+    every = ("mean", "std", "min", "max")
+    declared = Declared(rolling=dict.fromkeys(every, (5,)), expanding=every, ewm={"std": [0.3]})
+    layout = Layout.choose(panel, Task(6, seasons=(4, 12)), declared)
+    layout = layout.model_copy(update={"usual": {"x": 0.0}, "positive": ("x",)})
+    before, after = (Source(each, layout).frames(rows, [base])[base] for each in (panel, changed))
     assert len(rows) == 6
     assert_array_equal(before.table.matrix, after.table.matrix)
     assert_array_equal(before.restore(1.0), after.restore(1.0))
@@ -160,16 +165,14 @@ def test_a_small_panel_gives_every_row_with_an_observed_target_once():
 
 
 def test_a_large_panel_gives_distinct_rows_that_lean_to_recent_times():
-    rows = sample_rows(Panel.of([np.ones(10_000)]), 10, 3_000, np.random.default_rng(0))
+    rows = sample_rows(Panel.of([np.arange(10_000)]), range(1, 11), 3_000, np.random.default_rng(0))
     assert len(set(zip(rows.target, rows.step, strict=True))) == len(rows) == 3_000
     assert 0.6 < np.mean(rows.target >= 5_000) < 0.9
 
 
-def test_rows_with_one_date_share_a_fold():
+def test_points_with_one_date_share_a_fold():
     panel = Panel.of([np.ones(40), np.ones(25)])
-    rows = every_row(panel)
-    age = panel.steps_to_origin()[rows.target]
-    folds = time_folds(panel, rows, 6, 2)
+    age, folds = panel.steps_to_origin(), time_folds(panel, 6, 2)
     assert set(folds) == {0, 1}
     assert len(set(zip(age, folds, strict=True))) == len(set(age))
 
@@ -204,5 +207,5 @@ def test_only_cycles_that_the_history_repeats_become_features(calendar, length, 
     ("length", "season", "longer"), [(10, 1, (7,)), (60, 7, ()), (800, 7, (364,))]
 )
 def test_seasons_are_those_that_fit_the_history(length, season, longer):
-    layout = Layout.choose(Panel.of([np.ones(length)]), Task(3, seasons=(7, 365)))
+    layout = Layout.choose(Panel.of([np.ones(length)]), Task(3, seasons=(7, 365)), Declared())
     assert (layout.season, layout.long_seasons) == (season, longer)

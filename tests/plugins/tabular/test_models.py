@@ -197,7 +197,7 @@ def test_the_order_of_series_and_covariates_does_not_matter(model, rng, monkeypa
     order = np.array([4, 2, 0, 5, 1, 3])
     shuffled = history.take(order)
     shuffled = replace(shuffled, known=dict(reversed(shuffled.known.items())))
-    monkeypatch.setattr(rows, "BATCH_POINTS", 100)
+    monkeypatch.setattr(rows, "BATCH_POINTS", 60)
     fitted = model.fit(shuffled, task)
     for chosen in (order, np.array([3])):
         result = fitted.predict(history.take(chosen), future.take(chosen))

@@ -8,13 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from manycast import Floats, Options
-from manycast_tabular.features import Frame
+from manycast import Floats, Ints, Options
+from manycast_tabular.features import Frame, frame_of, usual_error
+from manycast_tabular.layout import Base
 from manycast_tabular.learner import Learner, Regressor, Table
-from manycast_tabular.rows import Rows
+from manycast_tabular.lesson import Reader
+from manycast_tabular.view import View
 
 # The shape of few errors leans on a symmetric prior, worth this many distinct targets.
 _PRIOR_TARGETS = 10
@@ -25,14 +28,31 @@ _LEAST_SIZE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """Training rows, forecast by fits that did not see them and by the final one."""
+class Context:
+    """What is known of some rows at their origins, whatever the strategy."""
 
-    rows: Rows
+    view: View
+    base: Base
     frame: Frame
-    actual: Floats
-    held_out: Floats
-    fitted: Floats
+
+    @classmethod
+    def of(cls, view: View, base: Base) -> Context:
+        return cls(view, base, frame_of(view, base))
+
+    def unit(self, centre: Floats) -> Floats:
+        """The usual size of an error, in the target's units."""
+        if not self.frame.logged and self.base != "none":
+            return self.frame.scale
+        error = usual_error(self.view, self.base)[2]
+        return error * np.abs(centre) + 1e-300 if self.frame.logged else error
+
+    def table(self, centre: Floats) -> Table:
+        table = self.frame.table.with_column("centre", self.frame.label(centre))
+        return table.with_column("centre_level", _distance(centre, self.unit(centre)))
+
+    def doubt(self) -> Floats:
+        """How much to widen intervals for a scale that was measured on few points."""
+        return 1 + 2 / np.maximum(self.view.signals.target().moves.count(self.view.origin), 1)
 
 
 class Shape(Options):
@@ -47,40 +67,64 @@ class Shape(Options):
     medians: tuple[float, ...] = (0.0,)
     quantiles: tuple[tuple[float, ...], ...]
     """Less the median, as (level, band)."""
+    by_quantile: bool = False
+    """Whether a regressor for each level takes the place of `quantiles`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Errors:
     shape: Shape
-    sizer: Regressor | None
+    sizer: Regressor | None = None
+    by_level: Sequence[Regressor] = ()
+
+    @classmethod
+    def load(cls, folder: Path, shape: Shape, read: Reader) -> Errors:
+        levels = range(len(shape.quantiles) if shape.by_quantile else 0)
+        return cls(shape, read(folder / "errors"), [read(folder / f"errors-{n}") for n in levels])
+
+    def save(self, folder: Path) -> None:
+        if self.sizer is not None:
+            self.sizer.save(folder / "errors")
+        for index, regressor in enumerate(self.by_level):
+            regressor.save(folder / f"errors-{index}")
 
     @classmethod
     def assumed(cls, levels: Sequence[float]) -> Errors:
         """With no errors to learn from: those of a random walk."""
-        return cls(Shape(quantiles=tuple((value,) for value in _prior(levels))), None)
+        return cls(Shape(quantiles=tuple((value,) for value in _prior(levels))))
 
     @classmethod
-    def fit(cls, trial: Trial, levels: Sequence[float], learner: Learner) -> Errors:
-        frame, step = trial.frame, trial.frame.table.column("step")
-        error = (trial.actual - trial.held_out) / frame.scale
+    def fit(
+        cls,
+        context: Context,
+        held_out: Floats,
+        fitted: Floats,
+        levels: Sequence[float],
+        learner: Learner,
+        by_quantile: bool,
+    ) -> Errors:
+        """From forecasts of the context's rows by fits that did not see them, and by the last."""
+        rows, step, unit = context.view.rows, context.view.step, context.unit(held_out)
+        actual = context.view.signals.panel.values[rows.target]
+        error = (actual - held_out) / unit
         magnitude = np.abs(error) + _LEAST_SIZE * np.abs(error).mean() + 1e-9
         growth = _growth(step, magnitude)
         label = magnitude / step**growth
-        table = _with_centre(frame, trial.held_out)
+        table = context.table(held_out)
         sizer = learner.fit(table, np.minimum(label, np.quantile(label, 0.998)), "spread")
-        size = frame.scale * sizer.predict(table) * step**growth
-        distance = _distance(trial.held_out, size)
+        size = unit * sizer.predict(table) * step**growth
+        distance = _distance(held_out, size)
 
-        targets = len(np.unique(trial.rows.target))
+        targets = len(np.unique(rows.target))
         count = int(np.clip(targets // _TARGETS_PER_BAND, 1, _MOST_BANDS))
         bands = np.array_split(np.argsort(distance, kind="stable"), count)
         trust = targets / (targets + _PRIOR_TARGETS)
-        standard = (trial.actual - trial.held_out) / size
+        standard = (actual - held_out) / size
         # Where the mean and median lie is read from the final fit: a rough fit has a bias of its
         # own. Means are summed in each series' own units, or rows with a tiny scale would decide.
-        residual = (trial.actual - trial.fitted) / size
-        _, series = np.unique(trial.rows.series, return_inverse=True)
-        weight = size / (np.bincount(series, frame.scale) / np.bincount(series))[series]
+        residual = (actual - fitted) / size
+        _, series = np.unique(rows.series, return_inverse=True)
+        weight = size / (np.bincount(series, unit) / np.bincount(series))[series]
         shape = Shape(
             growth=growth,
             longest_step=int(step.max()),
@@ -90,23 +134,29 @@ class Errors:
             quantiles=tuple(
                 zip(*(_about_median(standard[band], levels, trust) for band in bands), strict=True)
             ),
+            by_quantile=by_quantile,
         )
-        return cls(shape, sizer)
+        centred = standard - np.median(standard)
+        by_level = [learner.fit(table, centred, at, rough=True) for at in levels if by_quantile]
+        return cls(shape, sizer, by_level)
 
-    def around(self, frame: Frame, centre: Floats) -> tuple[Floats, Floats]:
+    def around(self, context: Context, centre: Floats) -> tuple[Floats, Floats]:
         """The mean of each row, and its quantiles as (row, level)."""
-        shape, step = self.shape, frame.table.column("step")
+        shape, step = self.shape, context.view.step
         seen = np.minimum(step, shape.longest_step)
-        size = frame.scale * seen**shape.growth
+        size = context.unit(centre) * seen**shape.growth
         size *= (step / seen) ** max(shape.growth, 0.5)
+        table = context.table(centre)
         if self.sizer is not None:
-            size *= self.sizer.predict(_with_centre(frame, centre))
+            size *= self.sizer.predict(table)
         distance = _distance(centre, size)
         mean, median, *offsets = (
             size * np.interp(distance, shape.bands, by_band)
             for by_band in (shape.means, shape.medians, *shape.quantiles)
         )
-        return centre + mean, (centre + median + _doubt(frame) * np.array(offsets)).T
+        if self.by_level:
+            offsets = list(np.sort([size * each.predict(table) for each in self.by_level], axis=0))
+        return centre + mean, (centre + median + context.doubt() * np.array(offsets)).T
 
 
 def _about_median(errors: Floats, levels: Sequence[float], trust: float) -> Floats:
@@ -122,22 +172,11 @@ def _prior(levels: Sequence[float]) -> Floats:
     return quantiles
 
 
-def _doubt(frame: Frame) -> Floats:
-    """How much to widen intervals for a scale that was measured on few points."""
-    changes = np.maximum(np.expm1(frame.table.column("age")), 1)
-    return 1 + 2 / changes
-
-
-def _growth(step: Floats, magnitude: Floats) -> float:
+def _growth(step: Ints, magnitude: Floats) -> float:
     spread = np.log(step) - np.log(step).mean()
     if step.min() == step.max():
         return 0.0
     return float(np.clip(spread @ np.log(magnitude) / (spread @ spread), 0, 1))
-
-
-def _with_centre(frame: Frame, centre: Floats) -> Table:
-    table = frame.table.with_column("centre", frame.label(centre))
-    return table.with_column("centre_level", _distance(centre, frame.scale))
 
 
 def _distance(centre: Floats, size: Floats) -> Floats:

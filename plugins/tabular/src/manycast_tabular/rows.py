@@ -17,6 +17,7 @@ _CANDIDATES_PER_ROW = 6
 _BLOCK = 4
 _RECENCY = 1.0
 _LENGTH_POWER = 0.5
+_LEAST_WAIT = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,43 +35,83 @@ class Rows:
     def origin(self) -> Ints:
         return self.target - self.step
 
-    def take(self, rows: Ints | Bools) -> Rows:
+    def take(self, rows: Ints | Bools | slice) -> Rows:
         return Rows(self.series[rows], self.target[rows], self.step[rows])
 
-    def first(self, count: int) -> Rows:
-        return self.take(np.arange(min(count, len(self))))
+    def origins(self) -> tuple[Rows, Ints]:
+        """The first step from each distinct origin, and which of those each row starts from."""
+        origins, first, which = np.unique(self.origin, return_index=True, return_inverse=True)
+        return Rows(self.series[first], origins + 1, np.ones(len(first), np.int64)), which
+
+    def paths(self, history: Panel, steps: range) -> tuple[Rows, Ints]:
+        """Those steps from each row's origin that lie within its series, and whose they are."""
+        owner, skipped = np.divmod(np.arange(len(self) * len(steps)), len(steps))
+        step = steps.start + skipped
+        rows = Rows(self.series[owner], self.origin[owner] + step, step)
+        inside = rows.target < history.offsets[rows.series + 1]
+        return rows.take(inside), owner[inside]
+
+    def ticks(self, history: Panel) -> tuple[Ints, Ints]:
+        """Few ticks that hold every target's, and which one each target has."""
+        age, step = _age(history, self), history.calendar.step
+        if history.shared and len(self) and np.ptp(history.origins) == 0 and age.max() < len(self):
+            return history.origins[0] - step * np.arange(age.max() + 1), age
+        return np.unique(history.origins[self.series] - age * step, return_inverse=True)
 
 
-def sample_rows(history: Panel, horizon: int, most: int, rng: np.random.Generator) -> Rows:
-    """At most `most` distinct rows with an observed target, in random order.
+def sample_rows(history: Panel, steps: range, most: int, rng: np.random.Generator) -> Rows:
+    """At most `most` distinct rows with an observed target, from a series that had changed by then.
 
     Where there are more, recent targets are likelier, and a long series gets more rows than a
-    short one but not in proportion.
+    short one but not in proportion. Rows are in the order of their targets.
     """
-    steps = int(min(horizon, history.lengths.max(initial=0)))
-    pairs = len(history.values) * steps
-    drawn = rng.choice(pairs, min(pairs, _CANDIDATES_PER_ROW * most), replace=False)
-    target, skipped = np.divmod(drawn, max(steps, 1))
-    rows = Rows(np.searchsorted(history.offsets, target, "right") - 1, target, skipped + 1)
-    rows = rows.take(
-        (rows.origin > history.offsets[rows.series]) & ~np.isnan(history.values[target])
-    )
+    count = max(min(steps.stop, int(history.lengths.max(initial=0))) - steps.start, 0)
+    pairs = len(history.values) * count
+    if pairs <= _CANDIDATES_PER_ROW * most:
+        target, skipped = np.repeat(np.arange(len(history.values)), count), np.arange(count)
+        series = np.repeat(np.arange(len(history)), history.lengths * count)
+        rows = Rows(series, target, np.tile(steps.start + skipped, len(history.values)))
+    else:
+        drawn = np.sort(rng.choice(pairs, _CANDIDATES_PER_ROW * most, replace=False))
+        target, skipped = np.divmod(drawn, count)
+        series = np.searchsorted(history.offsets, target, "right") - 1
+        rows = Rows(series, target, steps.start + skipped)
+    usable = (rows.origin >= first_changes(history)[series]) & ~np.isnan(history.values)[target]
+    rows = rows.take(usable)
     if len(rows) > most:
         length = history.lengths[rows.series]
         weight = np.exp(-_RECENCY * _age(history, rows) / length) / length**_LENGTH_POWER
-        kept = np.argsort(rng.exponential(size=len(rows)) / weight)[:most]
-        rows = rows.take(rng.permutation(kept))
+        kept = np.argpartition(rng.exponential(size=len(rows)) / weight, most)[:most]
+        rows = rows.take(np.sort(kept))
     return rows
 
 
-def time_folds(history: Panel, rows: Rows, horizon: int, folds: int) -> Ints:
-    """A fold per row, in alternating blocks of time.
+def first_changes(history: Panel) -> Ints:
+    """Where each series first leaves its first value; where it ends, if it never does."""
+    seen = ~np.isnan(history.values)
+    start = np.append(history.values, np.nan)[_first(history, seen)]
+    return _first(history, seen & (history.values != history.spread_out(start)))
+
+
+def _first(history: Panel, flags: Bools) -> Ints:
+    # Only the start of a run of flags can be a series' first, besides the series' own start.
+    begins = flags.copy()
+    begins[1:] &= ~flags[:-1]
+    starts = history.offsets[:-1][history.lengths > 0]
+    begins[starts] = flags[starts]
+    flagged = np.append(np.flatnonzero(begins), len(flags))
+    first: Ints = flagged[np.searchsorted(flagged, history.offsets[:-1])]
+    return np.minimum(first, history.offsets[1:], out=first)
+
+
+def time_folds(history: Panel, horizon: int, folds: int) -> Ints:
+    """A fold per point, in alternating blocks of time.
 
     Rows that share a target, or a date across series, share a fold: one would give away another.
     """
-    length = int(np.median(history.lengths[rows.series]))
+    length = int(np.median(history.lengths))
     block = max(min(max(_BLOCK * horizon, length // 24), length // (folds + 2)), 1)
-    return _age(history, rows) // block % folds
+    return history.steps_to_origin() // block % folds
 
 
 def future_rows(history: Panel, future: Future) -> tuple[Panel, Rows]:
@@ -108,12 +149,12 @@ def since_launch(history: Panel) -> Panel:
 
     Such a run is time before a launch. It would shrink every scale and pose as a steep trend.
     """
-    seen, back = ~np.isnan(history.values), history.steps_to_origin()
-    oldest = history.reduce(np.maximum, np.where(seen, back, 0), 0)
-    at_start = seen & (back == history.spread_out(oldest))
-    start = history.reduce(np.fmax, np.where(at_start, history.values, np.nan))
-    moved = seen & (history.values != history.spread_out(start))
-    since = history.reduce(np.maximum, np.where(moved, back + 1, 0), 0).astype(np.int64)
-    departures = history.reduce(np.add, moved, 0)
-    launched = (oldest + 1 - since >= 24) & (departures >= np.maximum(5, 0.8 * since))
+    seen, change = ~np.isnan(history.values), first_changes(history)
+    first, since = _first(history, seen), history.offsets[1:] - change
+    waited = change - first >= _LEAST_WAIT
+    if not waited.any():
+        return history
+    start = np.append(history.values, np.nan)[first]
+    departures = history.reduce(np.add, seen & (history.values != history.spread_out(start)), 0)
+    launched = waited & (departures >= np.maximum(5, 0.8 * since))
     return history.tail(np.where(launched, since, history.lengths))

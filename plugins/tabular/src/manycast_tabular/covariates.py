@@ -1,0 +1,163 @@
+"""Features of the covariates and the calendar. Only known ones are read past the origin."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from manycast import Floats
+from manycast_tabular.dates import calendar_field, date_positions, fourier_terms
+from manycast_tabular.groups import GROUP_MEAN
+from manycast_tabular.layout import Base
+from manycast_tabular.learner import Kind
+from manycast_tabular.signals import LOGGED, Signals, base_of, one_step_base
+from manycast_tabular.view import Feature, View
+from manycast_tabular.windows import Track, quotient
+
+Column = tuple[str, Floats, Kind]
+
+# An event further off than two seasons, and than this many steps, is as good as none.
+_LEAST_REACH = 10
+# With this many points, a series' own slope counts as much as that of all series.
+_POINTS_TO_TRUST = 30
+
+
+def known_numbers(view: View, base: Base, scale: Floats) -> Iterator[Feature]:
+    signals, layout, target = view.signals, view.layout, view.target
+    now, rule = view.now.straight, LOGGED.get(base, base)
+    for name in layout.numbers(layout.known):
+        column = signals.known[name]
+        value = column.take(target.slot)
+        yield f"known:{name}", value
+        if not layout.declared.standard:
+            continue
+        track = signals.carried(name)
+        size = track.mean(now) if name in layout.positive else np.ones(len(value))
+        change = value - base_of(track, rule, layout, now, view.step)
+        yield f"known_before:{name}", track.at(target, 1)
+        yield f"known_after:{name}", column.take(target.slot + (view.steps_left > 0))
+        yield f"known_lately:{name}", track.mean(target, layout.lags)
+        yield f"known_change:{name}", quotient(change, size)
+        yield f"known_excess:{name}", quotient(value - track.mean(now, layout.memory), size)
+        yield f"known_since:{name}", quotient(value - track.at(now), size)
+        # The series' own slope on the covariate lets one model give each its own effect.
+        products, sizes = _slope_terms(signals, name, base)
+        prior = layout.priors.get(base, {}).get(name, (0.0, 0.0))
+        slope = quotient(
+            products.total(view.origin) + prior[0], sizes.total(view.origin) + prior[1]
+        )
+        yield f"known_effect:{name}", slope * change / scale
+        if layout.peaks and name in layout.positive:
+            peak = signals.track("peak", name, make=partial(track.grid.running, np.fmax, column))
+            yield f"known_of_peak:{name}", quotient(value, peak.at(target))
+
+
+def pooled_slopes(signals: Signals, base: Base) -> dict[str, tuple[float, float]]:
+    """What a few typical points of any series add to the sums behind a slope."""
+    names = signals.layout.numbers(signals.layout.known) if signals.layout.declared.standard else []
+    priors = {}
+    for name in names:
+        products, sizes = (track.values for track in _slope_terms(signals, name, base))
+        points = max(np.count_nonzero(~np.isnan(sizes)), 1) / _POINTS_TO_TRUST
+        priors[name] = float(np.nansum(products) / points), float(np.nansum(sizes) / points)
+    return priors
+
+
+def _slope_terms(signals: Signals, name: str, base: Base) -> tuple[Track, Track]:
+    rule = LOGGED.get(base, base)
+    misses, _ = signals.target(base in LOGGED).misses(rule)
+    moved = signals.track(
+        "moved",
+        name,
+        rule,
+        make=lambda: (
+            signals.known[name] - one_step_base(signals.carried(name), rule, signals.layout)
+        ),
+    ).values
+    return (
+        signals.track("products", name, base, make=lambda: moved * misses),
+        signals.track("sizes", name, base, make=lambda: moved**2 + 0 * misses),
+    )
+
+
+def events(view: View) -> Iterator[Feature]:
+    """Steps since each column's last event, and to its next one within the horizon."""
+    signals, target = view.signals, view.target
+    reach = max(2 * view.layout.season, _LEAST_REACH)
+    for name in view.layout.usual:
+        since, until = (
+            signals.track("event", name, ahead, make=partial(_to_event, signals, name, ahead))
+            for ahead in (False, True)
+        )
+        yield f"since_event:{name}", np.minimum(since.at(target), reach)
+        wait = until.at(target)
+        yield (
+            f"until_event:{name}",
+            np.minimum(np.where(wait > view.steps_left, reach, wait), reach),
+        )
+
+
+def _to_event(signals: Signals, name: str, ahead: bool) -> Floats:
+    column, here = signals.known[name], signals.grid.everywhere
+    happens = ~np.isnan(column) & (column != signals.layout.usual[name])
+    if ahead:
+        following = np.minimum.accumulate(np.where(happens, here.slot, np.inf)[::-1])[::-1]
+        return following - here.slot
+    last = signals.grid.latest(happens)
+    return np.where(last > here.blank, here.slot - last, np.inf)
+
+
+def past_numbers(view: View) -> Iterator[Feature]:
+    now, layout = view.now, view.layout
+    for name in layout.numbers(layout.past):
+        track = view.past(name)
+        yield f"past:{name}", track.at(now)
+        if name.removeprefix(GROUP_MEAN) in layout.declared.groups:
+            yield f"encoding:{name}", track.mean(now)
+            yield f"recent_encoding:{name}", track.mean(now, layout.memory)
+        if not layout.declared.standard:
+            continue
+        usual = track.mean(now, layout.memory)
+        moves = track.derived("moves", lambda own, here: np.abs(own.at(here) - own.at(here, 1)))
+        size = moves.mean(now)
+        for lag in range(layout.lags // 2):
+            yield f"past_{lag}:{name}", quotient(track.at(now, lag) - usual, size)
+        yield f"past_window:{name}", quotient(track.mean(now, layout.window) - usual, size)
+        if layout.season > 1:
+            yield f"past_season:{name}", quotient(track.at(view.same_point) - usual, size)
+
+
+def labels(view: View) -> Iterator[Column]:
+    panel, layout, series = view.signals.panel, view.layout, view.rows.series
+    for name in layout.categorical:
+        if name in layout.known:
+            column = view.signals.known[name]
+            yield f"known:{name}", column.take(view.target.slot), "category"
+            if layout.declared.standard:
+                same_point = view.same_point.straight.index()
+                yield f"known_season:{name}", column.take(same_point), "category"
+        elif name in layout.past:
+            yield f"past:{name}", panel.past[name][view.origin.slot - series - 1], "category"
+    for name in layout.static:
+        kind: Kind = "category" if name in layout.categorical else "number"
+        yield f"static:{name}", panel.static[name].take(series), kind
+
+
+def times(view: View) -> Iterator[Column]:
+    layout, declared, calendar = view.layout, view.layout.declared, view.signals.panel.calendar
+    if not (layout.dates or declared.calendar or declared.fourier):
+        return
+    ticks, which = view.rows.ticks(view.signals.panel)
+    for cycle, position in date_positions(calendar, ticks, layout.dates).items():
+        yield f"date:{cycle}", position.take(which), "cycle"
+    for field in declared.calendar:
+        value = calendar_field(calendar, ticks, field)
+        yield f"calendar:{field}", value.take(which), "number"
+        if field == "trading_days" and declared.standard:
+            before = calendar_field(calendar, ticks - layout.season * calendar.step, field)
+            yield "calendar:more_trading_days", (value - before).take(which), "number"
+    for period, harmonics in sorted(declared.fourier.items()):
+        for name, wave in fourier_terms(ticks // calendar.step, period, harmonics):
+            yield name, wave.take(which), "number"

@@ -1,0 +1,242 @@
+"""A fitted tabular model: a strategy's regressors, and models of errors and of newcomers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import JsonValue, ValidationError
+
+from manycast import Fitted, Forecast, Future, InputError, Options, Panel, Task, sparse_counts
+from manycast_tabular import lags, trials
+from manycast_tabular.counts import TwoParts, ZeroInflated
+from manycast_tabular.covariates import pooled_slopes
+from manycast_tabular.declared import Declared
+from manycast_tabular.errors import Context, Errors, Shape
+from manycast_tabular.groups import prices, with_groups
+from manycast_tabular.layout import Base, Layout
+from manycast_tabular.learner import Learner
+from manycast_tabular.lesson import Blend, Lesson, Reader, Source
+from manycast_tabular.newcomers import FEWEST_VALUES, Newcomers, Peers
+from manycast_tabular.paths import Paths
+from manycast_tabular.rows import batches, first_changes, future_rows, since_launch
+from manycast_tabular.signals import LOGGED, Signals, log_unit, suits_logs
+from manycast_tabular.strategies import ROLLED, Blocks, Route, Strategy, train
+from manycast_tabular.view import View
+
+_STATE_FILE = "tabular.json"
+_SHAPES = 6
+_FOCUS_POINTS, _FEWEST_IN_FOCUS = 250_000, 20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A model's options, as they stand for one history."""
+
+    learner: Learner
+    bases: Sequence[Base]
+    rates: bool
+    strategy: Strategy
+    block: int
+    shapes: int | None
+    features: Declared
+    rows: int
+    zero_inflated: bool
+    by_quantile: bool
+
+
+class State(Options):
+    """What a fit learned, besides its regressors. Version 1 knew the fields with no default."""
+
+    version: Literal[1, 2] = 2
+    strategy: Strategy
+    layout: Layout
+    rows: int
+    """How many rows its errors were measured on. With none there are no regressors."""
+    weights: dict[Base, float]
+    """The first base also gives the errors their features and units."""
+    shape: Shape
+    block: int = 1
+    stages: int = 1
+    rates: bool = False
+    zero_inflated: bool = False
+    prices: tuple[str, ...] = ()
+    peers: Peers | None = None
+
+    @property
+    def of_rates(self) -> bool:
+        return self.rates or "ratio" in self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class Forecaster(Fitted):
+    state: State
+    route: Route
+    errors: Errors
+    newcomers: Newcomers | None
+    levels: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, history: Panel, task: Task, recipe: Recipe) -> Forecaster:
+        # The sample must not depend on the order of the series.
+        order = np.argsort(history.ids, kind="stable")
+        history = since_launch(history.take(order[history.observed[order] >= FEWEST_VALUES]))
+        priced = prices(history) if recipe.features.groups else ()
+        history, _ = with_groups(history, Future(0), recipe.features.groups, priced)
+        lesson, layouts = _lesson(history, task, recipe)
+
+        def teach(lesson: Lesson) -> Blocks | Paths:
+            if recipe.strategy == "multi_output":
+                return Paths.fit(lesson, recipe.shapes or _SHAPES)
+            return train(lesson, recipe.strategy, recipe.block)
+
+        if recipe.strategy == "stepwise" or len(recipe.bases) * len(layouts) > 1:
+            most_bases = 1 if recipe.strategy == "multi_output" else 2
+            lesson, trial = trials.choose(lesson, recipe.bases, layouts, most_bases)
+        if recipe.strategy != "stepwise":
+            trial = trials.on_paths(lesson, teach)
+        focus, rows = lesson.focus, trial.rows
+        route: Blocks | Paths = Blocks([Blend(lesson.weights, {})], 1, False)
+        errors = Errors.assumed(task.quantiles)
+        if len(rows):
+            route = teach(lesson)
+            context = Context.of(View(focus.signals, rows), next(iter(lesson.weights)))
+            errors = Errors.fit(
+                context,
+                trial.held_out,
+                route.forecast(focus, rows),
+                task.quantiles,
+                recipe.learner,
+                recipe.by_quantile,
+            )
+        newcomers = Newcomers.fit(history, focus.layout, recipe.learner, task)
+        state = State(
+            strategy=recipe.strategy if len(rows) else "stepwise",
+            layout=focus.layout,
+            rows=len(rows),
+            weights=dict(lesson.weights),
+            shape=errors.shape,
+            block=recipe.block,
+            stages=len(route.stages) if isinstance(route, Blocks) else 0,
+            rates=recipe.rates,
+            zero_inflated=recipe.zero_inflated,
+            prices=priced,
+            peers=newcomers.peers if newcomers else None,
+        )
+        return cls(state, route, errors, newcomers, task.quantiles)
+
+    @classmethod
+    def load(cls, folder: Path, task: Task, read: Reader) -> Forecaster:
+        try:
+            state = State.model_validate_json((folder / _STATE_FILE).read_bytes())
+        except ValidationError:
+            raise InputError(
+                f"the saved model's {_STATE_FILE} is damaged, or was written by a newer version. "
+                "Upgrade manycast, or run the spec again."
+            ) from None
+        newcomers = Newcomers(state.peers, read(folder / "newcomers")) if state.peers else None
+        route: Route = Blocks([Blend(state.weights, {})], 1, False)
+        if not state.rows:
+            return cls(state, route, Errors(state.shape), newcomers, task.quantiles)
+        if state.strategy == "multi_output":
+            route = Paths.load(folder, next(iter(state.weights)), read, bool(state.layout.known))
+        else:
+            own = partial(TwoParts.load, read=read) if state.zero_inflated else read
+            stages = [Blend.load(folder, n, state.weights, own) for n in range(state.stages)]
+            route = Blocks(stages, state.block, state.strategy in ROLLED)
+        return cls(state, route, Errors.load(folder, state.shape, read), newcomers, task.quantiles)
+
+    def save(self, folder: Path) -> None:
+        (folder / _STATE_FILE).write_text(self.state.model_dump_json(indent=1), encoding="utf-8")
+        for part in (self.route, self.errors, self.newcomers):
+            if part is not None:
+                part.save(folder)
+
+    def details(self) -> dict[str, JsonValue]:
+        state = self.state
+        return {
+            "strategy": state.strategy,
+            "rows": state.rows,
+            "season": state.layout.season,
+            "bases": {str(base): share for base, share in state.weights.items()},
+            "lags": [int(lag) for lag in state.layout.declared.lags],
+        }
+
+    def predict(self, history: Panel, future: Future) -> Forecast:
+        layout, horizon = self.state.layout, future.horizon
+        history = since_launch(history)
+        history, future = with_groups(history, future, layout.declared.groups, self.state.prices)
+        new = np.flatnonzero(history.observed < FEWEST_VALUES)
+        known = np.flatnonzero(history.observed >= FEWEST_VALUES)
+        groups = batches(history.lengths[known] + horizon, np.full(len(known), horizon))
+        parts = [
+            (rows, self._predict(history.take(rows), future.take(rows)))
+            for rows in (known[group] for group in groups if len(group))
+        ]
+        if len(new) and self.newcomers:
+            cold = self.newcomers.predict(history.take(new), future.take(new), layout, self.levels)
+            parts.append((new, cold))
+        elif len(new):
+            parts.append((new, Forecast.failed(len(new), horizon, "too short")))
+        return Forecast.assemble(len(history), horizon, parts)
+
+    def _predict(self, history: Panel, future: Future) -> Forecast:
+        state, horizon = self.state, future.horizon
+        unfit = np.zeros(len(history), bool)
+        if state.of_rates:
+            unfit = history.reduce(np.fmin, history.values) < 0
+        elif LOGGED.keys() & state.weights.keys():
+            unfit = ~suits_logs(history)
+        # A series that has never changed keeps its value.
+        constant = np.where(unfit, np.nan, history.reduce(np.fmax, history.values))
+        mean = np.repeat(constant[:, None], horizon, axis=1)
+        quantiles = np.repeat(mean[..., None], len(state.shape.quantiles), axis=2)
+        varied = np.flatnonzero((first_changes(history) < history.offsets[1:]) & ~unfit)
+        if len(varied):
+            history = history.take(varied)
+            panel, rows = future_rows(history, future.take(varied))
+            source = Source(panel, state.layout)
+            centre = self.route.forecast(source, rows)
+            context = Context.of(View(source.signals, rows), next(iter(state.weights)))
+            shifted, bands = self.errors.around(context, centre)
+            bands = bands.reshape(len(varied), horizon, -1)
+            sparse = sparse_counts(history)
+            bands[sparse] = np.round(np.maximum(bands[sparse], 0))
+            # A rate is a mean already.
+            mean[varied] = (centre if state.of_rates else shifted).reshape(-1, horizon)
+            quantiles[varied] = bands
+        reason = f"negative values, in a model of {'rates' if state.of_rates else 'logarithms'}"
+        return Forecast(mean, quantiles, dict.fromkeys(np.flatnonzero(unfit).tolist(), reason))
+
+
+def _lesson(history: Panel, task: Task, recipe: Recipe) -> tuple[Lesson, list[Layout]]:
+    """A lesson on the first base and layout, and every layout to try."""
+    rng, focus = np.random.default_rng(task.seed), history
+    if len(history.values) > 4 * _FOCUS_POINTS:
+        order = rng.permutation(len(history))
+        enough = np.searchsorted(np.cumsum(history.lengths[order]), _FOCUS_POINTS)
+        focus = history.take(np.sort(order[: max(int(enough) + 1, _FEWEST_IN_FOCUS)]))
+    layout = Layout.choose(history, task, recipe.features)
+    if LOGGED.keys() & set(recipe.bases):
+        signals = Signals(focus, layout)
+        priors = {base: pooled_slopes(signals, base) for base in recipe.bases if base in LOGGED}
+        layout = layout.model_copy(update={"log_unit": log_unit(signals), "priors": priors})
+    layouts = [
+        layout.model_copy(update={"declared": layout.declared.model_copy(update={"lags": choice})})
+        for choice in lags.candidates(focus, layout)
+    ]
+    whole = Source(history, layouts[0])
+    lesson = Lesson(
+        whole,
+        whole if focus is history else Source(focus, layouts[0]),
+        ZeroInflated(recipe.learner) if recipe.zero_inflated else recipe.learner,
+        "rate" if recipe.rates else "centre",
+        {recipe.bases[0]: 1.0},
+        recipe.rows,
+        rng,
+    )
+    return lesson, layouts

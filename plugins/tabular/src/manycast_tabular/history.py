@@ -1,0 +1,137 @@
+"""Features of the target's own history, in its units: values, and differences between values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from manycast import Floats
+from manycast_tabular.layout import Base, Layout
+from manycast_tabular.view import Feature, View
+from manycast_tabular.windows import Cursor, Track, mean_of
+
+_PICKS = {"min": np.fmin, "max": np.fmax}
+
+
+def standard_levels(view: View, y: Track) -> Iterator[Feature]:
+    now, layout = view.now, view.layout
+    season, cycles = layout.season, layout.cycles
+    for lag in range(layout.lags):
+        yield f"lag_{lag}", y.at(now, lag)
+    window = y.mean(now, layout.window)
+    yield "mean_short", y.mean(now, layout.lags // 2)
+    yield "mean_window", window
+    yield "mean_long", y.mean(now, cycles * layout.window)
+    yield "mean_all", y.mean(now)
+    if season > 1:
+        means = [y.mean(now, season, cycle * season) for cycle in range(cycles + 1)]
+        yield from ((f"season_mean_{cycle}", mean) for cycle, mean in enumerate(means))
+        yield "same_point", y.at(view.same_point)
+        usual = mean_of(_profile(y, season, view.same_point, means[:-1]))
+        yield "mean_in_season", means[0] + usual
+        adjusted = [
+            y.at(now, lag) - mean_of(_profile(y, season, now.back(lag + season), means[1:]))
+            for lag in range(min(layout.lags // 2, season))
+        ]
+        yield "last_in_season", adjusted[0] + usual
+        yield "short_in_season", mean_of(adjusted) + usual
+    for long in layout.long_seasons:
+        same_point = now.back(-view.step % long)
+        earlier = [y.at(same_point, cycle * long) for cycle in range(cycles - 1)]
+        yield from ((f"long_{long}_{cycle}", value) for cycle, value in enumerate(earlier))
+        yield f"long_{long}_mean", mean_of(earlier)
+        then = y.mean(same_point.back(view.step), layout.window)
+        yield f"long_{long}_grown", earlier[0] + window - then
+    if layout.smoothing:
+        plain = y.derived("adjusted", partial(_adjusted, layout)) if season > 1 else y
+        swing = _swing(y, layout, view.same_point) if season > 1 else 0
+        for weight in layout.smoothing:
+            yield f"smoothed_{weight}", plain.smoothed(now, weight) + swing
+
+
+def standard_changes(view: View, y: Track, growth: Track, base: Base) -> Iterator[Feature]:
+    now, layout = view.now, view.layout
+    season, cycles = layout.season, layout.cycles
+    means = [y.mean(now, season, cycle * season) for cycle in range(cycles + 1)]
+    for cycle in range(cycles):
+        yield f"slope_{cycle}", means[cycle] - means[cycle + 1]
+    behind = -view.step % season if base in ("season", "trend") else layout.window / 2
+    reach, drift = (view.step + behind) / season, growth.mean(now)
+    yield "drift", drift
+    yield "drift_ahead", drift * reach
+    yield "recent_drift_ahead", growth.mean(now, layout.memory) * reach
+    if season > 1:
+        means += [y.mean(now, season, cycle * season) for cycle in range(cycles + 1, 2 * cycles)]
+        profile = _profile(y, season, view.same_point, means)
+        for cycle in range(cycles):
+            yield f"profile_{cycle}", profile[cycle]
+        yield "profile", mean_of(profile)
+        yield "profile_shift", mean_of(profile[1 : cycles + 1]) - profile[0]
+        for lag in range(layout.lags // 2):
+            yield f"growth_{lag}", growth.at(now, lag)
+        yield "growth_short", growth.mean(now, layout.lags)
+
+
+def declared_levels(view: View, y: Track, seen: Floats) -> Iterator[Feature]:
+    now, layout, declared = view.now, view.layout, view.layout.declared
+    for lag in declared.lags:
+        # Whole seasons count from the target, so that they stay in phase at every step.
+        if int(lag) % layout.season:
+            yield f"lag:{lag}", y.at(now, int(lag) - 1)
+        else:
+            yield f"lag:{lag}", y.at(view.same_point, int(lag) - layout.season)
+    for width in declared.rolling.get("mean", ()):
+        yield f"rolling_mean:{width}", y.mean(now, width)
+    if "mean" in declared.expanding:
+        yield "expanding_mean", y.mean(now)
+    for name, widths in sorted(declared.rolling.items()):
+        if name in _PICKS:
+            yield from ((f"rolling_{name}:{n}", y.extreme(_PICKS[name], now, n)) for n in widths)
+    for name in declared.expanding:
+        if name in _PICKS:
+            yield f"expanding_{name}", y.grid.running(_PICKS[name], seen)[view.origin.slot]
+    for weight in declared.ewm.get("mean", ()):
+        yield f"ewm_mean:{weight}", y.smoothed(now, weight)
+
+
+def declared_changes(view: View, y: Track) -> Iterator[Feature]:
+    now, declared = view.now, view.layout.declared
+    for lag in declared.differences:
+        yield f"difference:{lag}", y.at(now) - y.at(now, lag)
+    for width in declared.rolling.get("std", ()):
+        yield f"rolling_std:{width}", _deviation(y.mean(now, width), squares(y).mean(now, width))
+    if "std" in declared.expanding:
+        yield "expanding_std", _deviation(y.mean(now), squares(y).mean(now))
+    for weight in declared.ewm.get("std", ()):
+        moments = (track.smoothed(now, weight) for track in (y, squares(y)))
+        yield f"ewm_std:{weight}", _deviation(*moments)
+
+
+def squares(y: Track) -> Track:
+    return y.derived("squares", lambda track, here: track.at(here) ** 2)
+
+
+def departures(y: Track, season: int) -> Track:
+    """How far each value lay from the mean of the season that it ended."""
+    return y.derived("departures", lambda track, here: track.at(here) - track.mean(here, season))
+
+
+def _deviation(mean: Floats, mean_square: Floats) -> Floats:
+    return np.sqrt(np.maximum(mean_square - mean**2, 0))
+
+
+def _profile(y: Track, season: int, point: Cursor, means: list[Floats]) -> list[Floats]:
+    """How far one point, and that point of each season before, lay from that season's mean."""
+    return [y.at(point, cycle * season) - mean for cycle, mean in enumerate(means)]
+
+
+def _swing(y: Track, layout: Layout, point: Cursor) -> Floats:
+    """The usual departure at one point of the season, over the last few."""
+    track = departures(y, layout.season)
+    return mean_of([track.at(point, cycle * layout.season) for cycle in range(layout.cycles)])
+
+
+def _adjusted(layout: Layout, y: Track, here: Cursor) -> Floats:
+    return y.at(here) - _swing(y, layout, here.back(layout.season))

@@ -1,0 +1,148 @@
+"""Ways to reach many steps ahead. Most differ only in how steps are blocked, and in whether a
+block's forecasts become the next one's inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+import numpy as np
+
+from manycast import Floats, Ints
+from manycast_tabular.features import Frame
+from manycast_tabular.lesson import Blend, Lesson, Source, frames_of, taken
+from manycast_tabular.rows import Rows
+from manycast_tabular.signals import Branch, Signals
+from manycast_tabular.view import View
+
+Strategy = Literal["stepwise", "recursive", "direct", "chained", "blocks", "dad", "multi_output"]
+ROLLED = ("recursive", "chained", "blocks", "dad")
+
+# Where each block has a regressor of its own, they share `rows` out, down to this many each.
+_LEAST_ROWS = 20_000
+_DAD_ROUNDS = 2
+
+
+class Route(Protocol):
+    """A fitted strategy."""
+
+    def forecast(self, source: Source, rows: Rows) -> Floats:
+        """The typical value of each row, from what its origin could see."""
+
+    def save(self, folder: Path) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    """A blend for each block of steps. The last one also serves any later block."""
+
+    stages: Sequence[Blend]
+    block: int
+    rolled: bool
+
+    def forecast(self, source: Source, rows: Rows) -> Floats:
+        if self.rolled and len(rows):
+            origins, which = rows.origins()
+            rollout = Rollout(source.signals, origins, int(rows.step.max()), self.block)
+            for stage in range(rollout.blocks):
+                blend, view = self.stages[min(stage, len(self.stages) - 1)], rollout.view()
+                rollout.advance(view, blend.predict(frames_of([view], blend.weights)))
+            return rollout.values[which, rows.step - 1]
+        forecast = np.empty(len(rows))
+        stages = np.minimum((rows.step - 1) // self.block, len(self.stages) - 1)
+        for stage in np.unique(stages):
+            blend, own = self.stages[stage], stages == stage
+            forecast[own] = blend.predict(source.frames(rows.take(own), blend.weights))
+        return forecast
+
+    def save(self, folder: Path) -> None:
+        for stage, blend in enumerate(self.stages):
+            blend.save(folder, stage)
+
+
+class Rollout:
+    """Forecasts from many origins, a block at a time, each block reading those before it."""
+
+    def __init__(self, signals: Signals, origins: Rows, steps: int, block: int) -> None:
+        self._signals, self._origins, self._block = signals, origins, block
+        self._branch = Branch(signals, origins.series, origins.origin, steps)
+        self.values = np.full((len(origins), steps), np.nan)
+        self.blocks = -(-steps // block)
+
+    def view(self) -> View:
+        """The rows of the next block that lie within their series."""
+        rows, paths = self._origins.paths(self._signals.panel, self._steps())
+        return View(self._signals, rows, self._branch if self._branch.steps else None, paths)
+
+    def advance(self, view: View, forecast: Floats) -> None:
+        self.values[view.paths, view.rows.step - 1] = forecast
+        for step in self._steps():
+            self._branch.extend(self.values[:, step - 1])
+
+    def _steps(self) -> range:
+        done = self._branch.steps
+        return range(done + 1, min(done + self._block, self.values.shape[1]) + 1)
+
+
+def train(lesson: Lesson, strategy: Strategy, block: int) -> Blocks:
+    if strategy == "chained":
+        stages = _chained(lesson, block)
+    elif strategy == "dad":
+        stages = [_demonstrated(lesson)]
+    else:
+        ends = range(block, lesson.horizon + block, block) if strategy == "direct" else [block]
+        most = _rows_each(lesson, len(ends))
+        stages = [
+            lesson.fit(*lesson.examples(range(end - block + 1, min(end, lesson.horizon) + 1), most))
+            for end in ends
+        ]
+    # A short history teaches nothing about far steps, which then borrow from the last that it does.
+    taught = next((index for index, blend in enumerate(stages) if not blend.regressors), None)
+    return Blocks(stages[:taught] or stages[:1], block, strategy in ROLLED)
+
+
+def _rows_each(lesson: Lesson, regressors: int) -> int:
+    least = _LEAST_ROWS if lesson.withheld is None else _LEAST_ROWS // 4
+    return min(lesson.most_rows, max(lesson.most_rows // regressors, least))
+
+
+def _chained(lesson: Lesson, block: int) -> list[Blend]:
+    """Each block learns from the forecasts of those before it, as it will meet them in use."""
+    origins = lesson.origins(_rows_each(lesson, -(-lesson.horizon // block)) // block)
+    rollout, stages = Rollout(lesson.focus.signals, origins, lesson.horizon, block), []
+    for _ in range(rollout.blocks):
+        view = rollout.view()
+        frames, usable = frames_of([view], lesson.weights), lesson.teachable(view.rows)
+        stages.append(lesson.fit(taken(frames, usable), _actual(lesson, view.rows.target[usable])))
+        # A fit's forecasts of its own rows hold some of the answer, which the next would trust.
+        careful = lesson.withheld is None and len(stages) < rollout.blocks
+        forecast = lesson.held_out(frames, view.rows) if careful else stages[-1].predict(frames)
+        rollout.advance(view, forecast)
+    return stages
+
+
+def _demonstrated(lesson: Lesson) -> Blend:
+    """Data as Demonstrator: add the recursion's own inputs, with the values that truly followed."""
+    frames, actual = lesson.examples(range(1, 2), lesson.most_rows)
+    gathered, actuals = {base: [frame] for base, frame in frames.items()}, [actual]
+    blend = lesson.fit(frames, actual, rough=lesson.horizon > 1)
+    for rounds_left in reversed(range(_DAD_ROUNDS if lesson.horizon > 1 else 0)):
+        origins = lesson.origins(len(actual) // (_DAD_ROUNDS * (lesson.horizon - 1)))
+        rollout = Rollout(lesson.focus.signals, origins, lesson.horizon, 1)
+        for _ in range(rollout.blocks):
+            view = rollout.view()
+            frames = frames_of([view], lesson.weights)
+            usable = lesson.teachable(view.rows) & (view.rows.step > 1)
+            for base, frame in taken(frames, usable).items():
+                gathered[base].append(frame)
+            actuals.append(_actual(lesson, view.rows.target[usable]))
+            rollout.advance(view, blend.predict(frames))
+        frames = {base: Frame.stack(parts) for base, parts in gathered.items()}
+        blend = lesson.fit(frames, np.concatenate(actuals), rough=rounds_left > 0)
+    return blend
+
+
+def _actual(lesson: Lesson, targets: Ints) -> Floats:
+    return lesson.focus.panel.values[targets]
