@@ -94,7 +94,7 @@ class _Blend(Fitted):
         return blend
 
     def _of(self, forecasts: Sequence[Forecast], chosen: Bools) -> Forecast:
-        forecasts = [forecasts[index] for index in np.flatnonzero(chosen)]
+        forecasts = [forecasts[index] for index in np.flatnonzero(chosen).tolist()]
         if self.weights is not None:
             total = 1 if chosen.all() else self.weights[chosen].sum()
             return _weighted(forecasts, self.weights[chosen] / total)

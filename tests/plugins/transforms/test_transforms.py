@@ -108,7 +108,7 @@ def test_despiking_takes_spikes_and_leaves_seasons_shifts_and_sparse_sales():
         flat + 50 * (np.arange(96) >= 50),
         flat + 50 * (np.arange(96) >= 94),
         (flat + 50 * (np.arange(96) % 12 == 5))[:30],
-        np.random.default_rng(0).poisson(0.2, 96) * 9.0,
+        *np.random.default_rng(0).poisson(0.35, (20, 60)) * 9.0,
     ]
     assert_allclose(applied(Despike(), kept, (12,)).values, np.concatenate(kept))
 

@@ -103,9 +103,9 @@ def series_table(
     note[empty] = np.where(data.stopped[empty], "no value in this table", NO_HISTORY)
     model[empty & ~data.stopped] = "peers"
     for row in np.flatnonzero(origin.history.observed == 0).tolist():
-        if used := sorted(sources(plan.delivered, row)):
+        if makers := sorted(sources(plan.delivered, row)):
             model[origin.rows[row]] = stand_in(plan.delivered, row)
-            note[origin.rows[row]] = f"no history: forecast by {', '.join(used)}"
+            note[origin.rows[row]] = f"no history: forecast by {', '.join(makers)}"
     silence = history.silence()
     ended = np.flatnonzero(data.stopped & ~empty)
     last = history.origins[ended] - silence[ended].astype(np.int64) * history.calendar.step

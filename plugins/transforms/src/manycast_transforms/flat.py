@@ -24,7 +24,7 @@ def phases(history: Panel, season: int) -> Ints:
 
 def means(groups: Ints, count: int, column: Floats) -> Floats:
     seen = ~np.isnan(column)
-    totals = np.bincount(groups[seen], column[seen], count)
+    totals = np.bincount(groups[seen], column[seen], count).astype(np.float64)
     return divided(totals, np.bincount(groups[seen], minlength=count), np.nan)
 
 

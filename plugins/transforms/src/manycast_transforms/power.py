@@ -96,7 +96,8 @@ def guerrero(history: Panel, values: Floats, task: Task) -> Floats:
         return divided(means(owner, len(history), (ratios - centre[owner]) ** 2), centre**2)
 
     # From the top, so that a series that gives no evidence is left as it is.
-    return _POWERS[::-1][np.argmin([variation(power) for power in _POWERS[::-1]], axis=0)]
+    best: Floats = _POWERS[::-1][np.argmin([variation(power) for power in _POWERS[::-1]], axis=0)]
+    return best
 
 
 def _least_positive(history: Panel, values: Floats) -> Floats:

@@ -43,8 +43,10 @@ class Despike(Transform):
         noise = _DEVIATIONS_PER_MEDIAN * median(np.abs(rest - middle))
         excess = rest - rest.clip(np.minimum(before, after), np.maximum(before, after))
         limit = self.threshold * noise
-        # Where most values repeat exactly, as sparse sales do, every sale would be a spike.
-        varied = noise > 1e-12 * median(np.abs(history.values))
+        # Where most values are the same, as in sparse sales, every sale would be a spike.
+        typical = median(history.values)
+        varied = median(np.abs(history.values - typical)) > 0
+        varied &= noise > 1e-12 * np.abs(typical)
         spikes = (np.abs(excess) > limit) & varied & (history.observed >= _FEWEST_VALUES)[series]
         spikes &= ~(np.abs(effect - median(effect)) > limit / 2) & ~_flagged(history)
         for length in (length for length in task.seasons if length > self.window):
