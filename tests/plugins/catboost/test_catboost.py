@@ -6,6 +6,7 @@ from learner_checks import (
     LEARNER_CHECKS,
     PANEL,
     learner_of,
+    mixed,
     require_a_saved_run_to_forecast_alike,
     require_seed_but_not_threads_to_matter,
     table_of,
@@ -91,3 +92,9 @@ def test_it_matches_the_library_called_directly():
     quiet = {"silent": True, "allow_writing_files": False, "thread_count": 1}
     theirs = catboost.CatBoostRegressor(9, random_seed=0, **given, **quiet).fit(table.matrix, label)
     assert_allclose(ours.predict(table), theirs.predict(table.matrix), atol=1e-5)
+
+
+def test_a_few_spikes_do_not_make_a_rate_explode():
+    label = np.append([3_000, 500, 800], np.random.default_rng(1).gamma(0.3, 3, 1_997))
+    fitted = learner_of(model()).fit(mixed(2_000), label, "rate", rough=True)
+    assert fitted.predict(mixed(2_000, seed=3)).max() < 500

@@ -32,6 +32,8 @@ _DEFAULTS: dict[str, Value] = {
     "max_ctr_complexity": 1,
 }
 _ERRORS: dict[str, Value] = {"iterations": 80, "learning_rate": 0.1, "depth": 3, "l2_leaf_reg": 30}
+# Under a log link one Newton step overshoots a spike by far, and only several are checked.
+_GENTLE: dict[str, Value] = {"leaf_estimation_iterations": 3, "l2_leaf_reg": 30}
 _LINK = "manycast_link"
 
 
@@ -124,13 +126,15 @@ class Boosting:
         if not isinstance(goal, str):
             return _ERRORS | {"loss_function": f"Quantile:alpha={goal}"}
         if goal == "spread":
-            return _ERRORS | {"loss_function": "Poisson"}
+            return _ERRORS | _GENTLE | {"loss_function": "Poisson"}
         objective = objective_for(goal, self.objective)
         # `MAE` is several times quicker than `LogCosh`, and as accurate.
         loss = "MAE" if (self.objective, objective) == ("auto", "huber") else _LOSSES[objective]
         chosen: dict[str, Any] = {"depth": int(np.clip(np.log2(rows / 100), 3, 6))}
         if loss == "Logloss":
             chosen["boost_from_average"] = True
+        elif loss in ("Poisson", "Tweedie"):
+            chosen |= _GENTLE
         chosen |= self.parameters
         power = chosen.pop("variance_power", 1.5)
         if loss == "Tweedie":

@@ -14,7 +14,7 @@ from manycast_tabular.learner import Learner, Regressor
 _TUNABLE = """
     bagging_temperature boosting_type bootstrap_type border_count depth grow_policy
     iterations l2_leaf_reg leaf_estimation_iterations learning_rate max_ctr_complexity max_leaves
-    min_data_in_leaf model_size_reg mvs_reg nan_mode one_hot_max_size random_strength rsm
+    min_data_in_leaf model_size_reg mvs_reg one_hot_max_size random_strength rsm
     score_function subsample variance_power
 """
 _ALIASES = {
