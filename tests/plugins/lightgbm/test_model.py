@@ -69,7 +69,14 @@ def test_wrong_or_unsafe_options_are_refused_without_data(options, message):
 
 @pytest.mark.parametrize(
     "options",
-    [{"num_leaves": 1}, {"learning_rate": "fast"}, {"boosting": "forest"}, {"alpha": "wide"}],
+    [
+        {"num_leaves": 1},
+        {"learning_rate": "fast"},
+        {"boosting": "forest"},
+        {"alpha": "wide"},
+        {"linear_tree": True, "objective": "l1"},
+        {"boosting": "rf"},
+    ],
 )
 def test_check_quietly_refuses_values_that_lightgbm_would(options, capfd):
     with pytest.raises(InputError, match=f"LightGBM refuses .{next(iter(options))}"):
@@ -124,7 +131,7 @@ def test_a_rate_objective_copes_with_nothing_but_zeros_to_learn():
 
 def test_a_rate_objective_refuses_negative_values_and_names_the_series():
     history = Panel.of([[1, 2, 3], [4, -2, 5]])
-    with pytest.raises(InputError, match=r"'tweedie' needs .* series='1' has -2"):
+    with pytest.raises(InputError, match=r"not negative, .*series='1' has -2"):
         LightGBM(objective="tweedie").check(history, Task(2))
 
 
