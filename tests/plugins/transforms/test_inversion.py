@@ -136,5 +136,6 @@ def test_two_differences_continue_a_parabola_and_gaps_keep_the_line():
 def test_what_smoothing_hides_from_the_model_returns_to_the_interval():
     noise = shocks(100, 36)
     paths = noise + 10 * np.sin(np.arange(36 + HORIZON) * np.pi / 6)
-    assert_allclose(coverage(paths, Mean(), Stl(), season=12), 0.8, atol=0.07)
-    assert_allclose(coverage(noise, Mean(), Svd(rank=2)), 0.8, atol=0.05)
+    plain = coverage(noise, Mean())
+    assert_allclose(coverage(paths, Mean(), Stl(), season=12), plain, atol=0.03)
+    assert_allclose(coverage(noise, Mean(), Svd(rank=2)), plain, atol=0.03)
