@@ -66,8 +66,9 @@ class SeasonalNaive(Baseline):
         long = history.take(rows)
 
         # For each series and point of the season: the fewest steps back to an observed value.
-        back, seen = long.steps_to_origin(), ~np.isnan(long.values)
-        slot = np.repeat(np.arange(len(long)), long.lengths) * season + back % season
+        searched = long.tail(np.where(long.observed < long.lengths, long.lengths, season))
+        back, seen = searched.steps_to_origin(), ~np.isnan(searched.values)
+        slot = np.repeat(np.arange(len(long)), searched.lengths) * season + back % season
         nearest = np.full(len(long) * season, np.inf)
         np.minimum.at(nearest, slot[seen], back[seen].astype(float))
         nearest = nearest.reshape(-1, season)[:, -steps % season]
@@ -145,8 +146,11 @@ def _last_observed(history: Panel) -> tuple[Floats, Floats]:
 
 def _deviation(history: Panel, errors: Floats, estimated: int = 0) -> Floats:
     """The spread of each series' errors, after `estimated` parameters; wider when they are few."""
-    count = np.maximum(history.reduce(np.add, ~np.isnan(errors), 0) - estimated, 0)
-    variance = np.nan_to_num(ratio(history.reduce(np.add, np.nan_to_num(errors) ** 2, 0), count))
+    squares = replace(history, values=errors**2)
+    count = np.maximum(squares.observed - estimated, 0)
+    variance = np.nan_to_num(ratio(history.reduce(np.add, np.fmax(squares.values, 0), 0), count))
+    if (count >= _FEW_ERRORS).all():
+        return np.sqrt(variance)
     # Gaps can leave a long series with few errors. Its own range is then a better guess than its
     # level, which is all that a very short one has to go by.
     level = history.reduce(np.fmax, np.abs(history.values))

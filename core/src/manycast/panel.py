@@ -76,7 +76,8 @@ class Panel:
     @cached_property
     def observed(self) -> Ints:
         """How many values each series has that are not NaN."""
-        return self.reduce(np.add, ~np.isnan(self.values), 0).astype(np.int64)
+        missing = np.searchsorted(np.flatnonzero(np.isnan(self.values)), self.offsets)
+        return self.lengths - np.diff(missing)
 
     @cached_property
     def ids(self) -> list[str]:
@@ -130,13 +131,19 @@ class Panel:
 
     def changes(self, lags: ArrayLike) -> Floats:
         """Each value less the one `lags` steps before it: one lag, or one per series."""
-        lag = np.repeat(np.broadcast_to(lags, len(self)), self.lengths)
-        earlier = np.arange(len(self.values)) - lag
-        inside = earlier >= np.repeat(self.offsets[:-1], self.lengths)
-        return np.where(inside, self.values - self.values[np.maximum(earlier, 0)], np.nan)
+        lags, values = np.broadcast_to(lags, len(self)), self.values
+        distinct, changes = np.unique(lags).tolist(), np.full(len(values), np.nan)
+        for lag in distinct:
+            own = True if len(distinct) == 1 else np.repeat(lags == lag, self.lengths)[lag:]
+            earlier = values[: max(len(values) - lag, 0)]
+            np.subtract(values[lag:], earlier, out=changes[lag:], where=own)
+        changes[_runs(self.offsets[:-1], np.minimum(lags, self.lengths))] = np.nan
+        return changes
 
     def silence(self) -> Floats:
         """Steps from each series' last observed value to its origin; infinite if it has none."""
+        if self.lengths.all() and not np.isnan(self.values[self.offsets[1:] - 1]).any():
+            return np.zeros(len(self))
         steps = np.where(np.isnan(self.values), np.inf, self.steps_to_origin())
         return self.reduce(np.minimum, steps, np.inf)
 
@@ -166,12 +173,11 @@ class Panel:
         return self._slice(self.offsets[1:] - lengths, lengths)
 
     def _slice(self, starts: Ints, lengths: Ints) -> Panel:
-        offsets = offsets_of(lengths)
-        index = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        index = _runs(starts, lengths)
         return replace(
             self,
             values=self.values[index],
-            offsets=offsets,
+            offsets=offsets_of(lengths),
             known={name: column[index] for name, column in self.known.items()},
             past={name: column[index] for name, column in self.past.items()},
         )
@@ -198,6 +204,12 @@ class Future:
             {name: column[rows] for name, column in self.known.items()},
             {name: forecast.take(rows) for name, forecast in self.forecasts.items()},
         )
+
+
+def _runs(starts: Ints, lengths: Ints) -> Ints:
+    """The indexes of runs with these starts and lengths, end to end."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
 def offsets_of(lengths: Ints) -> Ints:

@@ -135,7 +135,7 @@ def test_a_rollout_fed_the_true_values_sees_what_a_later_origin_would(base, bloc
     rollout = Rollout(source.signals, origins, HORIZON, block)
     for _ in range(rollout.blocks):
         view = rollout.view()
-        rolled = frames_of([view], [base])[base]
+        rolled = frames_of(view, [base])[base]
         later = source.frames(Rows(view.rows.series, view.rows.target, view.step), [base])[base]
         # What describes a series, or is unknown ahead, stays as it was at the true origin.
         moving = ("lag", "mean", "rolling", "ewm", "diff", "slope", "profile", "growth", "smooth")

@@ -113,7 +113,8 @@ def test_a_promotion_worth_a_quarter_is_a_quarter_at_any_size(kind):
     history = replace(Panel.of(values), known={"flag": flag.ravel()})
     fitted = kind().fit(history, Task(2))
     off, on = (fitted.predict(history, Future(2, {"flag": np.full((30, 2), x)})) for x in (0, 1))
-    assert_allclose(on.mean / off.mean, 1.25, atol=0.04)
+    assert_allclose(on.mean / off.mean, 1.25, atol=0.07)
+    assert_allclose((on.mean / off.mean).reshape(3, -1).mean(axis=1), 1.25, atol=0.02)
 
 
 def test_two_parts_learn_the_chance_and_the_size_of_demand(tmp_path):

@@ -12,6 +12,7 @@ import pandas as pd
 from manycast import calendar as units
 from manycast.calendar import Calendar, Ints
 from manycast.errors import InputError
+from manycast.panel import Bools
 
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _LENGTHS: dict[str, tuple[str, int]] = {
@@ -29,7 +30,7 @@ _LENGTHS: dict[str, tuple[str, int]] = {
     }.items()
     for alias in aliases.split()
 }
-_SAMPLED_PAIRS, _ENOUGH_PAIRS = 200_000, 6
+_SAMPLED_PAIRS, _ENOUGH_PAIRS = 50_000, 6
 # A few stray times are mistakes to name. More than this, and the grid itself is wrong.
 _MOSTLY = 0.8
 
@@ -43,12 +44,13 @@ class Evidence:
     later: Ints
 
     @classmethod
-    def of(cls, distinct: pd.Index[Any], series: Ints, codes: Ints) -> Evidence:
-        """From rows sorted by series and time."""
+    def of(cls, distinct: pd.Index[Any], series: Ints, codes: Ints, used: Bools) -> Evidence:
+        """From rows sorted by series and time, whose codes point to the `used` distinct times."""
         follows = np.flatnonzero((series[1:] == series[:-1]) & (codes[1:] != codes[:-1]))
         if len(follows) > _SAMPLED_PAIRS:
             follows = np.random.default_rng(0).choice(follows, _SAMPLED_PAIRS)
-        return cls(distinct, codes[follows], codes[follows + 1])
+        among_used = np.cumsum(used) - 1
+        return cls(distinct[used], among_used[codes[follows]], among_used[codes[follows + 1]])
 
 
 @dataclass(frozen=True)

@@ -51,9 +51,9 @@ def lay_out(
     if not shared:
         origins = np.where(empty, first_row - step, last_seen)
     if data.gaps is None:
-        ask_about_gaps(rows.select(rows.recorded), first_seen, last_seen, seasons[0], notes)
+        ask_about_gaps(rows.bare().select(rows.recorded), first_seen, last_seen, seasons[0], notes)
     if shared and data.origin is None:
-        ask_about_late_rows(rows.select(seen), longest_silence(horizon, seasons))
+        ask_about_late_rows(rows.bare().select(seen), longest_silence(horizon, seasons))
     if shared and data.origin is None and data.gaps != "zero":
         ask_about_origin(rows, last_seen[~empty], np.flatnonzero(~empty))
 
@@ -61,11 +61,15 @@ def lay_out(
     lengths = np.where(empty, 0, (origins - starts) // step + 1)
     _refuse_vast(rows, lengths, starts, origins)
     offsets = offsets_of(lengths)
-    ahead = (rows.ticks - origins[rows.series]) // step
+    ahead = rows.ticks - origins[rows.series]
+    if step > 1:
+        ahead //= step
     before = (ahead <= 0) & (ahead > -lengths[rows.series])
     points = (offsets[1:][rows.series] - 1 + ahead)[before]
 
     def on_grid(column: Floats) -> Floats:
+        if len(points) == offsets[-1]:
+            return column[before]
         laid = np.full(offsets[-1], np.nan)
         laid[points] = column[before]
         return laid
@@ -93,7 +97,7 @@ def lay_out(
 
     silent = history.silence() > longest_silence(horizon, seasons)
     stopped = np.where(empty, last_row < origins, silent)
-    after = rows.select((ahead > 0) & (ahead <= horizon))
+    after = rows.select(np.flatnonzero((ahead > 0) & (ahead <= horizon)))
     cells = (after.series, (after.ticks - origins[after.series]) // step - 1)
     known = {name: np.full((len(history), horizon), np.nan) for name in data.known}
     for name, column in known.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,8 @@ class Rows:
     times: Times
 
     def select(self, which: Ints | Bools) -> Rows:
+        if which.dtype == bool and which.all():
+            return self
         return replace(
             self,
             series=self.series[which],
@@ -50,15 +53,25 @@ class Rows:
         """Reduce a value per row to a value per series."""
         result = np.full(len(self.keys), empty, column.dtype)
         if len(column):
-            starts = run_starts(self.series)
-            result[self.series[starts]] = ufunc.reduceat(column, starts)
+            result[self.series[self._starts]] = ufunc.reduceat(column, self._starts)
         return result
+
+    def bare(self) -> Rows:
+        """Without the covariates, which are costly to select from."""
+        return replace(self, covariates={})
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return run_starts(self.series)
 
 
 def run_starts(*arrays: Ints) -> Ints:
     """Where each run of equal entries begins."""
-    changed = np.any([array[1:] != array[:-1] for array in arrays], axis=0)
-    return np.flatnonzero(np.concatenate([[True], changed]))
+    changed = np.zeros(max(len(arrays[0]), 1), bool)
+    changed[0] = True
+    for array in arrays:
+        changed[1:] |= array[1:] != array[:-1]
+    return np.flatnonzero(changed)
 
 
 def read_rows(
@@ -77,14 +90,14 @@ def read_rows(
     covariates, categories = _covariates(tables, data)
 
     position = series * len(times.distinct) + times.codes
-    order = np.arange(len(series))
-    if (np.diff(position) < 0).any():
-        order = np.argsort(position, kind="stable")
-    recorded = np.arange(len(series)) < len(table)
-    own = order[recorded[order]]
+    order = np.argsort(position, kind="stable") if _unsorted(position) else None
+    recorded = np.zeros(len(series), bool)
+    recorded[: len(table)] = True
+    own: Ints | slice = slice(len(table))
+    if order is not None and _unsorted(position[own]):
+        own = order[recorded[order]]
     used = np.bincount(times.codes[own], minlength=len(times.distinct)) > 0
-    codes = (np.cumsum(used) - 1)[times.codes[own]]
-    evidence = Evidence.of(times.distinct[used], series[own], codes)
+    evidence = Evidence.of(times.distinct, series[own], times.codes[own], used)
     if calendar is None:
         calendar = find_calendar(evidence, data.frequency, data.gaps is not None)
     elif coarser := coarser_calendar(evidence, calendar):
@@ -96,10 +109,15 @@ def read_rows(
     rows = Rows(
         series, ticks[times.codes], target, recorded, covariates, keys, categories, calendar, times
     )
-    exact = np.asarray(calendar.times(ticks) == times.distinct)[times.codes]
-    _refuse_strays(rows, exact, shared=data.origin != "own")
-    rows = _without_infinities(rows.select(order), str(data.target), notes)
-    return _merged(rows, data)
+    exact = np.asarray(calendar.times(ticks) == times.distinct)
+    if not exact.all() or np.ptp(ticks % calendar.step):
+        _refuse_strays(rows, exact[times.codes], shared=data.origin != "own")
+    rows = rows if order is None else rows.select(order)
+    return _merged(_without_infinities(rows, str(data.target), notes), data)
+
+
+def _unsorted(values: Ints) -> bool:
+    return bool((values[1:] < values[:-1]).any())
 
 
 def _joined(tables: list[pd.DataFrame], name: str) -> pd.Series[Any]:
@@ -118,7 +136,11 @@ def _series(tables: list[pd.DataFrame], ids: tuple[str, ...]) -> tuple[Ints, pd.
     keys = pd.DataFrame(index=range(1))
     for name in ids:
         codes, distinct = _id_codes(tables, name)
-        series, combined = pd.factorize(series * len(distinct) + codes, sort=True)
+        combined = np.arange(len(distinct))
+        if len(keys) == 1:
+            series = codes
+        else:
+            series, combined = pd.factorize(series * len(distinct) + codes, sort=True)
         keys = keys.iloc[combined // len(distinct)].reset_index(drop=True)
         keys[name] = distinct.take(combined % len(distinct))
     return series, keys

@@ -29,10 +29,10 @@ _DEFAULTS: dict[str, Value] = {
     "max_bin": 63,
     "min_data_in_bin": 1,
     "bin_construct_sample_cnt": 10_000,
-    "feature_fraction": 0.4,
     "lambda_l2": 1.0,
     "alpha": 0.1,
 }
+_FEATURE_SHARE, _LEAST_FEATURES = 0.4, 10
 _SPREAD: dict[str, Value] = {
     "objective": "gamma",
     "num_iterations": 80,
@@ -40,6 +40,12 @@ _SPREAD: dict[str, Value] = {
     "num_leaves": 12,
     "feature_fraction": 0.5,
     "max_delta_step": 2.0,
+}
+_CHANCE: dict[str, Value] = {
+    "objective": "binary",
+    "num_iterations": 270,
+    "learning_rate": 0.03,
+    "num_leaves": 12,
 }
 _QUANTILE: dict[str, Value] = {
     "objective": "quantile",
@@ -87,8 +93,13 @@ class Boosting:
     threads: int
 
     def fit(self, table: Table, label: Floats, goal: Goal, *, rough: bool = False) -> Regressor:
+        # With few features, a tree that is offered only some would miss the one that matters.
+        offered = min(max(_LEAST_FEATURES / len(table.names), _FEATURE_SHARE), 1)
         settings: dict[str, Any] = (
-            _DEFAULTS | self._chosen(len(table), goal) | fixed(self.seed, self.threads)
+            _DEFAULTS
+            | {"feature_fraction": offered}
+            | self._chosen(len(table), goal, rough)
+            | fixed(self.seed, self.threads)
         )
         if goal in ("rate", "spread"):
             label = positive(label)
@@ -113,16 +124,20 @@ class Boosting:
         booster = lgb.train(settings, dataset(table, label, settings), trees)
         return Trees(booster, self.threads, limits)
 
-    def _chosen(self, rows: int, goal: Goal) -> dict[str, Any]:
+    def _chosen(self, rows: int, goal: Goal, rough: bool) -> dict[str, Any]:
         if goal == "spread":
             return _SPREAD | {"min_data_in_leaf": big_leaf_rows(rows)}
         if not isinstance(goal, str):
             return _QUANTILE | {"alpha": goal, "min_data_in_leaf": big_leaf_rows(rows)}
-        leaf = leaf_rows(rows)
+        if goal == "chance" and rough:
+            return _CHANCE | {"min_data_in_leaf": big_leaf_rows(rows)}
+        leaf, objective = leaf_rows(rows), objective_for(goal, self.objective)
         return {
-            "objective": objective_for(goal, self.objective),
+            "objective": objective,
             "num_leaves": int(np.clip(rows // 200, 7, 31)),
-            "min_data_in_leaf": leaf,
+            # LightGBM counts rows by their weight, and under Huber's loss those of a rare, large
+            # effect weigh next to nothing: any floor would keep them from a leaf of their own.
+            "min_data_in_leaf": 1 if objective == "huber" else leaf,
             "min_data_per_group": leaf,
             "cat_smooth": min(leaf, 10),
             # Without this, LightGBM ignores `bagging_fraction`.

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import lgamma
 from pathlib import Path
 
 import numpy as np
 
-from manycast import Floats, Panel, sparse_counts
+from manycast import Bools, Floats, Panel, count_quantiles, sparse_counts
 from manycast_tabular.learner import Goal, Learner, Regressor, Table
+
+_SHARES = (np.arange(40) + 0.5) / 40
+_DISPERSIONS = np.exp(np.linspace(-5, 2, 22))
+# The hurdle is the better guide to the zeros and small counts, and the errors' own shape to tails.
+_HURDLE_SHARE = 2 / 3
 
 
 def mostly_counts(history: Panel) -> bool:
@@ -54,3 +60,53 @@ class ZeroInflated:
             self.inner.fit(table, any_demand.astype(np.float64), "chance", rough=rough),
             self.inner.fit(table.take(sized), label[sized], "rate", rough=rough),
         )
+
+
+@dataclass(frozen=True)
+class Hurdle:
+    """Quantiles of sparse demand: a chance of none, and otherwise 1 plus a negative binomial."""
+
+    chance: Regressor
+    dispersion: float
+
+    @classmethod
+    def fit(cls, table: Table, actual: Floats, mean: Floats, learner: Learner) -> Hurdle:
+        """`mean` is forecast by fits that did not see these rows."""
+        some = actual > 0
+        chance = learner.fit(table, some.astype(np.float64), "chance", rough=True)
+        extra = _extra(mean, np.clip(chance.predict(table), 1e-9, 1))[some]
+        return cls(chance, _likeliest_dispersion(np.maximum(actual[some] - 1, 0), extra))
+
+    def quantiles(
+        self, table: Table, mean: Floats, plain: Floats, whole: Bools, levels: Sequence[float]
+    ) -> Floats:
+        """As (row, level), given `plain` ones from the errors' shape, and which rows are counts."""
+        chance = np.clip(self.chance.predict(table), 1e-9, 1)
+        among_sales = 1 - (1 - np.array(levels)) / chance[:, None]
+        quantiles = np.where(among_sales > 0, np.maximum(plain, 0), 0)
+        extra, among_sales = _extra(mean, chance)[whole], among_sales[whole]
+        # The far tail gets levels of its own, or a 99% quantile would be capped at the last share.
+        grid = np.union1d(_SHARES, 1 - (1 - _SHARES[-1]) / 2.0 ** np.arange(1, 8))
+        # Means within a percent of each other share one distribution, which is worked out once.
+        rungs, which = np.unique(np.round(np.log(extra), 2), return_inverse=True)
+        means = np.exp(rungs)
+        sizes = 1 + count_quantiles(means, means + self.dispersion * means**2, grid.tolist())
+        nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, among_sales)
+        hurdle = np.where(among_sales > 0, sizes[which[:, None], nearest], 0)
+        quantiles[whole] = _HURDLE_SHARE * hurdle + (1 - _HURDLE_SHARE) * plain[whole].clip(0)
+        return quantiles
+
+
+def _extra(mean: Floats, chance: Floats) -> Floats:
+    """The mean number of units beyond the first, when there is any demand."""
+    return np.maximum(mean / chance - 1, 1e-3)
+
+
+def _likeliest_dispersion(count: Floats, mean: Floats) -> float:
+    distinct, times = np.unique(count, return_counts=True)
+
+    def likelihood(size: float) -> float:
+        ways = times @ [lgamma(value + size) - lgamma(size) for value in distinct]
+        return float(ways - size * np.log1p(mean / size).sum() - count @ np.log1p(size / mean))
+
+    return float(max(_DISPERSIONS, key=lambda dispersion: likelihood(1 / dispersion)))

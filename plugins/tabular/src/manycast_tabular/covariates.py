@@ -8,15 +8,12 @@ from functools import partial
 import numpy as np
 
 from manycast import Floats
-from manycast_tabular.dates import calendar_field, date_positions, fourier_terms
 from manycast_tabular.groups import GROUP_MEAN
 from manycast_tabular.layout import Base
-from manycast_tabular.learner import Kind
-from manycast_tabular.signals import LOGGED, Signals, base_of, one_step_base
+from manycast_tabular.learner import Column, Kind
+from manycast_tabular.signals import LOGGED, Signals, base_of, one_step_base, time_columns
 from manycast_tabular.view import Feature, View
 from manycast_tabular.windows import Track, quotient
-
-Column = tuple[str, Floats, Kind]
 
 # An event further off than two seasons, and than this many steps, is as good as none.
 _LEAST_REACH = 10
@@ -146,18 +143,12 @@ def labels(view: View) -> Iterator[Column]:
 
 
 def times(view: View) -> Iterator[Column]:
-    layout, declared, calendar = view.layout, view.layout.declared, view.signals.panel.calendar
-    if not (layout.dates or declared.calendar or declared.fourier):
+    panel, layout = view.signals.panel, view.layout
+    if not (layout.dates or layout.declared.calendar or layout.declared.fourier):
         return
-    ticks, which = view.rows.ticks(view.signals.panel)
-    for cycle, position in date_positions(calendar, ticks, layout.dates).items():
-        yield f"date:{cycle}", position.take(which), "cycle"
-    for field in declared.calendar:
-        value = calendar_field(calendar, ticks, field)
-        yield f"calendar:{field}", value.take(which), "number"
-        if field == "trading_days" and declared.standard:
-            before = calendar_field(calendar, ticks - layout.season * calendar.step, field)
-            yield "calendar:more_trading_days", (value - before).take(which), "number"
-    for period, harmonics in sorted(declared.fourier.items()):
-        for name, wave in fourier_terms(ticks // calendar.step, period, harmonics):
-            yield name, wave.take(which), "number"
+    if panel.shared:
+        columns, which = view.signals.timetable, view.rows.ages(panel)
+    else:
+        ticks, which = view.rows.ticks(panel)
+        columns = list(time_columns(panel.calendar, ticks, layout))
+    yield from ((name, values.take(which), kind) for name, values, kind in columns)

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from manycast import Floats, Ints, Options
+from manycast import Bools, Floats, Ints, Options
+from manycast_tabular.counts import Hurdle
 from manycast_tabular.features import Frame, frame_of, usual_error
 from manycast_tabular.layout import Base
 from manycast_tabular.learner import Learner, Regressor, Table
@@ -25,6 +27,7 @@ _TARGETS_PER_BAND = 400
 _MOST_BANDS = 8
 # Keeps a size above zero, relative to the mean error, where the fit is exact.
 _LEAST_SIZE = 1e-3
+_FEWEST_SALES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +46,14 @@ class Context:
         """The usual size of an error, in the target's units."""
         if not self.frame.logged and self.base != "none":
             return self.frame.scale
-        error = usual_error(self.view, self.base)[2]
-        return error * np.abs(centre) + 1e-300 if self.frame.logged else error
+        return self._error * np.abs(centre) + 1e-300 if self.frame.logged else self._error
+
+    @cached_property
+    def _error(self) -> Floats:
+        return usual_error(self.view, self.base)[2]
 
     def table(self, centre: Floats) -> Table:
+        """The features, and the forecast itself."""
         table = self.frame.table.with_column("centre", self.frame.label(centre))
         return table.with_column("centre_level", _distance(centre, self.unit(centre)))
 
@@ -67,6 +74,8 @@ class Shape(Options):
     medians: tuple[float, ...] = (0.0,)
     quantiles: tuple[tuple[float, ...], ...]
     """Less the median, as (level, band)."""
+    dispersion: float | None = None
+    """That of the hurdle, if there is one."""
     by_quantile: bool = False
     """Whether a regressor for each level takes the place of `quantiles`."""
 
@@ -76,15 +85,20 @@ class Errors:
     shape: Shape
     sizer: Regressor | None = None
     by_level: Sequence[Regressor] = ()
+    hurdle: Hurdle | None = None
 
     @classmethod
     def load(cls, folder: Path, shape: Shape, read: Reader) -> Errors:
         levels = range(len(shape.quantiles) if shape.by_quantile else 0)
-        return cls(shape, read(folder / "errors"), [read(folder / f"errors-{n}") for n in levels])
+        by_level = [read(folder / f"errors-{level}") for level in levels]
+        hurdle = Hurdle(read(folder / "chance"), shape.dispersion) if shape.dispersion else None
+        return cls(shape, read(folder / "errors"), by_level, hurdle)
 
     def save(self, folder: Path) -> None:
         if self.sizer is not None:
             self.sizer.save(folder / "errors")
+        if self.hurdle is not None:
+            self.hurdle.chance.save(folder / "chance")
         for index, regressor in enumerate(self.by_level):
             regressor.save(folder / f"errors-{index}")
 
@@ -102,8 +116,12 @@ class Errors:
         levels: Sequence[float],
         learner: Learner,
         by_quantile: bool,
+        sparse: Bools,
     ) -> Errors:
-        """From forecasts of the context's rows by fits that did not see them, and by the last."""
+        """From forecasts of the context's rows by fits that did not see them, and by the last.
+
+        The series marked `sparse` also teach a hurdle.
+        """
         rows, step, unit = context.view.rows, context.view.step, context.unit(held_out)
         actual = context.view.signals.panel.values[rows.target]
         error = (actual - held_out) / unit
@@ -125,7 +143,13 @@ class Errors:
         residual = (actual - fitted) / size
         _, series = np.unique(rows.series, return_inverse=True)
         weight = size / (np.bincount(series, unit) / np.bincount(series))[series]
+        hurdle, own = None, sparse[rows.series]
+        if np.count_nonzero(actual[own]) >= _FEWEST_SALES:
+            hurdle = Hurdle.fit(
+                _with_rate(table, held_out).take(own), actual[own], held_out[own], learner
+            )
         shape = Shape(
+            dispersion=hurdle.dispersion if hurdle else None,
             growth=growth,
             longest_step=int(step.max()),
             bands=tuple(np.median(distance[band]) for band in bands),
@@ -138,10 +162,20 @@ class Errors:
         )
         centred = standard - np.median(standard)
         by_level = [learner.fit(table, centred, at, rough=True) for at in levels if by_quantile]
-        return cls(shape, sizer, by_level)
+        return cls(shape, sizer, by_level, hurdle)
 
-    def around(self, context: Context, centre: Floats) -> tuple[Floats, Floats]:
-        """The mean of each row, and its quantiles as (row, level)."""
+    def around(
+        self,
+        context: Context,
+        centre: Floats,
+        sparse: Bools,
+        counts: Bools,
+        levels: Sequence[float],
+    ) -> tuple[Floats, Floats]:
+        """The mean of each row, and its quantiles as (row, level).
+
+        Series marked `sparse` go by the hurdle, and those marked `counts` get whole numbers.
+        """
         shape, step = self.shape, context.view.step
         seen = np.minimum(step, shape.longest_step)
         size = context.unit(centre) * seen**shape.growth
@@ -156,7 +190,18 @@ class Errors:
         )
         if self.by_level:
             offsets = list(np.sort([size * each.predict(table) for each in self.by_level], axis=0))
-        return centre + mean, (centre + median + context.doubt() * np.array(offsets)).T
+        quantiles = (centre + median + context.doubt() * np.array(offsets)).T
+        whole, own = counts[context.view.rows.series], sparse[context.view.rows.series]
+        if self.hurdle is not None and own.any():
+            quantiles[own] = self.hurdle.quantiles(
+                _with_rate(table, centre).take(own), centre[own], quantiles[own], whole[own], levels
+            )
+        quantiles[whole] = np.round(np.maximum(quantiles[whole], 0))
+        return centre + mean, quantiles
+
+
+def _with_rate(table: Table, centre: Floats) -> Table:
+    return table.with_column("rate", np.log(np.maximum(centre, 1e-6)))
 
 
 def _about_median(errors: Floats, levels: Sequence[float], trust: float) -> Floats:

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from manycast import Bools, Floats, Ints
 from manycast_tabular import covariates, descriptors, history
-from manycast_tabular.covariates import Column
 from manycast_tabular.layout import Base
-from manycast_tabular.learner import Table
+from manycast_tabular.learner import Column, Table
 from manycast_tabular.signals import LOGGED, base_of
 from manycast_tabular.view import Feature, View
 from manycast_tabular.windows import otherwise, quotient
@@ -48,6 +48,17 @@ class Frame:
             frames[0].logged,
         )
 
+    def with_room(self, rows: int) -> Frame:
+        """An unfilled frame of this kind."""
+        matrix = np.empty((rows, len(self.table.names)), np.float32, order="F")
+        return Frame(
+            replace(self.table, matrix=matrix), np.empty(rows), np.empty(rows), self.logged
+        )
+
+    def fill(self, rows: slice, part: Frame) -> None:
+        self.table.matrix[rows] = part.table.matrix
+        self.shift[rows], self.scale[rows] = part.shift, part.scale
+
     def take(self, rows: Ints | Bools) -> Frame:
         table = self.table.take(rows)
         return replace(self, table=table, shift=self.shift[rows], scale=self.scale[rows])
@@ -71,7 +82,7 @@ def _held(distance: Floats) -> Floats:
 def usual_error(view: View, base: Base) -> tuple[Floats, Floats, Floats]:
     """A base's mean absolute one-step error: lately, over all history, and the two combined."""
     target, origin = view.signals.target(base in LOGGED), view.origin
-    _, errors = target.misses("recent" if base == "none" else LOGGED.get(base, base))
+    errors = target.moves if base == "none" else target.misses(LOGGED.get(base, base))[1]
     overall = errors.mean(origin)
     recent = otherwise(errors.mean(origin, view.layout.memory), overall)
     return (
@@ -99,6 +110,9 @@ def frame_of(view: View, base: Base) -> Frame:
     limit = layout.largest if base == "none" else _LARGEST_DISTANCE
 
     def distances(levels: Iterable[Feature], changes: Iterable[Feature]) -> Iterator[Feature]:
+        if base == "none":
+            yield from chain(((name, value + anchor) for name, value in levels), changes)
+            return
         yield from ((name, (value - level) / scale) for name, value in levels)
         yield from ((name, change / scale) for name, change in changes)
 
@@ -139,10 +153,13 @@ def _numbers(features: Iterable[Feature]) -> Iterator[Column]:
 
 def _table(groups: Iterable[tuple[Iterable[Column], float]]) -> Table:
     """Each column is narrowed as it comes, so that only one is ever held in double precision."""
-    columns = [
-        (name, np.clip(values, -limit, limit, out=np.empty(len(values), np.float32)), kind)
-        for group, limit in groups
-        for name, values, kind in group
-    ]
-    names, values, kinds = zip(*columns, strict=True)
-    return Table(np.stack(values).T, names, kinds)
+    with np.errstate(over="ignore"):
+        columns = [
+            (name, values.astype(np.float32), kind, limit)
+            for group, limit in groups
+            for name, values, kind in group
+        ]
+    names, values, kinds, limits = zip(*columns, strict=True)
+    matrix, highest = np.array(values), np.array(limits, np.float32)[:, None]
+    np.maximum(np.minimum(matrix, highest, out=matrix), -highest, out=matrix)
+    return Table(matrix.T, names, kinds)

@@ -11,7 +11,17 @@ from typing import Literal
 import numpy as np
 from pydantic import JsonValue, ValidationError
 
-from manycast import Fitted, Forecast, Future, InputError, Options, Panel, Task, sparse_counts
+from manycast import (
+    Bools,
+    Fitted,
+    Forecast,
+    Future,
+    InputError,
+    Options,
+    Panel,
+    Task,
+    sparse_counts,
+)
 from manycast_tabular import lags, trials
 from manycast_tabular.counts import TwoParts, ZeroInflated
 from manycast_tabular.covariates import pooled_slopes
@@ -112,6 +122,8 @@ class Forecaster(Fitted):
                 task.quantiles,
                 recipe.learner,
                 recipe.by_quantile,
+                _sparse(focus.panel, sparse_counts(focus.panel), recipe.zero_inflated)
+                & recipe.rates,
             )
         newcomers = Newcomers.fit(history, focus.layout, recipe.learner, task)
         state = State(
@@ -202,15 +214,19 @@ class Forecaster(Fitted):
             source = Source(panel, state.layout)
             centre = self.route.forecast(source, rows)
             context = Context.of(View(source.signals, rows), next(iter(state.weights)))
-            shifted, bands = self.errors.around(context, centre)
-            bands = bands.reshape(len(varied), horizon, -1)
-            sparse = sparse_counts(history)
-            bands[sparse] = np.round(np.maximum(bands[sparse], 0))
+            counts = sparse_counts(history)
+            sparse = _sparse(history, counts, state.zero_inflated)
+            shifted, bands = self.errors.around(context, centre, sparse, counts, self.levels)
             # A rate is a mean already.
             mean[varied] = (centre if state.of_rates else shifted).reshape(-1, horizon)
-            quantiles[varied] = bands
+            quantiles[varied] = bands.reshape(len(varied), horizon, -1)
         reason = f"negative values, in a model of {'rates' if state.of_rates else 'logarithms'}"
         return Forecast(mean, quantiles, dict.fromkeys(np.flatnonzero(unfit).tolist(), reason))
+
+
+def _sparse(history: Panel, counts: Bools, zero_inflated: bool) -> Bools:
+    """The series whose zeros have a chance of their own: sparse counts, or any if that is asked."""
+    return counts | (history.reduce(np.fmin, history.values) == 0) if zero_inflated else counts
 
 
 def _lesson(history: Panel, task: Task, recipe: Recipe) -> tuple[Lesson, list[Layout]]:

@@ -15,6 +15,8 @@ from manycast import Bools, Floats, Ints
 Kind = Literal["number", "category", "cycle"]
 """A category is a code from 0 up. A cycle is a position in [0, 1), whose ends meet."""
 
+Column = tuple[str, Floats, Kind]
+
 Goal = Literal["centre", "rate", "spread", "chance"] | float
 """A label's typical value; the mean of a non-negative label; the size of an absolute error; the
 probability that a 0/1 label is 1; or, as a number, the label's quantile at that level."""
@@ -50,7 +52,7 @@ class Table:
         return replace(self, matrix=self.matrix[rows], exposure=exposure)
 
     def with_column(self, name: str, values: Floats) -> Table:
-        matrix = np.column_stack([self.matrix, values.astype(np.float32)])
+        matrix = np.vstack([self.matrix.T, values.astype(np.float32)]).T
         return Table(matrix, (*self.names, name), (*self.kinds, "number"))
 
 

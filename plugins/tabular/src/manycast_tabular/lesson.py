@@ -41,7 +41,7 @@ class Source:
 
     def views(self, rows: Rows) -> Iterator[View]:
         """The rows, which are in the order of their series, a few at a time."""
-        if len(self.panel.values) <= 2 * sampling.BATCH_POINTS:
+        if self._small:
             yield from _chunks(self.signals, rows)
             return
         counts = np.bincount(rows.series, minlength=len(self.panel))
@@ -57,15 +57,25 @@ class Source:
             )
 
     def frames(self, rows: Rows, bases: Iterable[Base]) -> dict[Base, Frame]:
-        return frames_of(self.views(rows), bases)
+        if len(rows) <= _CHUNK_ROWS and self._small:
+            return frames_of(View(self.signals, rows), bases)
+        whole: dict[Base, Frame] = {}
+        start, bases = 0, list(bases)
+        for view in self.views(rows):
+            place = slice(start, start := start + len(view.rows))
+            for base, part in frames_of(view, bases).items():
+                if base not in whole:
+                    whole[base] = part.with_room(len(rows))
+                whole[base].fill(place, part)
+        return whole
+
+    @property
+    def _small(self) -> bool:
+        return len(self.panel.values) <= 2 * sampling.BATCH_POINTS
 
 
-def frames_of(views: Iterable[View], bases: Iterable[Base]) -> dict[Base, Frame]:
-    parts: dict[Base, list[Frame]] = {base: [] for base in bases}
-    for view in views:
-        for base, frames in parts.items():
-            frames.append(frame_of(view, base))
-    return {base: Frame.stack(frames) for base, frames in parts.items()}
+def frames_of(view: View, bases: Iterable[Base]) -> dict[Base, Frame]:
+    return {base: frame_of(view, base) for base in bases}
 
 
 def _chunks(signals: Signals, rows: Rows) -> Iterator[View]:

@@ -51,12 +51,14 @@ class Rows:
         inside = rows.target < history.offsets[rows.series + 1]
         return rows.take(inside), owner[inside]
 
+    def ages(self, history: Panel) -> Ints:
+        """How far each target lies before its series' last point."""
+        return history.offsets[self.series + 1] - 1 - self.target
+
     def ticks(self, history: Panel) -> tuple[Ints, Ints]:
-        """Few ticks that hold every target's, and which one each target has."""
-        age, step = _age(history, self), history.calendar.step
-        if history.shared and len(self) and np.ptp(history.origins) == 0 and age.max() < len(self):
-            return history.origins[0] - step * np.arange(age.max() + 1), age
-        return np.unique(history.origins[self.series] - age * step, return_inverse=True)
+        """The targets' distinct ticks, and which one each target has."""
+        ticks = history.origins[self.series] - self.ages(history) * history.calendar.step
+        return np.unique(ticks, return_inverse=True)
 
 
 def sample_rows(history: Panel, steps: range, most: int, rng: np.random.Generator) -> Rows:
@@ -76,11 +78,12 @@ def sample_rows(history: Panel, steps: range, most: int, rng: np.random.Generato
         target, skipped = np.divmod(drawn, count)
         series = np.searchsorted(history.offsets, target, "right") - 1
         rows = Rows(series, target, steps.start + skipped)
-    usable = (rows.origin >= first_changes(history)[series]) & ~np.isnan(history.values)[target]
-    rows = rows.take(usable)
+    rows = rows.take(rows.origin >= first_changes(history)[series])
+    if (missing := np.isnan(history.values)).any():
+        rows = rows.take(~missing[rows.target])
     if len(rows) > most:
         length = history.lengths[rows.series]
-        weight = np.exp(-_RECENCY * _age(history, rows) / length) / length**_LENGTH_POWER
+        weight = np.exp(-_RECENCY * rows.ages(history) / length) / length**_LENGTH_POWER
         kept = np.argpartition(rng.exponential(size=len(rows)) / weight, most)[:most]
         rows = rows.take(np.sort(kept))
     return rows
@@ -89,8 +92,16 @@ def sample_rows(history: Panel, steps: range, most: int, rng: np.random.Generato
 def first_changes(history: Panel) -> Ints:
     """Where each series first leaves its first value; where it ends, if it never does."""
     seen = ~np.isnan(history.values)
-    start = np.append(history.values, np.nan)[_first(history, seen)]
-    return _first(history, seen & (history.values != history.spread_out(start)))
+    return _first(history, _departed(history, seen))
+
+
+def _departed(history: Panel, seen: Bools) -> Bools:
+    """Which values differ from their series' first."""
+    if not seen.any():
+        return seen
+    start = history.values.take(_first(history, seen), mode="clip")
+    departed: Bools = seen & (history.values != history.spread_out(start))
+    return departed
 
 
 def _first(history: Panel, flags: Bools) -> Ints:
@@ -140,21 +151,16 @@ def batches(points: Ints, rows: Ints) -> Iterator[Ints]:
     yield from np.split(np.arange(len(points)), np.flatnonzero(np.diff(load)) + 1)
 
 
-def _age(history: Panel, rows: Rows) -> Ints:
-    return history.offsets[rows.series + 1] - 1 - rows.target
-
-
 def since_launch(history: Panel) -> Panel:
     """Drop a long flat run at the start of a series that has since left that value for good.
 
     Such a run is time before a launch. It would shrink every scale and pose as a steep trend.
     """
-    seen, change = ~np.isnan(history.values), first_changes(history)
-    first, since = _first(history, seen), history.offsets[1:] - change
-    waited = change - first >= _LEAST_WAIT
+    seen = ~np.isnan(history.values)
+    departed = _departed(history, seen)
+    change = _first(history, departed)
+    since, waited = history.offsets[1:] - change, change - _first(history, seen) >= _LEAST_WAIT
     if not waited.any():
         return history
-    start = np.append(history.values, np.nan)[first]
-    departures = history.reduce(np.add, seen & (history.values != history.spread_out(start)), 0)
-    launched = waited & (departures >= np.maximum(5, 0.8 * since))
+    launched = waited & (history.reduce(np.add, departed, 0) >= np.maximum(5, 0.8 * since))
     return history.tail(np.where(launched, since, history.lengths))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
-from manycast import Bools, Floats, Ints, Panel
+from manycast import Bools, Calendar, Floats, Ints, Panel
+from manycast_tabular.dates import calendar_field, date_positions, fourier_terms
 from manycast_tabular.layout import Base, Layout
+from manycast_tabular.learner import Column
 from manycast_tabular.windows import Cursor, Forked, Grid, Track, otherwise
 
 LOGGED: dict[Base, Base] = {"log": "recent", "log_season": "season"}
@@ -35,15 +37,17 @@ class Target:
 
     def __init__(self, grid: Grid, values: Floats, layout: Layout) -> None:
         self.grid, self.layout = grid, layout
-        observed = np.append(np.flatnonzero(~np.isnan(values)), 0)
-        self.anchor = values[observed[np.searchsorted(observed[:-1], grid.blanks)]]
+        self.anchor = values.take(grid.blanks + 1, mode="clip")
+        if np.isnan(self.anchor).any():
+            observed = np.append(np.flatnonzero(~np.isnan(values)), 0)
+            self.anchor = values[observed[np.searchsorted(observed[:-1], grid.blanks)]]
         self.seen = values - grid.spread_out(self.anchor)
         self.y = Track(grid, grid.filled(self.seen, layout.season))
         self._misses: dict[Base, tuple[Floats, Track]] = {}
 
     @cached_property
     def change(self) -> Floats:
-        return self.seen - self.y.at(self.grid.everywhere, 1)
+        return self.seen - self.grid.before(self.y.values)
 
     @cached_property
     def moves(self) -> Track:
@@ -85,8 +89,22 @@ def base_of(track: Track, base: Base, layout: Layout, origin: Cursor, step: Ints
 
 def one_step_base(track: Track, base: Base, layout: Layout) -> Floats:
     """Each point's base, as it stood one step earlier."""
-    here = track.grid.everywhere
-    return base_of(track, base, layout, here, 1).take(here.index(1))
+    return track.grid.before(base_of(track, base, layout, track.grid.everywhere, 1))
+
+
+def time_columns(calendar: Calendar, ticks: Ints, layout: Layout) -> Iterator[Column]:
+    declared = layout.declared
+    for cycle, position in date_positions(calendar, ticks, layout.dates).items():
+        yield f"date:{cycle}", position, "cycle"
+    for field in declared.calendar:
+        value = calendar_field(calendar, ticks, field)
+        yield f"calendar:{field}", value, "number"
+        if field == "trading_days" and declared.standard:
+            before = calendar_field(calendar, ticks - layout.season * calendar.step, field)
+            yield "calendar:more_trading_days", value - before, "number"
+    for period, harmonics in sorted(declared.fourier.items()):
+        for name, wave in fourier_terms(ticks // calendar.step, period, harmonics):
+            yield name, wave, "number"
 
 
 class Signals:
@@ -128,10 +146,14 @@ class Signals:
         return self.track("past", name, make=filled)
 
     @cached_property
-    def last_observed(self) -> Ints | None:
-        """For each slot; None if no value is missing."""
-        missing = np.isnan(self.values)
-        return self.grid.latest(~missing) if missing.sum() > len(self.panel) else None
+    def last_observed(self) -> Ints:
+        return self.grid.latest(~np.isnan(self.values))
+
+    @cached_property
+    def timetable(self) -> list[Column]:
+        """For series with one origin: the features of each time, counting back from it."""
+        back = self.panel.calendar.step * np.arange(self.panel.lengths.max())
+        return list(time_columns(self.panel.calendar, self.panel.origins[0] - back, self.layout))
 
 
 class Branch:

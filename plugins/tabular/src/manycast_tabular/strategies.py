@@ -48,7 +48,7 @@ class Blocks:
             rollout = Rollout(source.signals, origins, int(rows.step.max()), self.block)
             for stage in range(rollout.blocks):
                 blend, view = self.stages[min(stage, len(self.stages) - 1)], rollout.view()
-                rollout.advance(view, blend.predict(frames_of([view], blend.weights)))
+                rollout.advance(view, blend.predict(frames_of(view, blend.weights)))
             return rollout.values[which, rows.step - 1]
         forecast = np.empty(len(rows))
         stages = np.minimum((rows.step - 1) // self.block, len(self.stages) - 1)
@@ -114,7 +114,7 @@ def _chained(lesson: Lesson, block: int) -> list[Blend]:
     rollout, stages = Rollout(lesson.focus.signals, origins, lesson.horizon, block), []
     for _ in range(rollout.blocks):
         view = rollout.view()
-        frames, usable = frames_of([view], lesson.weights), lesson.teachable(view.rows)
+        frames, usable = frames_of(view, lesson.weights), lesson.teachable(view.rows)
         stages.append(lesson.fit(taken(frames, usable), _actual(lesson, view.rows.target[usable])))
         # A fit's forecasts of its own rows hold some of the answer, which the next would trust.
         careful = lesson.withheld is None and len(stages) < rollout.blocks
@@ -133,7 +133,7 @@ def _demonstrated(lesson: Lesson) -> Blend:
         rollout = Rollout(lesson.focus.signals, origins, lesson.horizon, 1)
         for _ in range(rollout.blocks):
             view = rollout.view()
-            frames = frames_of([view], lesson.weights)
+            frames = frames_of(view, lesson.weights)
             usable = lesson.teachable(view.rows) & (view.rows.step > 1)
             for base, frame in taken(frames, usable).items():
                 gathered[base].append(frame)

@@ -33,7 +33,7 @@ class View:
     def origin(self) -> Cursor:
         """The last observed value. A silent series is forecast from there, further ahead."""
         origin = self.signals.grid.cursor(self.rows.series, self.rows.origin)
-        if self.signals.last_observed is None:
+        if not np.isnan(self.signals.values.take(origin.slot)).any():
             return origin
         slot = np.maximum(self.signals.last_observed[origin.slot], origin.blank + 1)
         return Cursor(slot, origin.blank)

@@ -40,6 +40,8 @@ class Grid:
 
     def running_total(self, column: Floats, decay: float = 1.0) -> Floats:
         """Sums that restart with each series, so that a huge one cannot blur the next."""
+        if decay == 1 and isinstance(self._blocks[0][0], slice):
+            return column.reshape(self._blocks[0][1]).cumsum(axis=1).ravel()
         totals = np.empty(self.size)
         for slots, shape in self._blocks:
             block = column[slots].reshape(shape)
@@ -58,8 +60,24 @@ class Grid:
         here = self.everywhere
         return np.maximum.accumulate(np.where(flags, here.slot, here.blank))
 
+    def complete(self, column: Floats) -> bool:
+        return np.count_nonzero(np.isnan(column)) == len(self.blanks)
+
+    def before(self, column: Floats) -> Floats:
+        """Each slot's predecessor in its series."""
+        earlier = np.append(np.nan, column[:-1])
+        earlier[self.blanks] = np.nan
+        return earlier
+
+    @cached_property
+    def ages(self) -> Floats:
+        """How many points each series has had by each slot."""
+        return np.arange(self.size, dtype=np.float64) - self.spread_out(self.blanks.astype(float))
+
     def filled(self, column: Floats, season: int) -> Floats:
         """Fill each gap from the past: at the same point of the season, or else the last value."""
+        if self.complete(column):
+            return column
         column = column.copy()
         for lag in (season, 1):
             gaps = np.flatnonzero(np.isnan(column))
@@ -191,7 +209,9 @@ class Track:
 
     def _summed(self, decay: float) -> tuple[Floats, Floats]:
         known, total = ~np.isnan(self.values), self.grid.running_total
-        return total(np.where(known, self.values, 0), decay), total(known.astype(np.float64), decay)
+        complete = decay == 1 and known.sum() + len(self.grid.blanks) == len(known)
+        counts = self.grid.ages if complete else total(known.astype(np.float64), decay)
+        return total(np.where(known, self.values, 0), decay), counts
 
 
 Rule = Callable[[Track, Cursor], Floats]
