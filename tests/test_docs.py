@@ -2,9 +2,13 @@
 
 import re
 import runpy
+import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+from ruamel.yaml import YAML
 
 import manycast
 from support import EVERY_BACKEND
@@ -40,8 +44,22 @@ def test_the_readme_shows_the_example_as_it_is():
         for path in sorted((ROOT / "specs").glob("*.yaml"))
     ],
 )
-def test_example_specs_check(path):
+def test_example_specs_check(path, tmp_path):
+    spec = YAML(typ="safe").load(path)
+    if "path" in spec["data"]:
+        write_table_for(spec, tmp_path / spec["data"]["path"])
+        path = shutil.copy(path, tmp_path)
     assert "Delivered" in manycast.check(path)
+
+
+def write_table_for(spec, path):
+    """A generated table with the columns of a spec that is written for the user's own file."""
+    data, dates = spec["data"], pd.date_range("2020-01-01", periods=200)
+    table = pd.DataFrame({data["time"]: dates, data["target"]: np.arange(200.0) % 7})
+    table[list({*data["id"], *data.get("static", ())})] = "a"
+    table[data.get("known", [])] = 1.0
+    table.loc[200 - spec["horizon"] :, data["target"]] = np.nan
+    getattr(table, f"to_{path.suffix[1:]}")(path)
 
 
 @pytest.mark.parametrize("name", ["usage.md", "plugins.md"])

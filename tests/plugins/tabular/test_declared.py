@@ -29,6 +29,8 @@ DECLARED = Declared(
     ewm={"mean": (0.1, 0.6), "std": (0.3,)},
     calendar=(*FIELDS, "week"),
     fourier={7: 1, 30.5: 2},
+    events=True,
+    descriptors=True,
 )
 
 

@@ -149,7 +149,13 @@ def test_nothing_after_the_origin_reaches_a_feature(base):
         known={"x": np.where(points > 33 + 6, 99.0, panel.known["x"])},
     )
     every = ("mean", "std", "min", "max")
-    declared = Declared(rolling=dict.fromkeys(every, (5,)), expanding=every, ewm={"std": [0.3]})
+    declared = Declared(
+        events=True,
+        descriptors=True,
+        rolling=dict.fromkeys(every, (5,)),
+        expanding=every,
+        ewm={"std": [0.3]},
+    )
     layout = Layout.choose(panel, Task(6, seasons=(4, 12)), declared)
     layout = layout.model_copy(update={"usual": {"x": 0.0}, "positive": ("x",)})
     before, after = (Source(each, layout).frames(rows, [base])[base] for each in (panel, changed))

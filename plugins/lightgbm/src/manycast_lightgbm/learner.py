@@ -108,7 +108,7 @@ class Boosting:
             settings["learning_rate"], settings["num_iterations"] = pace
         trees = settings.pop("num_iterations")
         limits = None
-        if settings.get("linear_tree") in (True, "true"):
+        if _linear(settings):
             settings = {"linear_lambda": _LINEAR_LAMBDA} | settings
             limits = Limits.learn(table, label)
             table = limits.held(table)
@@ -132,18 +132,23 @@ class Boosting:
         if goal == "chance" and rough:
             return _CHANCE | {"min_data_in_leaf": big_leaf_rows(rows)}
         leaf, objective = leaf_rows(rows), objective_for(goal, self.objective)
+        weighted = objective == "huber" and not _linear(self.parameters)
         return {
             "objective": objective,
             "num_leaves": int(np.clip(rows // 200, 7, 31)),
             # LightGBM counts rows by their weight, and under Huber's loss those of a rare, large
             # effect weigh next to nothing: any floor would keep them from a leaf of their own.
-            "min_data_in_leaf": 1 if objective == "huber" else leaf,
+            "min_data_in_leaf": 1 if weighted else leaf,
             "min_data_per_group": leaf,
             "cat_smooth": min(leaf, 10),
             # Without this, LightGBM ignores `bagging_fraction`.
             "bagging_freq": int("bagging_fraction" in self.parameters),
             **self.parameters,
         }
+
+
+def _linear(parameters: Mapping[str, Value]) -> bool:
+    return parameters.get("linear_tree") in (True, "true")
 
 
 def fixed(seed: int, threads: int) -> dict[str, Any]:

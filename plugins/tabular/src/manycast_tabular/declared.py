@@ -34,9 +34,11 @@ class Declared(Options):
     fourier: dict[Period, Annotated[PositiveInt, Field(le=100)]] = Field(default_factory=dict)
     """How many harmonics for each period, in steps. Those above the Nyquist limit are left out."""
     events: bool | None = None
-    """Time since release, the last sale and each known column's last event. As `standard`."""
+    """Time since release, the last sale and each known column's last event. Standard, given
+    200 points."""
     descriptors: bool | None = None
-    """Strength of trend and season, autocorrelation, entropy and sparsity. As `standard`."""
+    """Strength of trend and season, autocorrelation, entropy and sparsity. Standard, given ten
+    series."""
     groups: tuple[str, ...] = ()
     """Static categories. Each gives the lagged target of the series' group, and each price against
     the group's. A series' forecast then depends on the others in the table."""

@@ -28,6 +28,7 @@ _MOST_BANDS = 8
 # Keeps a size above zero, relative to the mean error, where the fit is exact.
 _LEAST_SIZE = 1e-3
 _FEWEST_SALES = 200
+_YOUNG_SERIES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +58,12 @@ class Context:
         table = self.frame.table.with_column("centre", self.frame.label(centre))
         return table.with_column("centre_level", _distance(centre, self.unit(centre)))
 
-    def doubt(self) -> Floats:
+    def doubt(self, seasonal: bool) -> Floats:
         """How much to widen intervals for a scale that was measured on few points."""
-        return 1 + 2 / np.maximum(self.view.signals.target().moves.count(self.view.origin), 1)
+        changes = np.maximum(self.view.signals.target().moves.count(self.view.origin), 1)
+        unseen = np.maximum(1 - (changes + 1) / self.view.layout.season, 0)
+        # Part of a season says little of how far the rest of it swings.
+        return (1 + 2 / changes) * (1 + seasonal * unseen)
 
 
 class Shape(Options):
@@ -74,6 +78,7 @@ class Shape(Options):
     medians: tuple[float, ...] = (0.0,)
     quantiles: tuple[tuple[float, ...], ...]
     """Less the median, as (level, band)."""
+    seasonal_doubt: bool = False
     dispersion: float | None = None
     """That of the hurdle, if there is one."""
     by_quantile: bool = False
@@ -143,12 +148,16 @@ class Errors:
         residual = (actual - fitted) / size
         _, series = np.unique(rows.series, return_inverse=True)
         weight = size / (np.bincount(series, unit) / np.bincount(series))[series]
+        # Where many series are that young, the sizes have learned what it costs.
+        young = context.doubt(True) > context.doubt(False)
+        young &= rows.ages(context.view.signals.panel) < 2 * context.view.layout.season
         hurdle, own = None, sparse[rows.series]
         if np.count_nonzero(actual[own]) >= _FEWEST_SALES:
             hurdle = Hurdle.fit(
                 _with_rate(table, held_out).take(own), actual[own], held_out[own], learner
             )
         shape = Shape(
+            seasonal_doubt=len(np.unique(rows.series[young])) < _YOUNG_SERIES,
             dispersion=hurdle.dispersion if hurdle else None,
             growth=growth,
             longest_step=int(step.max()),
@@ -190,7 +199,7 @@ class Errors:
         )
         if self.by_level:
             offsets = list(np.sort([size * each.predict(table) for each in self.by_level], axis=0))
-        quantiles = (centre + median + context.doubt() * np.array(offsets)).T
+        quantiles = (centre + median + context.doubt(shape.seasonal_doubt) * np.array(offsets)).T
         whole, own = counts[context.view.rows.series], sparse[context.view.rows.series]
         if self.hurdle is not None and own.any():
             quantiles[own] = self.hurdle.quantiles(

@@ -22,6 +22,7 @@ _LONGEST_WINDOW = 48
 # A known column has events if it holds one value at least this share of the time.
 _USUAL_SHARE = 0.5
 _SMOOTHING = (0.5, 0.2, 0.05)
+_FEWEST_POINTS, _FEWEST_SERIES = 200, 10
 _POINTS_TO_JUDGE = 50_000
 
 
@@ -69,8 +70,14 @@ class Layout(Options):
         longer = {
             max(round(cycle / season), 1) * season for cycle in task.seasons if cycle < length
         }
-        settled = dict.fromkeys(("events", "descriptors"), standard)
-        settled = {key: on for key, on in settled.items() if getattr(declared, key) is None}
+        # Among few series or points, these say little but the time, and a fit would follow it.
+        enough = {
+            "events": len(history.values) >= _FEWEST_POINTS,
+            "descriptors": len(history) >= _FEWEST_SERIES,
+        }
+        settled = {
+            key: standard and enough[key] for key in enough if getattr(declared, key) is None
+        }
         fields = declared.calendar
         if standard and has_trading_days(history):
             fields = tuple(dict.fromkeys((*fields, "trading_days")))
