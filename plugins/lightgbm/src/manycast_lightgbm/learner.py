@@ -156,9 +156,10 @@ def fixed(seed: int, threads: int) -> dict[str, Any]:
     return {
         "seed": seed % 2**31,
         "num_threads": threads,
-        # Together these make the trees the same for any number of threads.
+        # Together these make the trees the same for any number of threads. Going by rows is
+        # quicker, but sums in the same order as by columns only on one thread.
         "deterministic": True,
-        "force_col_wise": True,
+        "force_row_wise" if threads == 1 else "force_col_wise": True,
         "feature_pre_filter": False,
         "metric": "none",
         "verbosity": -1,
