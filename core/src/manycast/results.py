@@ -43,10 +43,16 @@ class Run:
         return self.trained.spec
 
     @property
+    def details(self) -> dict[str, dict[str, Any]]:
+        """What each model behind the forecast reports of its fit."""
+        return {name: learned.details for name, learned in self.trained.models.items()}
+
+    @property
     def weights(self) -> dict[str, Any]:
         """For each ensemble behind the forecast, its members' weights."""
-        details = {name: learned.details for name, learned in self.trained.models.items()}
-        return {name: facts["weights"] for name, facts in details.items() if "weights" in facts}
+        return {
+            name: facts["weights"] for name, facts in self.details.items() if "weights" in facts
+        }
 
     def predict(
         self, data: pd.DataFrame, future: pd.DataFrame | None = None, *, progress: bool = True

@@ -130,6 +130,45 @@ def test_two_parts_learn_the_chance_and_the_size_of_demand(tmp_path):
     assert_allclose(np.median(result.quantiles, axis=0), [[0, 0, 10], [0, 9, 14]], atol=1)
 
 
+def test_a_recursion_does_not_take_its_own_steps_for_a_run_without_sales():
+    rng = np.random.default_rng(0)
+    in_stock = np.repeat(rng.random((30, 10)) < 0.7, 20, axis=1)
+    in_stock[:, -20:] = True
+    features = {"standard": False, "events": True}
+    model = LightGBM(
+        strategy="recursive", base="none", features=features, trees=50, learning_rate=0.2
+    )
+    mean = forecast(model, Panel.of(in_stock * (1.0 + rng.poisson(5, in_stock.shape))), 10).mean
+    assert_allclose(mean.mean(axis=0), 6, rtol=0.2)
+
+
+@pytest.mark.parametrize("strategy", ["stepwise", "recursive", "chained"])
+def test_a_series_that_has_gone_silent_keeps_to_its_trend(strategy):
+    values = 100 + 10 * np.arange(60) + np.random.default_rng(0).normal(0, 2, (3, 60))
+    values[0, -6:] = np.nan
+    result = forecast(Linear(strategy=strategy, base="season"), Panel.of(values), 3)
+    assert_allclose(result.mean[0], [700, 710, 720], atol=15)
+
+
+def test_zeros_before_a_first_sale_do_not_upset_a_model_of_logarithms():
+    values = np.random.default_rng(0).lognormal(3, 0.1, (6, 40))
+    values[0, 0], values[1, :-1] = 0, [np.nan] * 37 + [0, 0]
+    assert forecast(Linear(effects="multiplicative"), Panel.of(values), 3).finite().all()
+
+
+@pytest.mark.parametrize("strategy", ["stepwise", "dfml"])
+def test_three_points_give_a_modest_forecast_with_some_width(strategy):
+    result = forecast(Linear(strategy=strategy), Panel.of([[1, 3, 2], [4, 4, 5]]), 6)
+    assert np.abs(result.mean - 3).max() < 10
+    assert (np.ptp(result.quantiles, axis=-1) > 0.5).all()
+
+
+@pytest.mark.parametrize("sales", [[30, 35], [30, 35, 33]])
+def test_a_launch_of_a_few_days_is_forecast_at_its_new_level(sales):
+    result = run(table({"a": [0] * 27 + sales, "b": 20 + np.arange(30) % 3}, "D"), "linear", 3)
+    assert result.forecast["mean"][:3].between(20, 50).all()
+
+
 def test_a_backtest_chooses_the_lags_that_matter():
     y = np.random.default_rng(0).normal(size=(4, 400))
     for t in range(11, 400):

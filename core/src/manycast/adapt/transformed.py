@@ -54,7 +54,10 @@ class Transformed(Model):
                 f"no series is left after its transforms ({history.name(min(chain.failures))}: "
                 f"{chain.failures[min(chain.failures)]}). Change or remove them."
             )
-        self.inner.check(chain.history, self.inner_task(task))
+        try:
+            self.inner.check(chain.history, self.inner_task(task))
+        except InputError as error:
+            raise InputError(f"after its transforms, {error}") from None
 
     def fit(self, history: Panel, task: Task) -> Fitted:
         chain = self.forward(history, Future.none(history), task)

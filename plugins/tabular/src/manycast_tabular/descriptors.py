@@ -28,7 +28,6 @@ def basics(view: View) -> Iterator[Feature]:
 def elapsed(view: View) -> Iterator[Feature]:
     """Steps to the target from the first and the last value that was not zero."""
     signals, origin = view.signals, view.origin
-    ahead = view.target.slot - origin.slot
 
     def releases() -> Floats:
         slots = np.where(np.abs(signals.values) > 0, signals.grid.everywhere.slot, np.nan)
@@ -36,7 +35,8 @@ def elapsed(view: View) -> Iterator[Feature]:
 
     yield "since_release", view.target.slot - signals.track("release", make=releases).at(origin)
     if not view.layout.declared.standard:
-        yield "since_sale", (_since_sale(view) + ahead).astype(np.float64)
+        # Steps that a rollout has forecast are not steps without a sale.
+        yield "since_sale", _since_sale(view) + view.step
 
 
 def descriptors(view: View) -> Iterator[Feature]:

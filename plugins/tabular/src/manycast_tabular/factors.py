@@ -77,7 +77,7 @@ def _standard(values: Floats, centres: Floats, units: Floats) -> Floats:
 
 def _as_panel(factors: Floats, like: Panel) -> Panel:
     origins = np.full(len(factors), like.origins[0])
-    return replace(Panel.of(list(factors)), origins=origins, calendar=like.calendar)
+    return replace(Panel.of(list(factors.round(10))), origins=origins, calendar=like.calendar)
 
 
 def _fading(rest: Floats, horizon: int) -> tuple[Floats, Floats]:

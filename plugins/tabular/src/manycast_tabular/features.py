@@ -84,6 +84,9 @@ def usual_error(view: View, base: Base) -> tuple[Floats, Floats, Floats]:
     target, origin = view.signals.target(base in LOGGED), view.origin
     errors = target.moves if base == "none" else target.misses(LOGGED.get(base, base))[1]
     overall = errors.mean(origin)
+    if base in LOGGED:
+        # Zeros before a first sale have no logarithm, and so leave no error to go by.
+        overall = np.where(overall > 0, overall, view.layout.log_unit)
     recent = otherwise(errors.mean(origin, view.layout.memory), overall)
     return (
         recent,

@@ -40,6 +40,8 @@ from manycast_tabular.view import View
 
 _STATE_FILE = "tabular.json"
 _SHAPES = 6
+# Fewer teach nothing, and their errors may all be zero by chance.
+_FEWEST_TARGETS = 4
 _FOCUS_POINTS, _FEWEST_IN_FOCUS = 250_000, 20
 
 
@@ -110,6 +112,8 @@ class Forecaster(Fitted):
         if recipe.strategy != "stepwise":
             trial = trials.on_paths(lesson, teach)
         focus, rows = lesson.focus, trial.rows
+        if len(np.unique(rows.target)) < _FEWEST_TARGETS:
+            rows = rows.take(slice(0))
         route: Blocks | Paths = Blocks([Blend(lesson.weights, {})], 1, False)
         errors = Errors.assumed(task.quantiles)
         if len(rows):
@@ -180,7 +184,7 @@ class Forecaster(Fitted):
 
     def predict(self, history: Panel, future: Future) -> Forecast:
         layout, horizon = self.state.layout, future.horizon
-        history = since_launch(history)
+        short, history = history.observed < FEWEST_VALUES, since_launch(history)
         history, future = with_groups(history, future, layout.declared.groups, self.state.prices)
         new = np.flatnonzero(history.observed < FEWEST_VALUES)
         known = np.flatnonzero(history.observed >= FEWEST_VALUES)
@@ -193,7 +197,11 @@ class Forecaster(Fitted):
             cold = self.newcomers.predict(history.take(new), future.take(new), layout, self.levels)
             parts.append((new, cold))
         elif len(new):
-            parts.append((new, Forecast.failed(len(new), horizon, "too short")))
+            # A fallback would see the time before a launch, and repeat that.
+            launched, unseen = new[~short[new]], new[short[new]]
+            level = np.repeat(history.mean(history.values)[launched, None], horizon, axis=1)
+            parts.append((launched, Forecast.normal(level, np.abs(level) / 2, self.levels)))
+            parts.append((unseen, Forecast.failed(len(unseen), horizon, "too short")))
         return Forecast.assemble(len(history), horizon, parts)
 
     def _predict(self, history: Panel, future: Future) -> Forecast:

@@ -81,7 +81,7 @@ class Paths:
         frame, start = (source.frames(part, [self.base])[self.base] for part in (rows, origins))
         label = np.zeros(len(rows))
         for shape, mixer in zip(self.shapes, self.mixers, strict=True):
-            label += mixer.predict(start.table)[which] * shape[rows.step - 1]
+            label += mixer.predict(start.table)[which] * shape.take(rows.step - 1, mode="clip")
         if self.drivers is not None:
             label += self.drivers.predict(_about_the_step(frame.table))
         return frame.restore(label)

@@ -18,6 +18,7 @@ _BLOCK = 4
 _RECENCY = 1.0
 _LENGTH_POWER = 0.5
 _LEAST_WAIT = 24
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,11 +97,11 @@ def first_changes(history: Panel) -> Ints:
 
 
 def _departed(history: Panel, seen: Bools) -> Bools:
-    """Which values differ from their series' first."""
+    """Which values differ from their series' first, by more than rounding."""
     if not seen.any():
         return seen
-    start = history.values.take(_first(history, seen), mode="clip")
-    departed: Bools = seen & (history.values != history.spread_out(start))
+    start = history.spread_out(history.values.take(_first(history, seen), mode="clip"))
+    departed: Bools = seen & (np.abs(history.values - start) > _ROUNDING * np.abs(start))
     return departed
 
 
@@ -126,7 +127,10 @@ def time_folds(history: Panel, horizon: int, folds: int) -> Ints:
 
 
 def future_rows(history: Panel, future: Future) -> tuple[Panel, Rows]:
-    """The panel run on over the horizon, and a row for each series and step, in that order."""
+    """The panel run on over the horizon, and a row for each series and step, in that order.
+
+    A silent series is forecast from its last observed value, that many steps further ahead.
+    """
     horizon = future.horizon
     ends = np.repeat(history.offsets[1:], horizon)
 
@@ -142,7 +146,8 @@ def future_rows(history: Panel, future: Future) -> tuple[Panel, Rows]:
         past={name: run_on(column) for name, column in history.past.items()},
     )
     series, skipped = np.divmod(np.arange(len(ends)), horizon)
-    return longer, Rows(series, ends + np.arange(len(ends)), skipped + 1)
+    silence = np.nan_to_num(history.silence(), posinf=0).astype(np.int64)
+    return longer, Rows(series, ends + np.arange(len(ends)), skipped + 1 + silence[series])
 
 
 def batches(points: Ints, rows: Ints) -> Iterator[Ints]:
@@ -162,5 +167,7 @@ def since_launch(history: Panel) -> Panel:
     since, waited = history.offsets[1:] - change, change - _first(history, seen) >= _LEAST_WAIT
     if not waited.any():
         return history
-    launched = waited & (history.reduce(np.add, departed, 0) >= np.maximum(5, 0.8 * since))
+    launched = waited & (
+        history.reduce(np.add, departed, 0) >= np.maximum(np.clip(since, 2, 5), 0.8 * since)
+    )
     return history.tail(np.where(launched, since, history.lengths))

@@ -43,7 +43,9 @@ class Blocks:
     rolled: bool
 
     def forecast(self, source: Source, rows: Rows) -> Floats:
-        if self.rolled and len(rows):
+        # One stage reaches a silent series' further steps by going on from its own forecasts.
+        further = len(self.stages) == 1 and rows.step.max(initial=0) > source.layout.horizon
+        if len(rows) and (self.rolled or (further and self.block == source.layout.horizon)):
             origins, which = rows.origins()
             rollout = Rollout(source.signals, origins, int(rows.step.max()), self.block)
             for stage in range(rollout.blocks):

@@ -31,7 +31,7 @@ class View:
 
     @cached_property
     def origin(self) -> Cursor:
-        """The last observed value. A silent series is forecast from there, further ahead."""
+        """The last observed value, which lies before the rows' own origin if that is in a gap."""
         origin = self.signals.grid.cursor(self.rows.series, self.rows.origin)
         if not np.isnan(self.signals.values.take(origin.slot)).any():
             return origin
