@@ -1,6 +1,6 @@
 """Every multi-step strategy of `lightgbm`, on the newest fold of a spec's data.
 
-    python tests/benchmarks/strategies.py SPEC...
+python tests/benchmarks/strategies.py SPEC...
 """
 
 import sys

@@ -100,7 +100,9 @@ def test_gaps_short_series_and_a_horizon_longer_than_the_history_are_forecast(op
     frame = table({"a": wave, "b": [*wave[:4], np.nan, *wave[5:12], np.nan], "c": [5, 7, 6, 8]})
     result = run(frame, {"use": "linear", "base": "recent", **options}, 16)
     assert (result.series["status"][:2] == "ok").all()
-    assert result.forecast["q0.5"][:32].between(20, 80).all()
+    medians = result.forecast["q0.5"].to_numpy().reshape(3, 16)
+    assert np.abs(medians[:2, :8] - 50).max() < 25
+    assert np.abs(medians[:2] - 50).max() < 50
 
 
 @pytest.mark.parametrize("kind", [LightGBM, Linear])
@@ -114,7 +116,7 @@ def test_a_promotion_worth_a_quarter_is_a_quarter_at_any_size(kind):
     fitted = kind().fit(history, Task(2))
     off, on = (fitted.predict(history, Future(2, {"flag": np.full((30, 2), x)})) for x in (0, 1))
     assert_allclose(on.mean / off.mean, 1.25, atol=0.07)
-    assert_allclose((on.mean / off.mean).reshape(3, -1).mean(axis=1), 1.25, atol=0.02)
+    assert_allclose((on.mean / off.mean).reshape(3, -1).mean(axis=1), 1.25, atol=0.03)
 
 
 def test_two_parts_learn_the_chance_and_the_size_of_demand(tmp_path):

@@ -69,7 +69,7 @@ def lay_out(
 
     def on_grid(column: Floats) -> Floats:
         if len(points) == offsets[-1]:
-            return column[before]
+            return np.asarray(column[before])
         laid = np.full(offsets[-1], np.nan)
         laid[points] = column[before]
         return laid

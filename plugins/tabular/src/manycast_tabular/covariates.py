@@ -57,7 +57,7 @@ def pooled_slopes(signals: Signals, base: Base) -> dict[str, tuple[float, float]
     priors = {}
     for name in names:
         products, sizes = (track.values for track in _slope_terms(signals, name, base))
-        points = max(np.count_nonzero(~np.isnan(sizes)), 1) / _POINTS_TO_TRUST
+        points = max(int((~np.isnan(sizes)).sum()), 1) / _POINTS_TO_TRUST
         priors[name] = float(np.nansum(products) / points), float(np.nansum(sizes) / points)
     return priors
 

@@ -63,7 +63,8 @@ class Context:
         changes = np.maximum(self.view.signals.target().moves.count(self.view.origin), 1)
         unseen = np.maximum(1 - (changes + 1) / self.view.layout.season, 0)
         # Part of a season says little of how far the rest of it swings.
-        return (1 + 2 / changes) * (1 + seasonal * unseen)
+        doubt: Floats = (1 + 2 / changes) * (1 + seasonal * unseen)
+        return doubt
 
 
 class Shape(Options):

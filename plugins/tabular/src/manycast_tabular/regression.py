@@ -66,4 +66,6 @@ class Regression:
             return solvers.quantile(terms, label, 0.5, self.penalty)
         if self.centre == "mean":
             return solvers.ridge(terms, label, equal, self.penalty)
-        return solvers.robust_ridge(terms, label, self.penalty)
+        # With more terms than rows, any errors can be fitted exactly, so hold the slopes harder.
+        crowding = max(terms.shape[1] / len(label), 1) ** 2
+        return solvers.robust_ridge(terms, label, self.penalty * crowding)

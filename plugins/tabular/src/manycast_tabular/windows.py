@@ -61,7 +61,7 @@ class Grid:
         return np.maximum.accumulate(np.where(flags, here.slot, here.blank))
 
     def complete(self, column: Floats) -> bool:
-        return np.count_nonzero(np.isnan(column)) == len(self.blanks)
+        return int(np.count_nonzero(np.isnan(column))) == len(self.blanks)
 
     def before(self, column: Floats) -> Floats:
         """Each slot's predecessor in its series."""
