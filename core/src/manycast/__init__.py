@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from manycast.calendar import Ints as Ints
     from manycast.contracts import Capabilities as Capabilities
     from manycast.contracts import Changed as Changed
+    from manycast.contracts import Chosen as Chosen
     from manycast.contracts import Dataset as Dataset
     from manycast.contracts import DirectModel as DirectModel
     from manycast.contracts import Evaluator as Evaluator
@@ -55,7 +56,7 @@ _HOMES = {
     "distribution": "from_quantile_grid",
     "api": "backtest check load run",
     "calendar": "Calendar Ints",
-    "contracts": "Capabilities Changed Dataset DirectModel Evaluator Executor Fitted Model "
+    "contracts": "Capabilities Changed Chosen Dataset DirectModel Evaluator Executor Fitted Model "
     "Outcomes Reconciler Record Task Transform Work",
     "counts": "count_quantiles sparse_counts",
     "errors": "InputError ManycastError ModelError suggest",

@@ -279,5 +279,19 @@ Covariates = Callable[[Any, Panel, Future], tuple[Panel, Future]]
 """Adds known covariates to both, given the value of its key under `data`. It is called once for
 all folds, so it must not read the target or past covariates."""
 
-Preset = Callable[[Panel, Task], Mapping[str, Mapping[str, Any]]]
-"""Chooses the spec's `models` from the data. The last one is delivered."""
+Entries = Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """What a preset settles, as it would be written in a spec."""
+
+    models: Entries
+    """The last one is delivered."""
+    backtest: Mapping[str, Any] = field(default_factory=dict)
+    """Used unless the spec has a `backtest` of its own."""
+    notes: Sequence[str] = ()
+
+
+Preset = Callable[[Panel, Task], Chosen | Entries]
+"""Chooses from the data: the spec's `models` alone, or more."""

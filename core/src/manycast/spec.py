@@ -64,6 +64,8 @@ class DataSpec(Options):
     """Covariates with one value per series, such as a region."""
     categorical: Names = ()
     """Covariates to take as labels although they hold numbers."""
+    value: str | None = None
+    """A numeric covariate, such as a price, that says what a unit is worth in weighted scores."""
     future: str | None = None
     """A file with the known covariates for the horizon. Rows with an empty target also serve."""
     frequency: str | None = None

@@ -12,6 +12,7 @@ from typing import Any
 from manycast.adapt.transformed import Transformed
 from manycast.contracts import (
     Capabilities,
+    Chosen,
     Evaluator,
     Executor,
     Model,
@@ -23,7 +24,7 @@ from manycast.options import configure
 from manycast.panel import Panel
 from manycast.quiet import quiet
 from manycast.registry import Kind, Registry, resolve
-from manycast.spec import Choice, ModelSpec, Spec
+from manycast.spec import BacktestSpec, Choice, ModelSpec, Spec
 
 YARDSTICK = "seasonal_naive"
 """On every leaderboard, and the last fallback."""
@@ -96,12 +97,19 @@ def task_of(spec: Spec) -> Task:
     return Task(spec.horizon, spec.quantiles, spec.data.seasons or (1,), spec.seed)
 
 
-def with_models(spec: Spec, registry: Registry, history: Panel) -> Spec:
+def with_models(spec: Spec, registry: Registry, history: Panel, notes: list[str]) -> Spec:
     """Expand the preset."""
     name = spec.preset or "default"
-    chosen = registry.get("preset", name, "preset")(history, task_of(spec))
-    models = {key: configure(ModelSpec, entry, f"preset {name}") for key, entry in chosen.items()}
-    return spec.model_copy(update={"models": models, "preset": None})
+    preset, place = registry.get("preset", name, "preset"), f"preset {name}"
+    with _asking(place):
+        chosen = preset(history, task_of(spec))
+    chosen = chosen if isinstance(chosen, Chosen) else Chosen(chosen)
+    notes += chosen.notes
+    models = {key: configure(ModelSpec, entry, place) for key, entry in chosen.models.items()}
+    backtest = spec.backtest
+    if not backtest.model_fields_set:
+        backtest = configure(BacktestSpec, chosen.backtest, place)
+    return spec.model_copy(update={"models": models, "preset": None, "backtest": backtest})
 
 
 def with_pins(spec: Spec, registry: Registry, folder: Path) -> Spec:

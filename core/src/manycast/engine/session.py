@@ -69,7 +69,7 @@ class Session:
         spec = with_window(spec.model_copy(update={"data": data.spec}), data.history, data.notes)
         history = windowed(data.history, spec)
         if not spec.models:
-            spec = with_pins(with_models(spec, registry, history), registry, folder)
+            spec = with_pins(with_models(spec, registry, history, data.notes), registry, folder)
         plan = make_plan(spec, registry)
         check_against(plan, history)
         return cls(plan, _with_totals(plan, data))

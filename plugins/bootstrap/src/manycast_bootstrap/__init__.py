@@ -1,0 +1,1 @@
+"""Sample paths for manycast: the residual bootstrap and bagged ETS."""

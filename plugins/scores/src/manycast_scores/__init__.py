@@ -1,0 +1,1 @@
+"""Probabilistic, relative and weighted scores for manycast."""
