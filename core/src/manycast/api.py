@@ -43,6 +43,8 @@ def finish(session: Session, registry: Registry, progress: bool) -> Run:
         trained,
         versions,
         registry,
+        prediction.paths,
+        prediction.split_scores,
     )
 
 

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import JsonValue
 
+from manycast import pooling
 from manycast.calendar import Ints
 from manycast.forecast import Forecast
 from manycast.options import Options
 from manycast.panel import Floats, Future, Panel
+
+if TYPE_CHECKING:
+    from manycast.spec import Spec
 
 Result = TypeVar("Result")
 
@@ -36,16 +40,36 @@ class Outcomes:
     fold: Ints
     levels: tuple[float, ...]
     """The quantile levels of the forecasts that these outcomes judge."""
+    value: Floats | None = None
+    """With `data.value`: what a unit is worth, as (row, horizon). NaN is unknown."""
+    baseline: Forecast | None = None
+    """On the leaderboard: seasonal naive's forecast of the same points."""
+    ids: Sequence[str] = ()
+    """The `Panel.ids` of the run's series, which `series` indexes."""
 
     def take(self, rows: Ints) -> Outcomes:
-        return Outcomes(
-            self.actual[rows],
-            self.scale[rows],
-            self.squared_scale[rows],
-            self.series[rows],
-            self.fold[rows],
-            self.levels,
+        return replace(
+            self,
+            actual=self.actual[rows],
+            scale=self.scale[rows],
+            squared_scale=self.squared_scale[rows],
+            series=self.series[rows],
+            fold=self.fold[rows],
+            value=None if self.value is None else self.value[rows],
+            baseline=None if self.baseline is None else self.baseline.take(rows),
         )
+
+    def pinball(self, forecast: Forecast, weights: Floats | None = None) -> Floats:
+        """Twice the pinball loss per point, which is the absolute error at 0.5.
+
+        It is averaged over the levels, or summed with a weight for each.
+        """
+        count = len(self.levels)
+        twice = np.full(count, 2 / count) if weights is None else 2 * weights
+        miss = self.actual[..., None] - forecast.bands
+        loss: Floats = np.einsum("rhl,l->rh", miss, twice * self.levels)
+        loss -= np.einsum("rhl,l->rh", np.minimum(miss, 0, out=miss), twice)
+        return loss
 
 
 @dataclass(frozen=True)
@@ -55,6 +79,34 @@ class Evaluator:
     score: Callable[[Outcomes, Forecast], float]
     is_loss: bool = True
     """Whether lower is better and zero is perfect, so that it can be the spec's `metric`."""
+    split: Callable[[Outcomes, Forecast], tuple[float, Floats, Floats]] | None = None
+    """The score overall, by step, and by `Outcomes.series` up to the highest."""
+    refusal: Callable[[Spec], str | None] | None = None
+    """Why it cannot be this spec's `metric`, and the way out; or None if it can."""
+
+    @classmethod
+    def of_sums(
+        cls,
+        terms: Callable[[Outcomes, Forecast], pooling.Terms],
+        then: Callable[[Any], Any] = np.asarray,
+        is_loss: bool = True,
+        refusal: Callable[[Spec], str | None] | None = None,
+    ) -> Evaluator:
+        """A score that is `then(sum of numerators / sum of denominators)`, and so can be split.
+
+        `terms` gives a numerator per point, or per row for a score of whole horizons, and a
+        denominator that broadcasts to it: 1 for an average. A NaN numerator leaves both out.
+        """
+
+        def score(outcomes: Outcomes, forecast: Forecast) -> float:
+            return float(then(pooling.pooled(terms(outcomes, forecast))))
+
+        def split(outcomes: Outcomes, forecast: Forecast) -> tuple[float, Floats, Floats]:
+            horizon = outcomes.actual.shape[1]
+            ratios = pooling.split(terms(outcomes, forecast), outcomes.series, horizon)
+            return float(then(ratios.overall)), then(ratios.by_step), then(ratios.by_series)
+
+        return cls(score, is_loss, split, refusal)
 
 
 @dataclass(frozen=True, eq=False)

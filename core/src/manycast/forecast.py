@@ -78,6 +78,23 @@ class Forecast:
         """The 0.5 quantile if it is among `levels`, and otherwise the mean."""
         return self.bands[..., list(levels).index(0.5)] if 0.5 in levels else self.mean
 
+    def sampled(self, levels: Sequence[float], count: int) -> Floats:
+        """Paths made from the quantiles alone, for want of better, as (series, horizon, count).
+
+        The quantiles are joined by straight lines on the normal scale, so a normal forecast stays
+        normal. They say nothing of how steps move together: half of the variance is taken to be
+        shared by all steps. Every series follows the same draws, so shuffle before adding them up.
+        """
+        if len(levels) == 1:
+            return np.repeat(self.bands, count, axis=-1)
+        noise = np.random.default_rng(0).normal(size=(self.mean.shape[1] + 1, count))
+        ranks = (noise[0] + noise[1:]).argsort(axis=1).argsort(axis=1)
+        scores = normal_scores(((np.arange(count) + 0.5) / count).tolist())[ranks]
+        knots, steps = normal_scores(levels), np.arange(len(ranks))[:, None]
+        left = np.searchsorted(knots[1:-1], scores)
+        share = (scores - knots[left]) / np.diff(knots)[left]
+        return self.bands[:, steps, left] + share * np.diff(self.bands)[:, steps, left]
+
     def finite(self) -> Bools:
         """Which series hold only finite numbers."""
         finite = np.asarray(np.isfinite(self.mean).all(axis=1))

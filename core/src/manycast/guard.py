@@ -1,5 +1,7 @@
 """The exit guard: every forecast that leaves a model is finite, ordered and within bounds."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from manycast.forecast import Forecast
@@ -20,18 +22,38 @@ def bounds_of(history: Panel, stated: Bounds | None) -> Floats:
     return bounds
 
 
-def guard(forecast: Forecast, fallback: Forecast, bounds: Floats) -> tuple[Forecast, Bools]:
-    """Take `fallback` for series that failed, sort, clip; and say which series were clipped."""
+def guard(
+    forecast: Forecast, fallback: Forecast, bounds: Floats, levels: Sequence[float] = ()
+) -> tuple[Forecast, Bools]:
+    """Take `fallback` for series that failed, sort, clip; and say which series were clipped.
+
+    Sample paths are kept only if the quantiles' `levels` are given.
+    """
     failed = forecast.fell_back()
     mean = np.where(failed[:, None], fallback.mean, forecast.mean)
     bands = np.sort(np.where(failed[:, None, None], fallback.bands, forecast.bands), axis=-1)
     low, high = bounds[:, :1], bounds[:, 1:]
     outside = (np.minimum(mean, bands[..., 0]) < low) | (np.maximum(mean, bands[..., -1]) > high)
     low_3d, high_3d = low[..., None], high[..., None]
-    # A fallback has no paths to put in place of the failed ones.
-    paths = None if forecast.paths is None or failed.any() else forecast.paths.clip(low_3d, high_3d)
+    paths = None
+    if forecast.paths is not None and levels:
+        paths = _completed(forecast.paths, Forecast(mean, bands), levels).clip(low_3d, high_3d)
     safe = Forecast(mean.clip(low, high), bands.clip(low_3d, high_3d), forecast.failures, paths)
     return safe, outside.any(axis=1)
+
+
+def _completed(paths: Floats, forecast: Forecast, levels: Sequence[float]) -> Floats:
+    """Series with no paths of their own, such as those that fell back, follow their quantiles."""
+    rows, count = np.flatnonzero(~np.isfinite(paths).all(axis=(1, 2))), paths.shape[-1]
+    if not len(rows):
+        return paths
+    lacking = forecast.take(rows)
+    order = np.random.default_rng(0).random((len(rows), 1, count)).argsort()
+    drawn = np.take_along_axis(lacking.sampled(levels, count), order, axis=-1)
+    whole = (lacking.bands % 1 == 0).all(axis=(1, 2), keepdims=True)
+    paths = paths.copy()
+    paths[rows] = np.where(whole, drawn.round(), drawn)
+    return paths
 
 
 def with_failures_marked(forecast: Forecast) -> Forecast:

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
 from manycast import storage
 from manycast.engine.session import Prediction, Session, Trained
+from manycast.errors import InputError
 from manycast.registry import Registry
 from manycast.spec import Spec
 from manycast.text import describe_results
@@ -36,6 +37,21 @@ class Run:
     versions: Mapping[str, str]
     """The libraries that made the run."""
     registry: Registry = field(default_factory=Registry)
+    paths: pd.DataFrame | None = None
+    """The forecast's rows with a column per sample path, if the delivered model draws them."""
+    split_scores: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """What `scores` returns."""
+
+    def scores(self, by: Literal["step", "series"]) -> pd.DataFrame:
+        """Each model's scores in the backtest, for each step or each series."""
+        if by not in ("step", "series"):
+            raise InputError(f"by: must be 'step' or 'series'; got {by!r}.")
+        if by not in self.split_scores:
+            raise InputError(
+                f"This run was saved without scores by {by}. Run its model/spec.yaml again, or "
+                "work them out from its `backtest` table."
+            )
+        return self.split_scores[by]
 
     @property
     def spec(self) -> Spec:
@@ -66,7 +82,7 @@ class Run:
     def predict_in_full(
         self, data: pd.DataFrame, future: pd.DataFrame | None = None, *, progress: bool = True
     ) -> Prediction:
-        """As `predict`, with the table of series and the notes."""
+        """As `predict`, with the table of series, the notes and any sample paths."""
         return Session.resume(self.trained, data, future, self.registry).predict(
             self.trained, progress
         )

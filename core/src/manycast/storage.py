@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
@@ -39,6 +39,12 @@ _TABLES = {
     "backtest": ("backtest.parquet",),
     "series": ("model/series.parquet", "series.csv"),
 }
+# A run need not have these. Its manifest says which it has, so a user's file is never taken for one.
+_OPTIONAL = {
+    "paths": ("paths.parquet",),
+    "by_step": ("model/scores_by_step.parquet", "scores_by_step.csv"),
+    "by_series": ("model/scores_by_series.parquet", "scores_by_series.csv"),
+}
 
 
 class _SavedPart(BaseModel):
@@ -63,6 +69,7 @@ class _Manifest(BaseModel):
     vocabulary: dict[str, tuple[str, ...]]
     series: list[str]
     models: list[_SavedModel]
+    tables: list[str] = []
 
 
 @cache
@@ -93,7 +100,19 @@ def check_destination(folder: Path, registry: Registry) -> None:
 
 def own_files(folder: Path) -> list[Path]:
     """The tables of the run in `folder`."""
-    return [folder / name for names in _TABLES.values() for name in names]
+    return [folder / name for names in _files(_listed(folder)).values() for name in names]
+
+
+def _files(optional: Collection[str]) -> dict[str, tuple[str, ...]]:
+    return {**_TABLES, **{key: names for key, names in _OPTIONAL.items() if key in optional}}
+
+
+def _listed(folder: Path) -> list[str]:
+    """The optional tables of the run in `folder`, if there is one."""
+    try:
+        return list(json.loads((folder / MANIFEST).read_bytes())["tables"])
+    except (OSError, ValueError, TypeError, KeyError):
+        return []
 
 
 def _is_run(folder: Path) -> bool:
@@ -112,6 +131,10 @@ def write_table(table: pd.DataFrame, path: Path, registry: Registry) -> None:
 def save(run: Run, folder: Path) -> None:
     check_destination(folder, run.registry)
     trained = run.trained
+    optional = {f"by_{by}": table for by, table in run.split_scores.items()}
+    if run.paths is not None:
+        optional["paths"] = run.paths
+    tables = {key: getattr(run, key) for key in _TABLES} | optional
     manifest = {
         "manycast_run": FORMAT,
         "versions": dict(run.versions),
@@ -132,7 +155,9 @@ def save(run: Run, folder: Path) -> None:
             }
             for name, learned in trained.models.items()
         ],
+        "tables": sorted(optional),
     }
+    earlier = own_files(folder)
     with replacing_folder(folder) as draft:
         # Folders are numbered because a model's name is the user's text, not a safe path.
         for number, learned in enumerate(trained.models.values()):
@@ -141,9 +166,12 @@ def save(run: Run, folder: Path) -> None:
         readable = to_yaml(trained.spec.model_dump(mode="json", exclude_defaults=True))
         texts = {MANIFEST: json.dumps(manifest), "model/spec.yaml": readable}
         write_files({name: text.encode() for name, text in texts.items()}, draft)
-        for attribute, names in _TABLES.items():
+        for key, names in _files(optional).items():
             for name in names:
-                write_table(getattr(run, attribute), draft / name, run.registry)
+                write_table(tables[key], draft / name, run.registry)
+    # Left in place, an earlier run's paths would pass for this one's.
+    for path in set(earlier).difference(own_files(folder)):
+        path.unlink(missing_ok=True)
 
 
 def load(folder: Path, registry: Registry) -> dict[str, Any]:
@@ -162,7 +190,9 @@ def load(folder: Path, registry: Registry) -> dict[str, Any]:
     except (ValidationError, TypeError) as error:
         raise InputError(f"{folder / MANIFEST} is damaged: {error}") from None
     reader = registry.get("dataset", "files", "Opening a run")
-    tables = {name: reader(path=files[0]).read(folder, ()) for name, files in _TABLES.items()}
+    files = _files(manifest.tables)
+    tables = {key: reader(path=names[0]).read(folder, ()) for key, names in files.items()}
+    scores = {by: tables.pop(f"by_{by}") for by in ("step", "series") if f"by_{by}" in tables}
     # Parquet already knows how to store a time zone.
     zone = getattr(to_times(tables["forecast"][manifest.spec.data.time][:1]).distinct, "tz", None)
     calendar = replace(calendar, zone=zone)
@@ -175,6 +205,7 @@ def load(folder: Path, registry: Registry) -> dict[str, Any]:
     )
     return {
         **tables,
+        "split_scores": scores,
         "notes": tuple(manifest.notes),
         "trained": trained,
         "versions": manifest.versions,

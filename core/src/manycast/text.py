@@ -11,8 +11,8 @@ from manycast.engine.session import Session
 from manycast.errors import counted
 from manycast.spec import Spec
 
-_SHOWN = ("mase", "wape", "rmse", "bias", "coverage")
-_PERCENTAGES = frozenset({"wape", "wql", "mape", "smape", "bias", "coverage"})
+_SHOWN = ("mase", "wape", "value_wape", "rmse", "bias", "coverage")
+_PERCENTAGES = ("wape", "wql", "value_wape", "value_wql", "mape", "smape", "bias", "coverage")
 
 
 def describe_data(session: Session) -> str:
@@ -72,7 +72,8 @@ def _leaderboard(spec: Spec, table: pd.DataFrame) -> list[str]:
     names = [f"{'*' if name == spec.forecast else ' '} {name}" for name in table["model"]]
     columns = {"  model": names}
     for metric in dict.fromkeys((spec.metric, *_SHOWN)):
-        columns[metric] = _formatted(table[metric].to_numpy(), metric)
+        if metric in table:
+            columns[metric] = _formatted(table[metric].to_numpy(), metric)
     if table["fallbacks"].any():
         columns["fallbacks"] = [f"{count:,}" for count in table["fallbacks"]]
     columns["seconds"] = [f"{seconds:.1f}" for seconds in table["seconds"]]

@@ -14,6 +14,7 @@ from manycast.data.derived import source_options, with_derived
 from manycast.data.grid import lay_out
 from manycast.data.roles import require_columns, roles_stated, with_roles
 from manycast.data.rows import read_rows
+from manycast.data.value import check_value
 from manycast.errors import InputError, counted, listing
 from manycast.options import Options, configure
 from manycast.panel import Bools, Future, Panel
@@ -69,6 +70,7 @@ def read_data(
 ) -> Data:
     """Read what the spec names, except for the tables that are given."""
     data = spec.data
+    _check_metric(spec, registry)
     if table is None:
         source = open_source(data, registry)
         stated = data.model_dump(exclude_unset=True)
@@ -92,7 +94,16 @@ def read_data(
     roles = roles.model_copy(update={"categorical": tuple(labels)})
     spec = spec.model_copy(update={"data": roles})
     read = arrange(spec, registry, table, future, None, needs_future)
+    check_value(roles, read.history)
     return replace(read, notes=notes + read.notes)
+
+
+def _check_metric(spec: Spec, registry: Registry) -> None:
+    """Refuse a metric that this spec leaves undefined, before a large table is read."""
+    if spec.metric in registry.entries("evaluator"):
+        refusal = registry.get("evaluator", spec.metric, "metric").refusal
+        if reason := refusal and refusal(spec):
+            raise InputError(f"metric: {spec.metric!r} {reason}")
 
 
 def arrange(

@@ -1,32 +1,31 @@
 """Scores for every model on the same points, and what a reader should know about them."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from manycast.engine.ledger import Ledger
 from manycast.engine.plan import YARDSTICK, Node, Plan
+from manycast.engine.scores import columns_of, scores_of
 
 
 def leaderboard(plan: Plan, ledger: Ledger) -> pd.DataFrame:
     """A row per model, best first. With no folds, the scores are empty."""
-    rows = []
+    rows, splits = [], scores_of(plan, ledger)
+    columns = columns_of(plan, splits)
     for name in ledger.results[0] if ledger.results else plan.nodes:
-        scores = dict.fromkeys(plan.evaluators, np.nan)
-        fallbacks = 0
-        if record := ledger.record([name], 0):
-            actual = record.outcomes.actual
-            actual[:, : plan.spec.backtest.gap] = np.nan
-            outcomes, forecast = replace(record.outcomes, actual=actual), record.forecasts[name]
-            scores = {key: one.score(outcomes, forecast) for key, one in plan.evaluators.items()}
-            fallbacks = len(forecast.failures)
+        scores = {key: splits[name][key].overall if splits else np.nan for key in columns}
+        fallbacks = sum(len(results[name].forecast.failures) for results in ledger.results)
         seconds = round(sum(results[name].seconds for results in ledger.results), 2)
         rows.append({"model": name, **scores, "fallbacks": fallbacks, "seconds": float(seconds)})
     table = pd.DataFrame(rows)
     losses = dict(zip(table["model"], table[plan.spec.metric], strict=True))
+    unranked = []
+    if splits and table[plan.spec.metric].isna().all():
+        unranked = [
+            f"{plan.spec.metric} is undefined on these folds, so it chose no rank or weight"
+        ]
     table["note"] = [
-        "; ".join(_remarks(plan.nodes[name], plan, losses)) if name in plan.nodes else ""
+        "; ".join(unranked + _remarks(plan.nodes[name], plan, losses)) if name in plan.nodes else ""
         for name in table["model"]
     ]
     return table.sort_values(plan.spec.metric, kind="stable", ignore_index=True)

@@ -9,6 +9,7 @@ from manycast.contracts import Outcomes, Record
 from manycast.engine.origins import Fold
 from manycast.forecast import Forecast
 from manycast.panel import Bools, Floats, offsets_of
+from manycast.pooling import Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,13 @@ class Settled:
 class Ledger:
     folds: list[Fold] = field(default_factory=list)
     results: list[Mapping[str, Settled]] = field(default_factory=list)
+    scores: dict[str, dict[str, Split]] = field(default_factory=dict, init=False)
+    """Of the folds so far, by model and evaluator, once they have been asked for."""
 
     def add(self, fold: Fold, results: Mapping[str, Settled]) -> None:
         self.folds.append(fold)
         self.results.append(results)
+        self.scores.clear()
 
     def record(
         self, names: Sequence[str], steps_back: int, calibrated: bool = True
@@ -40,6 +44,7 @@ class Ledger:
         if not self.folds:
             return None
         seen = [_until(fold.outcomes, fold.origin.steps_back - steps_back) for fold in self.folds]
+        values = [part.value for part in seen if part.value is not None]
         outcomes = Outcomes(
             np.concatenate([part.actual for part in seen]),
             np.concatenate([part.scale for part in seen]),
@@ -47,18 +52,20 @@ class Ledger:
             np.concatenate([part.series for part in seen]),
             np.concatenate([part.fold for part in seen]),
             seen[0].levels,
+            value=np.concatenate(values) if values else None,
+            ids=seen[0].ids,
         )
-        offsets = offsets_of(np.array([len(part.series) for part in seen]))
+        return Record(outcomes, {name: self.forecasts(name, calibrated) for name in names})
 
-        def stacked(name: str) -> Forecast:
-            settled = [results[name] for results in self.results]
-            parts = [
-                (np.arange(start, stop), one.forecast if calibrated else one.uncalibrated)
-                for start, stop, one in zip(offsets, offsets[1:], settled, strict=False)
-            ]
-            return Forecast.assemble(len(outcomes.actual), outcomes.actual.shape[1], parts)
-
-        return Record(outcomes, {name: stacked(name) for name in names})
+    def forecasts(self, name: str, calibrated: bool = True) -> Forecast:
+        """One model's forecasts, in the rows of a record."""
+        offsets = offsets_of(np.array([len(fold.outcomes.series) for fold in self.folds]))
+        settled = [results[name] for results in self.results]
+        parts = [
+            (np.arange(start, stop), one.forecast if calibrated else one.uncalibrated)
+            for start, stop, one in zip(offsets, offsets[1:], settled, strict=False)
+        ]
+        return Forecast.assemble(int(offsets[-1]), self.folds[0].outcomes.actual.shape[1], parts)
 
     def sparse(self) -> Bools:
         """Which rows of a record were sparse counts at their origin."""

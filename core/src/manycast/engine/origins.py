@@ -13,6 +13,7 @@ from manycast.contracts import Outcomes, Task
 from manycast.counts import sparse_counts
 from manycast.data.grid import longest_silence
 from manycast.data.read import Data
+from manycast.data.value import values_ahead
 from manycast.errors import counted
 from manycast.guard import bounds_of
 from manycast.panel import Bools, Floats, Future, Panel
@@ -139,6 +140,7 @@ def _fold(whole: Panel, steps: int, spec: Spec, task: Task, number: int) -> Fold
     scale, squared = history.mean(np.abs(changes))[rows], history.mean(changes**2)[rows]
     # Changes as small as rounding errors would make one series' score swamp all others.
     varies = scale > 1e-12 * history.mean(np.abs(history.values))[rows]
+    value = values_ahead(spec.data.value, history, through, task.horizon)
     outcomes = Outcomes(
         through.last(task.horizon)[rows],
         np.where(varies, scale, np.nan),
@@ -146,5 +148,7 @@ def _fold(whole: Panel, steps: int, spec: Spec, task: Task, number: int) -> Fold
         rows,
         np.full(len(rows), number),
         task.quantiles,
+        value=None if value is None else value[rows],
+        ids=whole.ids,
     )
     return Fold(origin, outcomes)

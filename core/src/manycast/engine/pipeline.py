@@ -196,7 +196,7 @@ def _finish(
     forecast = own if stretch is None else stretched(own, stretch, ~origin.sparse, levels)
     if not node.able.counts:
         forecast = as_counts(forecast, origin.sparse & ~own.fell_back(), levels)
-    forecast, clipped = guard(with_failures_marked(forecast), fallback, origin.bounds)
+    forecast, clipped = guard(with_failures_marked(forecast), fallback, origin.bounds, levels)
     return Settled(forecast, own, stretch, clipped, done.seconds)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from manycast.engine.ledger import Ledger, Settled
 from manycast.engine.origins import Origin, cut_folds, present, windowed, with_window
 from manycast.engine.pipeline import RECONCILED, Learned, Pipeline
 from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
+from manycast.engine.scores import score_tables
 from manycast.errors import counted
 from manycast.registry import Registry
 from manycast.spec import Spec
@@ -32,6 +33,10 @@ class Prediction:
     forecast: pd.DataFrame
     series: pd.DataFrame
     notes: tuple[str, ...]
+    paths: pd.DataFrame | None = None
+    """The forecast's rows with a column per sample path, if the delivered model draws them."""
+    split_scores: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """The backtest's scores by `step` and by `series`. Newer history has none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +116,7 @@ class Session:
             learned,
         )
         prediction = self._delivered(origin, settled, trained, notes)
+        prediction = replace(prediction, split_scores=score_tables(plan, ledger, history.keys))
         return prediction, board, tables.backtest_table(self.data, ledger, plan), trained
 
     def predict(self, trained: Trained, progress: bool) -> Prediction:
@@ -142,6 +148,7 @@ class Session:
             tables.forecast_table(data, origin, settled[name].forecast, plan),
             tables.series_table(data, origin, settled, plan, new),
             tuple(notes),
+            tables.paths_table(data, origin, settled[name].forecast),
         )
 
 

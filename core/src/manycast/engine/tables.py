@@ -44,6 +44,15 @@ def forecast_table(data: Data, origin: Origin, forecast: Forecast, plan: Plan) -
     return beside(_points(data, origin), _values(forecast, plan))
 
 
+def paths_table(data: Data, origin: Origin, forecast: Forecast) -> pd.DataFrame | None:
+    """The forecast table's rows, with a column per sample path."""
+    if forecast.paths is None:
+        return None
+    columns = forecast.paths.reshape(-1, forecast.paths.shape[-1]).T
+    named = {f"path{number}": column for number, column in enumerate(columns, 1)}
+    return beside(_points(data, origin), named)
+
+
 def backtest_table(data: Data, ledger: Ledger, plan: Plan) -> pd.DataFrame:
     gap, horizon = plan.spec.backtest.gap, plan.spec.horizon
     tables = []

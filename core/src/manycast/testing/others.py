@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import manycast
-from manycast import Evaluator, Forecast, Outcomes, Work
+from manycast import Bools, Evaluator, Forecast, Outcomes, Work
 from manycast.options import configure
 from manycast.registry import Registry
 from manycast.spec import ExecutorSpec
@@ -46,12 +46,14 @@ def check_a_misspelt_dataset_option_is_refused(
 def _scoring(name: str, plugins: Plugins) -> tuple[Evaluator, Outcomes, Forecast]:
     rng, rows, levels = np.random.default_rng(0), np.arange(8), (0.1, 0.5, 0.9)
     actual = rng.uniform(10, 20, (len(rows), HORIZON))
-    outcomes = Outcomes(
-        actual, np.linspace(1, 8, 8), np.linspace(2, 90, 8), rows, np.ones_like(rows), levels
+    forecast, baseline = (
+        Forecast.normal(actual + rng.normal(0, 2, actual.shape), np.ones_like(actual), levels)
+        for _ in range(2)
     )
-    forecast = Forecast.normal(
-        actual + rng.normal(0, 2, actual.shape), np.ones_like(actual), levels
-    )
+    paths = forecast.mean[..., None] + rng.normal(size=(*actual.shape, 20))
+    forecast = replace(forecast, paths=paths)
+    scales, value = (np.linspace(1, 8, 8), np.linspace(2, 90, 8)), rng.uniform(1, 9, actual.shape)
+    outcomes = Outcomes(actual, *scales, rows % 4, 1 + rows // 4, levels, value, baseline)
     return Registry(plugins).get("evaluator", name, "metric"), outcomes, forecast
 
 
@@ -75,8 +77,28 @@ def check_a_loss_is_zero_only_when_perfect(name: str, plugins: Plugins = ()) -> 
     evaluator, outcomes, forecast = _scoring(name, plugins)
     if evaluator.is_loss:
         perfect = Forecast.normal(outcomes.actual, np.zeros_like(outcomes.actual), outcomes.levels)
+        perfect = replace(perfect, paths=perfect.quantiles)
         require_close(evaluator.score(outcomes, perfect), 0, 1e-9, "a perfect forecast has a loss")
         require(evaluator.score(outcomes, forecast) > 0, "a wrong forecast has no loss")
+
+
+def check_a_split_agrees_with_the_score(name: str, plugins: Plugins = ()) -> None:
+    """A step's or a series' score is the score of its points alone."""
+    evaluator, outcomes, forecast = _scoring(name, plugins)
+    if evaluator.split is None:
+        return
+    overall, by_step, by_series = evaluator.split(outcomes, forecast)
+    require_close(overall, evaluator.score(outcomes, forecast), 1e-9, "the overall scores differ")
+
+    def alone(points: Bools) -> float:
+        actual = np.where(points, outcomes.actual, np.nan)
+        return evaluator.score(replace(outcomes, actual=actual), forecast)
+
+    expected = [alone(outcomes.series[:, None] == one) for one in np.unique(outcomes.series)]
+    require_close(by_series, expected, 1e-9, "a series' score is not that of its points")
+    if not np.isnan(by_step).all():
+        expected = [alone(np.arange(HORIZON) == step) for step in range(HORIZON)]
+        require_close(by_step, expected, 1e-9, "a step's score is not that of its points")
 
 
 def check_a_coherent_forecast_is_left_alone(reconcile: Entry, plugins: Plugins = ()) -> None:
@@ -149,6 +171,7 @@ EVALUATOR_CHECKS = (
     check_unknown_actuals_are_skipped,
     check_the_order_of_rows_does_not_change_a_score,
     check_a_loss_is_zero_only_when_perfect,
+    check_a_split_agrees_with_the_score,
 )
 RECONCILER_CHECKS = (
     check_a_coherent_forecast_is_left_alone,

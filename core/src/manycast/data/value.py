@@ -1,0 +1,58 @@
+"""`data.value`: the covariate that says what a unit of the target is worth."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from manycast.errors import InputError, suggest
+from manycast.panel import Floats, Panel
+from manycast.spec import DataSpec
+
+
+def check_value(data: DataSpec, history: Panel) -> None:
+    name = data.value
+    if name is None:
+        return
+    if name not in data.covariates:
+        hint = f" {suggest(name, data.covariates)}" if data.covariates else ""
+        raise InputError(
+            f"data.value: {name!r} is not a covariate. List it under `known`, `past` or `static` "
+            f"as well.{hint}"
+        )
+    if name in data.categorical:
+        raise InputError(
+            f"data.value: {name!r} holds labels. Name a numeric covariate, such as a price."
+        )
+    column = {**history.known, **history.past, **history.static}[name]
+    if not (column > 0).any():
+        raise InputError(
+            f"data.value: {name!r} is never above zero, so it would weigh nothing. Name another."
+        )
+    lowest = column if name in history.static else history.reduce(np.fmin, column)
+    if (lowest < 0).any():
+        row = int(np.nanargmin(lowest))
+        raise InputError(
+            f"data.value: {name!r} is {lowest[row]:g} for {history.name(row)}, and a weight cannot "
+            "be negative. Correct it, or name another covariate."
+        )
+
+
+def values_ahead(name: str | None, history: Panel, through: Panel, horizon: int) -> Floats | None:
+    """The value at each step after `history`, as (series, horizon); `through` includes those steps.
+
+    It is the last one seen by the origin, unless a known covariate gives one for the step itself.
+    """
+    changing = {**history.known, **history.past}
+    if name in history.static:
+        latest = history.static[name]
+    elif name in changing:
+        age = replace(history, values=changing[name]).silence()
+        seen, latest = np.isfinite(age), np.full(len(history), np.nan)
+        latest[seen] = changing[name][history.offsets[1:][seen] - 1 - age[seen].astype(np.int64)]
+    else:
+        return None
+    values = np.repeat(latest[:, None], horizon, axis=1)
+    if name in through.known:
+        stated = through.last(horizon, through.known[name])
+        values = np.where(np.isnan(stated), values, stated)
+    return values
