@@ -48,6 +48,9 @@ if TYPE_CHECKING:
     from manycast.panel import Future as Future
     from manycast.panel import Panel as Panel
     from manycast.results import Run as Run
+    from manycast.search import Range as Range
+    from manycast.search import Space as Space
+    from manycast.search import Trial as Trial
     from manycast.spec import Spec as Spec
 
 _HOMES = {
@@ -66,6 +69,7 @@ _HOMES = {
     "panel": "Bools Floats Future Panel",
     "engine.session": "Prediction",
     "results": "Run",
+    "search": "Range Space Trial",
     "spec": "Spec",
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names.split()}

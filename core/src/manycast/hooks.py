@@ -26,6 +26,7 @@ if TYPE_CHECKING:
         Reconciler,
         Transform,
     )
+    from manycast.search import Tuner
 
 hookimpl = pluggy.HookimplMarker("manycast")
 hookspec = pluggy.HookspecMarker("manycast")
@@ -78,6 +79,11 @@ class Hooks:
     @hookspec
     def manycast_presets(self) -> Mapping[str, Preset | Deferred]:
         """Functions that choose models from the data, for `preset`."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_tuners(self) -> Mapping[str, Tuner | Deferred]:
+        """Functions that search a model's options, for `tune.use`."""
         raise NotImplementedError
 
     @hookspec

@@ -20,6 +20,7 @@ Kind = Literal[
     "writer",
     "transform",
     "covariate",
+    "tuner",
 ]
 
 _TRANSFORMS = "box_cox despike detrend difference log mstl scale seasonal_difference stl svd"
@@ -28,19 +29,24 @@ _HOMES: dict[tuple[Kind, str], tuple[str, ...]] = {
     ("covariate", "holidays"): ("plugins/holidays",),
     ("dataset", "competitions"): ("adapters/competitions",),
     ("dataset", "files"): ("adapters/files",),
+    ("model", "bagged_ets"): ("plugins/bootstrap",),
+    ("model", "bootstrap"): ("plugins/bootstrap",),
     ("model", "catboost"): ("plugins/tabular", "plugins/catboost"),
     ("model", "chronos"): ("plugins/chronos",),
     ("model", "darts"): ("plugins/darts",),
     ("model", "forest"): ("plugins/tabular", "plugins/lightgbm"),
     ("model", "glm"): ("plugins/tabular",),
+    ("model", "network"): ("plugins/tabular",),
     ("model", "neuralforecast"): ("plugins/neuralforecast",),
     ("model", "lightgbm"): ("plugins/tabular", "plugins/lightgbm"),
     ("model", "linear"): ("plugins/tabular",),
     ("model", "quantile_regression"): ("plugins/tabular",),
+    ("model", "smoothing"): ("plugins/smoothing",),
     ("model", "statsforecast"): ("plugins/statsforecast",),
     ("model", "xgboost"): ("plugins/tabular", "plugins/xgboost"),
-    ("preset", "default"): ("plugins/auto",),
+    **{("preset", name): ("plugins/auto",) for name in ("fast", "default", "best")},
     **{("transform", name): ("plugins/transforms",) for name in _TRANSFORMS.split()},
+    ("tuner", "optuna"): ("plugins/auto",),
     ("writer", ".csv"): ("adapters/files",),
     ("writer", ".parquet"): ("adapters/files",),
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
@@ -10,11 +11,14 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     field_validator,
     model_validator,
 )
 
-from manycast.options import Options
+from manycast.errors import InputError
+from manycast.options import Options, configure
+from manycast.search import Range
 
 LONGEST_HORIZON = 100_000
 
@@ -35,6 +39,19 @@ def _probability(level: float) -> float:
     return level
 
 
+def _seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return _not_a_flag(value)
+    part = r"(\d+(?:\.\d+)?)\s*(h(?:ours?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?|$)\s*"
+    if not re.fullmatch(f"(?:{part})+", value.strip()):
+        raise ValueError(f"give seconds, or a time such as 90s, 10m or 1h30m; got {value!r}.")
+    sizes = {"h": 3600, "m": 60, "s": 1, "": 1}
+    return sum(float(count) * sizes[unit[:1]] for count, unit in re.findall(part, value))
+
+
+Seconds = Annotated[
+    Annotated[float, Field(gt=0)], BeforeValidator(_seconds, json_schema_input_type=float | str)
+]
 Whole = BeforeValidator(_not_a_flag)
 Positive = Annotated[int, Field(ge=1), Whole]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
@@ -131,6 +148,37 @@ class Choice(Options):
         return dict(self.model_extra or {})
 
 
+def _range_or_choices(value: object) -> object:
+    if isinstance(value, dict):
+        try:
+            return configure(Range, value, "range")
+        except InputError as error:
+            raise ValueError(str(error).replace("range: ", "").replace("range.", "")) from None
+    if not isinstance(value, Range | list | tuple) or not value:
+        raise ValueError(
+            f"give a range such as {{low: 1, high: 9}}, or a list of choices; got {value!r}."
+        )
+    return value
+
+
+class TuneSpec(Options):
+    """A search of the model's own options, for the least `metric` on folds inside each fit."""
+
+    space: Annotated[
+        dict[str, Annotated[Range | list[JsonValue], BeforeValidator(_range_or_choices)]],
+        Field(min_length=1),
+    ]
+    """For each option, a list of choices or `{low, high}`, with `log: true` for a log scale."""
+    trials: Annotated[int, Field(ge=2, le=10_000), Whole] = 20
+    """The most settings to try. The first is the options as they are written."""
+    folds: Annotated[int, Field(ge=1, le=10_000), Whole] = 2
+    """How many inner folds judge each trial."""
+    series: Positive = 200
+    """For a local model: the most series that trials are judged on, drawn at random."""
+    use: str = "optuna"
+    """A tuner plugin."""
+
+
 class ModelSpec(Choice):
     """One model. Other keys are the model's own options: see `manycast models NAME`."""
 
@@ -142,12 +190,10 @@ class ModelSpec(Choice):
     """Stretch the model's quantiles to match its backtest errors."""
     fallback: str = "seasonal_naive"
     """The declared model that forecasts the series this one cannot."""
-
-    @model_validator(mode="after")
-    def _not_reserved(self) -> Self:
-        if "tune" in self.options:
-            raise ValueError("this version does not support 'tune'; remove it.")
-        return self
+    tune: TuneSpec | None = None
+    """Choose some of the model's options by trial, inside each fit."""
+    as_known: dict[str, str] = Field(default_factory=dict)
+    """Past covariates to use as known ones, each with the declared model that forecasts it."""
 
 
 class ReconcileSpec(Choice):
@@ -213,6 +259,8 @@ class Spec(Options):
     """How forecasts are made to add up."""
     seed: Annotated[int, Field(ge=0, lt=2**31), Whole] = 0
     """Seeds every model."""
+    time_limit: Seconds | None = None
+    """Seconds, or a time such as `10m`. The run then ends, with the models that have finished."""
     executor: ExecutorSpec = ExecutorSpec()
     """Where work runs."""
 

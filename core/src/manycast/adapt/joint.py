@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import JsonValue
 
-from manycast.adapt.wrapper import Adapted
+from manycast.adapt.wrapper import Adapted, Complete
 from manycast.calendar import Ints
 from manycast.contracts import Fitted, Model, Task
 from manycast.errors import InputError, listing
@@ -21,6 +21,8 @@ _LEFT_OUT = "too young for the joint model, or new since its fit"
 
 def supplied(model: Model, task: Task) -> Model:
     """A model with all that its capabilities say it lacks."""
+    if isinstance(model, Complete):
+        return model
     adapted = Adapted(inner=model)
     return Aligned(inner=adapted) if model.capabilities(task).scope == "joint" else adapted
 

@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from manycast.adapt.joint import supplied
 from manycast.adapt.refitted import Refitted
 from manycast.adapt.regression import unexplained
-from manycast.adapt.wrapper import check_shape
+from manycast.adapt.wrapper import Complete, check_shape
 from manycast.baselines import with_naive_quantiles
 from manycast.calendar import Ints
 from manycast.contracts import Capabilities, Changed, Fitted, Model, Task, Transform
@@ -25,7 +25,7 @@ from manycast.panel import Bools, Floats, Future, Panel
 _Learned = Sequence[dict[str, list[float]]]
 
 
-class Transformed(Model):
+class Transformed(Complete):
     """Transforms in order, then the model with all that core supplies to it."""
 
     inner: Model

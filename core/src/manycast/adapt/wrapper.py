@@ -22,6 +22,10 @@ _TINY_SPREAD = 1e-3
 _FLAT_FOR = 7
 
 
+class Complete(Model):
+    """A wrapper that itself supplies what the model inside it lacks."""
+
+
 class Adapted(Model):
     """Any model, made to take covariates, missing values and extreme scales."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,13 +13,13 @@ import numpy as np
 from pydantic import JsonValue
 
 from manycast.adapt.joint import supplied
-from manycast.adapt.transformed import Transformed
 from manycast.adapt.wrapper import check_shape
 from manycast.calendar import Ints
 from manycast.contracts import Capabilities, Task, Work
 from manycast.engine.groups import groups_of
 from manycast.engine.origins import Origin
-from manycast.engine.plan import Node, Recipe
+from manycast.engine.plan import Node
+from manycast.engine.recipe import Recipe
 from manycast.errors import InputError, reason_of
 from manycast.forecast import TOO_SHORT, Forecast
 from manycast.panel import Future, Panel
@@ -71,7 +72,7 @@ class Job:
         task = replace(self.task, threads=threads)
         with quiet(), TemporaryDirectory(prefix="manycast-") as scratch:
             model = self.recipe.build()
-            if not model.member_names() and not isinstance(model, Transformed):
+            if not model.member_names():
                 model = supplied(model, task)
             start, folder = time.perf_counter(), Path(scratch)
             try:
@@ -181,6 +182,18 @@ def gathered(series: int, horizon: int, results: Sequence[tuple[Ints, Done]]) ->
         replace(forecast, failures=failures),
         sum(done.seconds for _, done in results),
         [part for _, done in results for part in done.parts],
-        results[0][1].details if len(results) == 1 else {},
+        _details([done for _, done in results]),
         any(done.refused for _, done in results),
     )
+
+
+def _details(results: Sequence[Done]) -> dict[str, JsonValue]:
+    if len(results) == 1:
+        return results[0].details
+    groups: dict[str, JsonValue] = {
+        ", ".join(json.loads(part.group)): done.details
+        for done in results
+        for part in done.parts
+        if part.group and done.details
+    }
+    return {"groups": groups} if groups else {}

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from manycast.adapt.transformed import Transformed
 from manycast.contracts import (
     Capabilities,
     Chosen,
@@ -19,29 +18,18 @@ from manycast.contracts import (
     Reconciler,
     Task,
 )
+from manycast.engine.recipe import Recipe
+from manycast.engine.space import checked
+from manycast.engine.tuning import Search
 from manycast.errors import InputError, suggest
 from manycast.options import configure
 from manycast.panel import Panel
 from manycast.quiet import quiet
-from manycast.registry import Kind, Registry, resolve
+from manycast.registry import Kind, Registry
 from manycast.spec import BacktestSpec, Choice, ModelSpec, Spec
 
 YARDSTICK = "seasonal_naive"
 """On every leaderboard, and the last fallback."""
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """A model in a form that travels to another process."""
-
-    entry: Any
-    options: Mapping[str, Any]
-    transforms: tuple[tuple[Any, Mapping[str, Any]], ...] = ()
-
-    def build(self) -> Model:
-        model: Model = resolve(self.entry).model_validate(self.options)
-        steps = [resolve(entry).model_validate(options) for entry, options in self.transforms]
-        return Transformed(inner=model, transforms=tuple(steps)) if steps else model
 
 
 @dataclass(frozen=True)
@@ -152,18 +140,18 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
             f"forecast: no model is named {delivered!r}. {suggest(delivered, declared)}"
         )
 
-    task, nodes = task_of(spec), dict[str, Node]()
-    pending = [delivered] if only_delivered else list(reversed(declared))
-    while pending:
-        if (name := pending.pop()) not in nodes:
-            nodes[name] = _node(name, declared, registry, task)
-            pending += nodes[name].needs
     evaluators = {
         name: registry.get("evaluator", name, "metric") for name in registry.entries("evaluator")
     }
     losses = [name for name, evaluator in evaluators.items() if evaluator.is_loss]
     if spec.metric not in losses:
         raise InputError(f"metric: {spec.metric!r} is not a loss. {suggest(spec.metric, losses)}")
+    task, nodes = task_of(spec), dict[str, Node]()
+    pending = [delivered] if only_delivered else list(reversed(declared))
+    while pending:
+        if (name := pending.pop()) not in nodes:
+            nodes[name] = _node(name, declared, registry, spec)
+            pending += nodes[name].needs
     return Plan(
         spec.model_copy(update={"forecast": delivered}),
         task,
@@ -179,11 +167,11 @@ def _chosen(choice: Choice, registry: Registry, kind: Kind, place: str) -> Any:
     return configure(own, choice.options, place, type(choice).model_fields)
 
 
-def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, task: Task) -> Node:
+def _recipe(name: str, declared: dict[str, ModelSpec], registry: Registry, spec: Spec) -> Recipe:
     entry, place = declared[name], f"models.{name}"
     with quiet():
         model: Model = _chosen(entry, registry, "model", place)
-    for key in ("transforms", "by"):
+    for key in ("transforms", "by", "tune", "as_known"):
         if getattr(entry, key) and model.member_names():
             raise InputError(
                 f"{place}.{key}: an ensemble blends its members' finished forecasts of all series, "
@@ -193,10 +181,48 @@ def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, task: T
     for index, choice in enumerate(entry.transforms):
         _chosen(choice, registry, "transform", f"{place}.transforms.{index}")
         steps.append((registry.entry("transform", choice.use, place), choice.options))
-    recipe = Recipe(registry.entry("model", entry.use, place), entry.options, tuple(steps))
+    sources = {
+        column: _source(source, declared, registry, spec, f"{place}.as_known.{column}")
+        for column, source in entry.as_known.items()
+    }
+    search = None
+    if tune := entry.tune:
+        with quiet():
+            space, corners = checked(tune.space, type(model), entry.options, f"{place}.tune.space")
+        tuner = registry.get("tuner", tune.use, f"{place}.tune.use")
+        metric = registry.get("evaluator", spec.metric, "metric")
+        search = Search(tune, space, corners, tuner, metric, spec)
+    own = registry.entry("model", entry.use, place)
+    return Recipe(own, entry.options, tuple(steps), sources, search)
+
+
+def _source(
+    name: str, declared: dict[str, ModelSpec], registry: Registry, spec: Spec, place: str
+) -> Recipe:
+    """The declared model that forecasts a past covariate."""
+    if name not in declared:
+        raise InputError(f"{place}: no model is declared as {name!r}. {suggest(name, declared)}")
+    if not declared[name].by and not declared[name].as_known:
+        # The bounds are the target's, and would mislead a search on the covariate.
+        free = spec.model_copy(update={"data": spec.data.model_copy(update={"bounds": None})})
+        recipe = _recipe(name, declared, registry, free)
+        with quiet():
+            if not recipe.build().member_names():
+                return recipe
+    raise InputError(
+        f"{place}: {name!r} cannot forecast a covariate, since it has members, `by` or `as_known`. "
+        "Declare a model without them, and name that."
+    )
+
+
+def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, spec: Spec) -> Node:
+    entry, place = declared[name], f"models.{name}"
+    recipe = _recipe(name, declared, registry, spec)
     with _asking(place):
-        model = recipe.build() if steps else model
-        able = model.capabilities(task)
+        model = recipe.build()
+        able = model.capabilities(task_of(spec))
+    if entry.as_known and set(spec.data.past) <= set(entry.as_known):
+        able = replace(able, past=True)
     by = () if able.scope == "local" else entry.by
     fallback = None if name == YARDSTICK else entry.fallback
     node = Node(name, recipe, model, able, entry.calibrate, fallback, by)
