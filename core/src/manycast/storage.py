@@ -39,7 +39,7 @@ _TABLES = {
     "backtest": ("backtest.parquet",),
     "series": ("model/series.parquet", "series.csv"),
 }
-# A run need not have these. Its manifest says which it has, so a user's file is never taken for one.
+# A run's manifest says which of these it has, so a user's file is never taken for one.
 _OPTIONAL = {
     "paths": ("paths.parquet",),
     "by_step": ("model/scores_by_step.parquet", "scores_by_step.csv"),

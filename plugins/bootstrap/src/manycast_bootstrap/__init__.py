@@ -1,1 +1,17 @@
 """Sample paths for manycast: the residual bootstrap and bagged ETS."""
+
+from manycast import Deferred, hookimpl
+
+
+@hookimpl
+def manycast_models() -> dict[str, Deferred]:
+    return {
+        "bootstrap": Deferred(
+            f"{__name__}.residual:Bootstrap",
+            "Sample paths for another declared model, from its errors in the backtest.",
+        ),
+        "bagged_ets": Deferred(
+            f"{__name__}.bagged:BaggedEts",
+            "ETS on bootstrapped copies of each series, averaged, with sample paths.",
+        ),
+    }
