@@ -63,17 +63,20 @@ class ErrorPaths:
     def _by_sum(self) -> Ints:
         return np.argsort(self.paths.sum(axis=1), kind="stable")
 
-    def drawn(self, ids: Sequence[str], count: int) -> Floats:
+    def drawn(self, ids: Sequence[str], count: int, luck: Floats) -> Floats:
         """Whole paths for these series, their own or the pool's, as (series, horizon, count).
 
         The draws are spread evenly over the paths, so their quantiles vary less than chance's.
+        `luck` holds three uniform numbers per series, which say where the even spreads start.
         """
         if not count:
             return np.empty((len(ids), self.paths.shape[1], 0))
         start, own = np.array([self.spans.get(name, (0, 0)) for name in ids]).T[..., None]
-        place = (np.arange(count) + 0.5) / count
+        slots = np.arange(count)
+        place = (slots + luck[:, :1]) / count
         # Multiples of unrelated irrational numbers fill the unit square evenly.
-        source, sign = np.outer([np.sqrt(5) / 2 + 0.5, np.sqrt(2)], np.arange(1, count + 1)) % 1
+        source = (luck[:, 1:2] + slots * (np.sqrt(5) + 1) / 2) % 1
+        sign = (luck[:, None, 2:] + slots * np.sqrt(2)) % 1
         chosen = np.where(
             source < own / (own + _OWN_TO_TRUST),
             start + (place * own).astype(np.int64),

@@ -29,7 +29,7 @@ def moving_blocks(values: Floats, block: int, count: int, rng: np.random.Generat
     """Runs of `block` neighbours from anywhere in `values`, end to end, as (count, length)."""
     length = len(values)
     starts = rng.integers(length - block + 1, size=(count, length // block + 2))
-    index = (starts[..., None] + np.arange(block)).reshape(count, -1)
+    index = (starts[..., None] + np.arange(block)).reshape(count, starts.shape[1] * block)
     # A random start, so that the joins fall at other times in each.
     kept = rng.integers(block, size=(count, 1)) + np.arange(length)
     return values[np.take_along_axis(index, kept, axis=1)]

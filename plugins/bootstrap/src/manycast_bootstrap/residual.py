@@ -27,7 +27,7 @@ from manycast import (
 from manycast_bootstrap.errors import ErrorPaths, scale_of
 
 _BLOCK = 1_000_000
-_SHUFFLES = 1024
+_HANDS = 1021
 # With fewer values, a series' scale is too unsure to multiply anything by.
 _FEWEST_FOR_SCALE = 6
 
@@ -64,7 +64,10 @@ class _Replay(Fitted):
         scale, sparse = scale_of(history, self.task), sparse_counts(history)
         # A fallback's forecast is not the one that made these errors.
         usable = ~np.isnan(scale) & (history.observed >= _FEWEST_FOR_SCALE) & ~member.fell_back()
-        shuffles = np.random.default_rng(self.task.seed).random((_SHUFFLES, count)).argsort()
+        # Chance is dealt by id, so that neither the other series nor their order change a result.
+        rng = np.random.default_rng(self.task.seed)
+        shuffles, luck = rng.random((_HANDS, count)).argsort(), rng.random((_HANDS, 3))
+        turn, hand = np.divmod([crc32(name.encode()) for name in history.ids], _HANDS)
 
         paths = np.empty((*member.mean.shape, count))
         bands = np.empty((*member.mean.shape, len(self.task.quantiles)))
@@ -72,7 +75,7 @@ class _Replay(Fitted):
             np.arange(len(paths)), min(paths.size // _BLOCK + 1, len(paths))
         ):
             ids, part = [history.ids[row] for row in rows], member.take(rows)
-            drawn = self._drawn(part, ids, scale[rows], usable[rows])
+            drawn = self._drawn(part, ids, scale[rows], usable[rows], luck[hand[rows]])
             counts = sparse[rows]
             bands[rows] = np.moveaxis(np.quantile(drawn, self.task.quantiles, axis=-1), 0, -1)
             if counts.any():
@@ -80,15 +83,16 @@ class _Replay(Fitted):
                     drawn[counts], part.mean[counts], self.task.quantiles
                 )
             # Unshuffled, every series' first path would replay the same error.
-            keys = np.array([crc32(name.encode()) for name in ids])[:, None]
-            order = (shuffles[keys[:, 0] % _SHUFFLES] + keys // _SHUFFLES) % count
+            order = (shuffles[hand[rows]] + turn[rows, None]) % count
             paths[rows] = np.take_along_axis(drawn, order[:, None], axis=-1)
         return Forecast(member.mean, bands, paths=paths)
 
-    def _drawn(self, member: Forecast, ids: Sequence[str], scale: Floats, usable: Bools) -> Floats:
+    def _drawn(
+        self, member: Forecast, ids: Sequence[str], scale: Floats, usable: Bools, luck: Floats
+    ) -> Floats:
         levels, count = self.task.quantiles, self.model.paths
         median = member.median(levels)
-        errors = self.errors.drawn(ids, count - self.errors.lacking(count))
+        errors = self.errors.drawn(ids, count - self.errors.lacking(count), luck)
         replayed = median[..., None] + scale[:, None, None] * errors
         if len(levels) == 1:
             # A lone quantile has no spread to draw from, so the series' usual change stands in.
