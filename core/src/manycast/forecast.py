@@ -93,7 +93,8 @@ class Forecast:
         knots, steps = normal_scores(levels), np.arange(len(ranks))[:, None]
         left = np.searchsorted(knots[1:-1], scores)
         share = (scores - knots[left]) / np.diff(knots)[left]
-        return self.bands[:, steps, left] + share * np.diff(self.bands)[:, steps, left]
+        paths: Floats = self.bands[:, steps, left] + share * np.diff(self.bands)[:, steps, left]
+        return paths
 
     def finite(self) -> Bools:
         """Which series hold only finite numbers."""

@@ -77,6 +77,14 @@ def test_intervals_cover_a_drifting_level():
     assert 0.7 < ((bands[..., 0] < actual) & (actual < bands[..., -1])).mean() < 0.88
 
 
+@pytest.mark.parametrize("length", [7, 8, 11, 12])
+def test_a_short_trending_series_is_forecast(length):
+    values = seasonal(length, swing=0, noise=0.1) + 5 * np.arange(length)
+    found = forecast(Panel.of([values]), replicates=2)
+    assert found.mean[0, 0] == pytest.approx(values[-1] + 2.5, abs=4)
+    assert (np.diff(found.bands) > 0).all()
+
+
 def test_a_long_season_is_taken_out_and_put_back():
     found = forecast(Panel.of([seasonal(220, season=52)]), 52, horizon=60, replicates=3)
     np.testing.assert_allclose(found.mean[0], seasonal(60, season=52, noise=0, start=220), atol=2)

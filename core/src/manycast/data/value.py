@@ -42,6 +42,8 @@ def values_ahead(name: str | None, history: Panel, through: Panel, horizon: int)
 
     It is the last one seen by the origin, unless a known covariate gives one for the step itself.
     """
+    if name is None:
+        return None
     changing = {**history.known, **history.past}
     if name in history.static:
         latest = history.static[name]

@@ -16,6 +16,8 @@ _LONGEST_SEASON = 24
 # Smoothing forgets what lies further back.
 _POINTS, _SEASONS = 400, 8
 _DRAWS_FOR_QUANTILES = 2000
+# The library refuses a stated form on fewer points, even one that it has just chosen for them.
+_FEWEST_FOR_FORM = 12
 
 
 class BaggedEts(DirectModel):
@@ -29,7 +31,7 @@ class BaggedEts(DirectModel):
     """How many sample paths to keep for each series."""
 
     def capabilities(self, task: Task) -> Capabilities:
-        return Capabilities(quantiles=True, shortest=12)
+        return Capabilities(quantiles=True, shortest=7)
 
     def forecast(self, history: Panel, future: Future, task: Task) -> Forecast:
         history = history.tail(max(_POINTS, _SEASONS * task.seasons[0]))
@@ -68,6 +70,7 @@ class BaggedEts(DirectModel):
         first = estimator.fit(bag[0]).model_
         form = first["components"]
         # A multiplicative form cannot take a copy that is not positive.
-        if self.select == "once" and ("M" not in form or bag.min() > 0):
+        suits = bag.shape[1] >= _FEWEST_FOR_FORM and ("M" not in form or bag.min() > 0)
+        if self.select == "once" and suits:
             estimator = AutoETS(season, form[:3], damped=form[3] == "D")
         return [first, *(estimator.fit(values).model_ for values in bag[1:])]

@@ -32,7 +32,7 @@ def moving_blocks(values: Floats, block: int, count: int, rng: np.random.Generat
     index = (starts[..., None] + np.arange(block)).reshape(count, starts.shape[1] * block)
     # A random start, so that the joins fall at other times in each.
     kept = rng.integers(block, size=(count, 1)) + np.arange(length)
-    return values[np.take_along_axis(index, kept, axis=1)]
+    return np.asarray(values[np.take_along_axis(index, kept, axis=1)])
 
 
 @dataclass(frozen=True, eq=False)
