@@ -3,6 +3,7 @@
 Every public name is here. Each is imported on first use, so that the command line starts quickly.
 """
 
+import time as _time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from manycast.errors import ManycastError as ManycastError
     from manycast.errors import ModelError as ModelError
     from manycast.errors import suggest as suggest
+    from manycast.executor import Stoppable as Stoppable
     from manycast.forecast import Forecast as Forecast
     from manycast.hooks import Deferred as Deferred
     from manycast.hooks import hookimpl as hookimpl
@@ -53,6 +55,9 @@ if TYPE_CHECKING:
     from manycast.search import Trial as Trial
     from manycast.spec import Spec as Spec
 
+# The command's `time_limit` counts from here.
+_IMPORTED = _time.monotonic()
+
 _HOMES = {
     "adapt.impute": "imputed",
     "adapt.regression": "unexplained",
@@ -63,6 +68,7 @@ _HOMES = {
     "Outcomes Reconciler Record Task Transform Work",
     "counts": "count_quantiles sparse_counts",
     "errors": "InputError ManycastError ModelError suggest",
+    "executor": "Stoppable",
     "forecast": "Forecast",
     "hooks": "Deferred hookimpl",
     "options": "Options configure",

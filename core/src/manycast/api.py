@@ -1,5 +1,6 @@
 """The Python API. `plugins` are modules or objects with hooks, beyond the installed ones."""
 
+import time
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -26,8 +27,9 @@ def run(
 
     `spec` is a dict or the path of a YAML file. `data` and `future` replace the tables it names.
     """
-    registry = Registry(plugins)
-    return finish(Session.open(*read_spec(spec), registry, data, future), registry, progress)
+    start, registry = time.monotonic(), Registry(plugins)
+    session = Session.open(*read_spec(spec), registry, data, future, start=start)
+    return finish(session, registry, progress)
 
 
 def finish(session: Session, registry: Registry, progress: bool) -> Run:
@@ -56,7 +58,8 @@ def backtest(
     progress: bool = True,
 ) -> pd.DataFrame:
     """The leaderboard alone, which needs no known covariates for the horizon. Notes are logged."""
-    session = Session.open(*read_spec(spec), Registry(plugins), data, needs_future=False)
+    start, registry = time.monotonic(), Registry(plugins)
+    session = Session.open(*read_spec(spec), registry, data, needs_future=False, start=start)
     leaderboard, notes = session.backtest(progress)
     for note in notes:
         log.warning(note)

@@ -12,8 +12,8 @@ from manycast.engine.groups import groups_of
 from manycast.engine.leaderboard import shortfalls
 from manycast.engine.ledger import Settled
 from manycast.engine.origins import Origin
-from manycast.engine.pipeline import Learned
-from manycast.engine.plan import Plan
+from manycast.engine.pipeline import Learned, Training
+from manycast.engine.plan import YARDSTICK, Plan
 from manycast.errors import counted, listing
 from manycast.panel import Panel
 
@@ -24,6 +24,56 @@ def score_notes(plan: Plan, leaderboard: pd.DataFrame) -> list[str]:
         f"In the backtest ({plan.spec.metric}), {plan.delivered} {remark}."
         for remark in shortfalls(plan.nodes[plan.delivered], losses)
     ]
+
+
+def _unscored(training: Training, folds: int) -> list[str]:
+    """The models that were fitted, but too late for the backtest that was asked for."""
+    scored = training.ledger.results[0] if training.ledger.results else {}
+    return [name for name in training.plan.nodes if folds and name not in scored]
+
+
+def with_unfinished(
+    leaderboard: pd.DataFrame, asked: Plan, training: Training, folds: int
+) -> pd.DataFrame:
+    """The leaderboard, with a row and a remark for each model that `time_limit` touched."""
+    used, unscored = training.plan.nodes, _unscored(training, folds)
+    remarks = dict.fromkeys(unscored, "not scored: out of time")
+    for name, node in asked.nodes.items():
+        if name not in used:
+            remarks[name] = "left out: out of time"
+        elif lost := [member for member in node.members if member not in used]:
+            without = f"without {', '.join(lost)}"
+            remarks[name] = f"{without}; {remarks[name]}" if name in remarks else without
+    absent = [name for name in remarks if name not in set(leaderboard["model"])]
+    board = leaderboard.reindex(range(len(leaderboard) + len(absent)))
+    board["model"] = [*leaderboard["model"], *absent]
+    board["note"] = [
+        "; ".join(filter(None, [remarks.get(name), note]))
+        for name, note in zip(board["model"], board["note"].fillna(""), strict=True)
+    ]
+    board = board.fillna({"fallbacks": 0, "seconds": 0.0})
+    return board.astype({"fallbacks": leaderboard["fallbacks"].dtype})
+
+
+def time_notes(asked: Plan, training: Training, folds: int) -> list[str]:
+    plan, notes = training.plan, []
+    limit = f"`time_limit` ({asked.spec.time_limit:g} s)"
+    if lost := [name for name in asked.spec.models or {} if name not in plan.nodes]:
+        notes.append(f"Left out, not finished within {limit}: {', '.join(lost)}.")
+    if plan.delivered != asked.delivered:
+        which = "the simplest model" if plan.delivered == YARDSTICK else "the best that did"
+        notes.append(
+            f"{asked.delivered} did not finish in time, so the forecast is that of "
+            f"{plan.delivered}, {which}. Allow more time, or declare a quicker model first."
+        )
+    if 0 < (done := len(training.ledger.folds)) < folds:
+        notes.append(f"Scored on {done} of {counted(folds, 'fold')}, to keep within {limit}.")
+    if unscored := _unscored(training, folds):
+        notes.append(
+            f"Not backtested within {limit}, so with no score, calibration or learned weights: "
+            f"{', '.join(unscored)}."
+        )
+    return notes
 
 
 def forecast_notes(

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from pydantic import JsonValue
-from tqdm import tqdm
 
 from manycast.baselines import from_peers, with_naive_quantiles
-from manycast.calendar import Ints
 from manycast.calibration import learn_stretch, stretched
 from manycast.counts import as_counts
-from manycast.engine.jobs import Done, Job, Part, gathered, jobs_for
+from manycast.engine.jobs import Done, Job
+from manycast.engine.leaderboard import leaderboard
 from manycast.engine.ledger import Ledger, Settled
+from manycast.engine.members import Learned as Learned
+from manycast.engine.members import Stage, run_members
 from manycast.engine.origins import Fold, Origin
-from manycast.engine.plan import Node, Plan
+from manycast.engine.plan import YARDSTICK, Node, Plan
+from manycast.engine.salvage import delivering, salvage
 from manycast.errors import InputError, ModelError
 from manycast.forecast import TOO_SHORT, Forecast
 from manycast.guard import guard, with_failures_marked
@@ -27,22 +29,14 @@ RECONCILED = "{} (reconciled)"
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
-    """All that one model keeps for forecasting from newer history."""
+class Training:
+    """What the backtest and the final fit gave."""
 
-    parts: Sequence[Part]
-    stretch: Floats | None = None
-    details: dict[str, JsonValue] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, eq=False)
-class _Stage:
-    """Some models to run at one origin."""
-
-    origin: Origin
-    nodes: Sequence[Node]
-    keep: bool = False
-    learned: Mapping[str, Learned] | None = None
+    plan: Plan
+    """Less what `time_limit` left out."""
+    ledger: Ledger
+    settled: dict[str, Settled]
+    learned: dict[str, Learned]
 
 
 @dataclass(frozen=True)
@@ -51,91 +45,76 @@ class Pipeline:
     progress: bool
 
     def train(
-        self, folds: Sequence[Fold], present: Origin | None
-    ) -> tuple[Ledger, dict[str, Settled], dict[str, Learned]]:
+        self, folds: Sequence[Fold], present: Origin | None, deadline: float | None = None
+    ) -> Training:
         """Backtest every model, then fit those that the forecast needs at the present origin."""
-        nodes = list(self.plan.nodes.values())
-        stages = [_Stage(fold.origin, nodes) for fold in folds]
-        final = [] if present is None else [_Stage(present, self.plan.delivering(), keep=True)]
-        if self.plan.spec.backtest.mode == "no-refit" and folds:
-            first, *last = self._run_members([replace(stages[0], keep=True), *final])
-            learned = {name: Learned(done.parts) for name, done in first.items()}
-            later = self._run_members([replace(stage, learned=learned) for stage in stages[1:]])
-            results = [first, *later, *last]
-        else:
-            results = self._run_members([*stages, *final])
-        for node in nodes:
-            attempts = [done[node.name] for done in results if node.name in done]
-            delivers = present is not None and node.name in results[-1]
-            _refuse_total_failure(node, attempts[-1:] if delivers else attempts)
-
-        ledger = Ledger()
-        for fold, stage, done in zip(folds, stages, results, strict=False):
-            ledger.add(fold, self._settle(stage, done, ledger))
-        if not final:
-            return ledger, {}, {}
-        done = results[-1]
-        settled = self._settle(final[0], done, ledger)
-        kept = {
-            name: Learned(result.parts, settled[name].stretch, result.details)
-            for name, result in done.items()
-        }
-        return ledger, settled, kept
+        results, final = self._fit(folds, present, deadline)
+        if deadline is None:
+            return self._learn(folds, results, self.plan.nodes, present, final)
+        left = salvage(self.plan, results, None if present is None else final)
+        plan = left.plan
+        folds, results = [folds[i] for i in left.folds], [results[i] for i in left.folds]
+        if plan.delivered != self.plan.delivered:
+            bare = replace(self, plan=replace(plan, reconciler=None))
+            plan = delivering(plan, _best(bare._learn(folds, results, left.scored, None, {})))
+        return replace(self, plan=plan)._learn(folds, results, left.scored, present, final)
 
     def predict(self, origin: Origin, learned: Mapping[str, Learned]) -> dict[str, Settled]:
-        stage = _Stage(origin, self.plan.delivering(), learned=learned)
-        [done] = self._run_members([stage])
+        stage = Stage(origin, self.plan.delivering(), learned=learned)
+        [done] = run_members(self.plan, [stage], self.progress)
         for node in stage.nodes:
             _refuse_total_failure(node, [done[node.name]] if node.name in done else [])
         return self._settle(stage, done, Ledger())
 
-    def _run_members(self, stages: Sequence[_Stage]) -> list[dict[str, Done]]:
-        """Run the models that need no other's forecast, for all stages at once."""
-        work = [
-            (index, node, rows, job)
-            for index, stage in enumerate(stages)
-            for node in stage.nodes
-            if not node.members
-            for rows, job in jobs_for(
-                node,
-                stage.origin,
-                stage.learned[node.name].parts if stage.learned else (),
-                stage.keep,
-            )
-        ]
-        # Instant work first, then the long jobs, so that the small ones fill the cores at the end.
-        work.sort(key=lambda item: (not item[1].able.vectorised, item[1].able.scope == "local"))
-        finished: dict[int, Done] = {}
-        with tqdm(
-            desc="Fitting" if any(not stage.learned for stage in stages) else "Forecasting",
-            total=sum(len(rows) for _, node, rows, _ in work if not node.able.vectorised) or None,
-            bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left",
-            disable=None if self.progress else True,
-            delay=1,
-            leave=False,
-            smoothing=0.1,
-        ) as bar:
-            jobs = [job.as_work(node.able) for _, node, _, job in work]
-            for position, done in self.plan.executor.run(jobs):
-                finished[position] = done
-                if not work[position][1].able.vectorised:
-                    bar.update(len(done.forecast))
-        results: dict[tuple[int, str], list[tuple[Ints, Done]]] = {
-            (index, node.name): []
-            for index, stage in enumerate(stages)
-            for node in stage.nodes
-            if not node.members
-        }
-        for position, (index, node, rows, _) in enumerate(work):
-            results[index, node.name].append((rows, finished[position]))
-        by_stage: list[dict[str, Done]] = [{} for _ in stages]
-        for (index, name), parts in results.items():
-            origin = stages[index].origin
-            done = gathered(len(origin.rows), origin.task.horizon, parts)
-            by_stage[index][name] = replace(done, forecast=with_failures_marked(done.forecast))
-        return by_stage
+    def _fit(
+        self, folds: Sequence[Fold], present: Origin | None, deadline: float | None
+    ) -> tuple[list[dict[str, Done]], dict[str, Done]]:
+        """The results of the models that have no members: in each fold, and at the present."""
+        run = partial(run_members, self.plan, progress=self.progress, deadline=deadline)
+        nodes = list(self.plan.nodes.values())
+        stages = [Stage(fold.origin, nodes) for fold in folds]
+        # Against the clock, any model may be the one that has to be delivered.
+        wanted = self.plan.delivering() if deadline is None else nodes
+        final = [] if present is None else [Stage(present, wanted, keep=True)]
+        if self.plan.spec.backtest.mode == "no-refit" and folds:
+            first, *last = run([replace(stages[0], keep=True), *final])
+            learned = {name: Learned(done.parts) for name, done in first.items()}
+            fitted = [node for node in nodes if node.name in learned]
+            later = run([Stage(fold.origin, fitted, learned=learned) for fold in folds[1:]])
+            results = [first, *later, *last]
+        else:
+            results = run([*stages, *final])
+        return results[: len(folds)], results[-1] if final else {}
 
-    def _settle(self, stage: _Stage, done: dict[str, Done], ledger: Ledger) -> dict[str, Settled]:
+    def _learn(
+        self,
+        folds: Sequence[Fold],
+        results: Sequence[Mapping[str, Done]],
+        scored: Collection[str],
+        present: Origin | None,
+        final: Mapping[str, Done],
+    ) -> Training:
+        """Settle the `scored` models fold by fold, and then the delivered forecast."""
+        needed = self.plan.delivering()
+        done = {node.name: final[node.name] for node in needed if node.name in final}
+        nodes = [node for node in self.plan.nodes.values() if node.name in scored]
+        for name, node in self.plan.nodes.items():
+            attempts = [result[name] for result in results if name in result]
+            _refuse_total_failure(node, [done[name]] if name in done else attempts)
+
+        ledger = Ledger()
+        for fold, result in zip(folds, results, strict=True):
+            ledger.add(fold, self._settle(Stage(fold.origin, nodes), dict(result), ledger))
+        if present is None:
+            return Training(self.plan, ledger, {}, {})
+        settled = self._settle(Stage(present, needed, keep=True), done, ledger)
+        kept = {
+            name: Learned(result.parts, settled[name].stretch, result.details)
+            for name, result in done.items()
+        }
+        return Training(self.plan, ledger, settled, kept)
+
+    def _settle(self, stage: Stage, done: dict[str, Done], ledger: Ledger) -> dict[str, Settled]:
         """Finish every model at one origin, adding those with members to `done`."""
         origin, settled = stage.origin, dict[str, Settled]()
         for node in stage.nodes:
@@ -149,7 +128,7 @@ class Pipeline:
                 else from_peers(origin.training, len(origin.rows), origin.task)
             )
             settled[node.name] = _finish(node, done[node.name], origin, stretch, fallback)
-        if self.plan.reconciler:
+        if self.plan.reconciler and self.plan.delivered in settled:
             base = settled[self.plan.delivered]
             coherent = self.plan.reconciler.reconcile(base.forecast, origin.history, origin.bounds)
             if not coherent.finite().all():
@@ -159,13 +138,15 @@ class Pipeline:
         return settled
 
     def _combine(
-        self, node: Node, stage: _Stage, settled: Mapping[str, Settled], ledger: Ledger
+        self, node: Node, stage: Stage, settled: Mapping[str, Settled], ledger: Ledger
     ) -> Done:
         origin = stage.origin
         task = replace(
             origin.task,
             metric=self.plan.evaluators[self.plan.spec.metric],
-            record=ledger.record(node.members, origin.steps_back),
+            record=ledger.record(node.members, origin.steps_back)
+            if _has_record(node, ledger)
+            else None,
         )
         forecasts = {name: settled[name].forecast for name in node.members}
         source = stage.learned[node.name].parts[0] if stage.learned else origin.history
@@ -176,8 +157,23 @@ class Pipeline:
         return done
 
 
+def _best(training: Training) -> str:
+    """The model to deliver in place of one that did not finish."""
+    plan = training.plan
+    board = leaderboard(plan, training.ledger).dropna(subset=plan.spec.metric)
+    ranked: list[str] = [name for name in board["model"] if name in plan.nodes]
+    if set(ranked) - {YARDSTICK}:
+        return ranked[0]
+    return next((name for name in plan.spec.models or {} if name in plan.nodes), YARDSTICK)
+
+
+def _has_record(node: Node, ledger: Ledger) -> bool:
+    """Whether it was in the folds so far, which `time_limit` may have prevented."""
+    return all(node.name in results for results in ledger.results)
+
+
 def _stretch(node: Node, origin: Origin, ledger: Ledger) -> Floats | None:
-    if node.able.quantiles and not node.calibrate:
+    if (node.able.quantiles and not node.calibrate) or not _has_record(node, ledger):
         return None
     record = ledger.record([node.name], origin.steps_back, calibrated=False)
     if record is None:

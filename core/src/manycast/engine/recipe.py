@@ -25,7 +25,9 @@ class Recipe:
 
     def build(self) -> Model:
         # Tuning is outermost, so that its trials are judged on forecast covariates too.
-        return Tuned(variant=self._variant, search=self.search) if self.search else self._variant({})
+        return (
+            Tuned(variant=self._variant, search=self.search) if self.search else self._variant({})
+        )
 
     def _variant(self, trial: Trial) -> Model:
         model: Model = resolve(self.entry).model_validate(with_trial(self.options, trial))

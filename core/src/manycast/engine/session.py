@@ -15,10 +15,11 @@ from manycast.data.read import Data, arrange, as_table, read_data
 from manycast.data.roles import with_roles
 from manycast.engine import notes as noted
 from manycast.engine import tables
+from manycast.engine.deadline import last_moment, started
 from manycast.engine.leaderboard import leaderboard
-from manycast.engine.ledger import Ledger, Settled
+from manycast.engine.ledger import Settled
 from manycast.engine.origins import Origin, cut_folds, present, windowed, with_window
-from manycast.engine.pipeline import RECONCILED, Learned, Pipeline
+from manycast.engine.pipeline import RECONCILED, Learned, Pipeline, Training
 from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
 from manycast.engine.scores import score_tables
 from manycast.errors import counted
@@ -54,6 +55,8 @@ class Trained:
 class Session:
     plan: Plan
     data: Data
+    start: float = field(default_factory=started)
+    """When `time_limit` began to count."""
 
     @classmethod
     def open(
@@ -64,8 +67,10 @@ class Session:
         table: pd.DataFrame | None = None,
         future: pd.DataFrame | None = None,
         needs_future: bool = True,
+        start: float | None = None,
     ) -> Session:
         """Read and check a spec and its data. Nothing is fitted."""
+        start = started() if start is None else start
         if spec.models:
             # A misspelt option should not wait for a large table to be read.
             spec = with_pins(spec, registry, folder)
@@ -77,7 +82,7 @@ class Session:
             spec = with_pins(with_models(spec, registry, history, data.notes), registry, folder)
         plan = make_plan(spec, registry)
         check_against(plan, history)
-        return cls(plan, _with_totals(plan, data))
+        return cls(plan, _with_totals(plan, data), start)
 
     @classmethod
     def resume(
@@ -96,26 +101,24 @@ class Session:
     def backtest(self, progress: bool) -> tuple[pd.DataFrame, list[str]]:
         """The leaderboard, and notes."""
         notes = list(self.data.notes)
-        folds = cut_folds(self.data.history, self.plan.spec, self.plan.task, notes)
-        ledger, _, _ = Pipeline(self.plan, progress).train(folds, None)
-        return self._scored(ledger, notes), notes
+        _, board = self._trained(None, progress, notes)
+        return board, notes
 
     def train(self, progress: bool) -> tuple[Prediction, pd.DataFrame, pd.DataFrame, Trained]:
         """The forecast, the leaderboard, the backtest's forecasts, and what was learned."""
         plan, history, notes = self.plan, self.data.history, list(self.data.notes)
         origin = present(self.data, plan.spec, plan.task)
-        folds = cut_folds(history, plan.spec, plan.task, notes)
-        ledger, settled, learned = Pipeline(plan, progress).train(folds, origin)
-        board = self._scored(ledger, notes)
+        training, board = self._trained(origin, progress, notes)
+        plan, ledger = training.plan, training.ledger
         observed = np.flatnonzero(history.observed)
         trained = Trained(
             plan.spec,
             history.calendar,
             frozenset(history.ids[row] for row in observed),
             vocabulary_of(origin.training.take(observed)),
-            learned,
+            training.learned,
         )
-        prediction = self._delivered(origin, settled, trained, notes)
+        prediction = replace(self, plan=plan)._delivered(origin, training.settled, trained, notes)
         prediction = replace(prediction, split_scores=score_tables(plan, ledger, history.keys))
         return prediction, board, tables.backtest_table(self.data, ledger, plan), trained
 
@@ -131,10 +134,19 @@ class Session:
         notes += noted.new_group_notes(self.plan, origin, trained.models)
         return self._delivered(origin, settled, trained, notes)
 
-    def _scored(self, ledger: Ledger, notes: list[str]) -> pd.DataFrame:
-        board = leaderboard(self.plan, ledger)
-        notes += noted.score_notes(self.plan, board)
-        return board
+    def _trained(
+        self, origin: Origin | None, progress: bool, notes: list[str]
+    ) -> tuple[Training, pd.DataFrame]:
+        plan, history = self.plan, self.data.history
+        folds = cut_folds(history, plan.spec, plan.task, notes)
+        deadline = last_moment(plan, self.start, len(history), len(folds))
+        training = Pipeline(plan, progress).train(folds, origin, deadline)
+        board = leaderboard(training.plan, training.ledger)
+        if deadline is not None:
+            board = noted.with_unfinished(board, plan, training, len(folds))
+            notes += noted.time_notes(plan, training, len(folds))
+        notes += noted.score_notes(training.plan, board)
+        return training, board
 
     def _delivered(
         self, origin: Origin, settled: Mapping[str, Settled], trained: Trained, notes: list[str]

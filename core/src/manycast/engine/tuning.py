@@ -95,7 +95,8 @@ class Tuned(Complete):
         inner = {"horizon": task.horizon, "backtest": BacktestSpec(folds=settings.folds)}
         folds = cut_folds(history, self.search.spec.model_copy(update=inner), task, [])
         # A fold too short for the model would only score its fallback.
-        return [fold for fold in folds if fold.origin.history.observed.max() >= able.shortest]
+        long = [fold for fold in folds if fold.origin.history.observed.max() >= able.shortest]
+        return [_with_baseline(fold) for fold in long]
 
     def _loss(self, trial: Trial, folds: Sequence[Fold]) -> float:
         """The mean over the folds that have a score. Infinite if the trial fails."""
@@ -111,6 +112,13 @@ class Tuned(Complete):
         return np.inf if np.isnan(scores).all() else float(np.nanmean(scores))
 
 
+def _with_baseline(fold: Fold) -> Fold:
+    """Seasonal naive is what a failed series gets, and what a relative metric divides by."""
+    origin = fold.origin
+    baseline = SeasonalNaive().forecast(origin.history, origin.future, origin.task)
+    return replace(fold, outcomes=replace(fold.outcomes, baseline=baseline))
+
+
 def _forecast(model: Model, fold: Fold) -> Forecast:
     """As it would be delivered, short of calibration."""
     origin, task = fold.origin, fold.origin.task
@@ -123,8 +131,7 @@ def _forecast(model: Model, fold: Fold) -> Forecast:
         forecast = with_naive_quantiles(forecast, origin.unexplained, task)
     if not able.counts:
         forecast = as_counts(forecast, origin.sparse & ~forecast.fell_back(), task.quantiles)
-    fallback = SeasonalNaive().forecast(origin.history, origin.future, task)
-    return guard(forecast, fallback, origin.bounds)[0]
+    return guard(forecast, fold.outcomes.baseline or forecast, origin.bounds)[0]
 
 
 @dataclass(frozen=True)

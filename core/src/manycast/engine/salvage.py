@@ -1,0 +1,93 @@
+"""What can be made of the work that finished within `time_limit`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import ValidationError
+
+from manycast.engine.plan import YARDSTICK, Node, Plan
+from manycast.spec import ModelSpec
+
+_PER_MEMBER = ("members", "weights", "prior")
+"""An ensemble's options that may hold one value for each member."""
+
+
+@dataclass(frozen=True)
+class Salvage:
+    plan: Plan
+    """With only the models that can be used. It delivers seasonal naive if its own is lost."""
+    folds: Sequence[int]
+    """The positions of the folds that all scored models finished."""
+    scored: Collection[str]
+
+
+def salvage(plan: Plan, folds: Sequence[Collection[str]], final: Collection[str] | None) -> Salvage:
+    """`folds` and `final` name the models that finished there. A backtest alone has no `final`."""
+    ready = {YARDSTICK}.union(*folds) if final is None else set(final)
+    if final is None and not folds:
+        ready = set(plan.nodes)
+    usable = _restricted(plan, ready)
+    lost = plan.delivered not in usable.nodes
+    needed = usable.nodes.keys() if lost else {node.name for node in usable.delivering()}
+
+    # Every row is scored on the same folds. Only what is delivered may cost the others a fold.
+    common = {index for index, names in enumerate(folds) if YARDSTICK in names}
+    own = {name: {i for i, names in enumerate(folds) if name in names} for name in usable.nodes}
+    for name in plan.spec.models or {}:
+        if name in needed and own[name] & common:
+            common &= own[name]
+    scored: set[str] = set()
+    for name, node in usable.nodes.items():
+        if common and (node.members or own[name] >= common) and scored >= set(node.needs):
+            scored.add(name)
+    return Salvage(delivering(usable, YARDSTICK) if lost else usable, sorted(common), scored)
+
+
+def delivering(plan: Plan, name: str) -> Plan:
+    models = plan.spec.models or {YARDSTICK: ModelSpec(use=YARDSTICK)}
+    return replace(plan, spec=plan.spec.model_copy(update={"forecast": name, "models": models}))
+
+
+def _restricted(plan: Plan, ready: Collection[str]) -> Plan:
+    nodes: dict[str, Node] = {}
+    for name, node in plan.nodes.items():
+        kept = _of_members(node, nodes) if node.members else node if name in ready else None
+        if kept:
+            lost = kept.fallback is not None and kept.fallback not in nodes
+            nodes[name] = replace(kept, fallback=YARDSTICK) if lost else kept
+    declared = plan.spec.models or {}
+    # A model that forecasts a covariate did that within another's fit, and must stay declared.
+    sources = {
+        one for name in declared.keys() & nodes.keys() for one in declared[name].as_known.values()
+    }
+    models = {}
+    for name, entry in declared.items():
+        if name in nodes or name in sources:
+            changes = (
+                dict(nodes[name].recipe.options) if name in nodes and nodes[name].members else {}
+            )
+            if entry.fallback not in nodes:
+                changes["fallback"] = YARDSTICK
+            models[name] = entry.model_copy(update=changes)
+    return replace(plan, spec=plan.spec.model_copy(update={"models": models}), nodes=nodes)
+
+
+def _of_members(node: Node, present: Mapping[str, Node]) -> Node | None:
+    """The ensemble of those members that are present, if there is such a thing."""
+    kept = [index for index, name in enumerate(node.members) if name in present]
+    if len(kept) == len(node.members):
+        return node
+    options = dict(node.recipe.options)
+    for key in _PER_MEMBER:
+        values = options.get(key)
+        if isinstance(values, list | tuple) and len(values) == len(node.members):
+            options[key] = [values[index] for index in kept]
+    recipe = replace(node.recipe, options=options)
+    try:
+        smaller = replace(node, recipe=recipe, model=recipe.build())
+    except ValidationError:
+        # No member is left, or none with a weight.
+        return None
+    return smaller if smaller.members and present.keys() >= set(smaller.members) else None
