@@ -28,6 +28,10 @@ class Level(DirectModel):
     def capabilities(self, task):
         return Capabilities(any_scale=True)
 
+    def check(self, history, task):
+        if self.window > history.lengths.max():
+            raise InputError("the window is longer than the history.")
+
     def forecast(self, history, future, task):
         CALLS.append(self)
         if self.level == 13:
@@ -162,6 +166,7 @@ def test_on_pure_noise_no_row_beats_the_theoretical_limit():
         ({"level": {"low": 2, "high": 1}}, r"tune.space.level: `low` must be below"),
         ({"level": {"low": 0, "high": 1, "log": True}}, r"tune.space.level: with `log`"),
         ({"level": {"low": 0, "hihg": 1}}, r"tune.space.level: hihg: unknown key"),
+        ({"window": [1, 99]}, r'models.m: with {"window": 99} from `tune.space`, the window'),
         ({"level": 3}, r"tune.space.level: give a range"),
         ({"level": []}, r"tune.space.level: give a range"),
         ({}, r"tune.space"),

@@ -42,7 +42,9 @@ def salvage(plan: Plan, folds: Sequence[Collection[str]], final: Collection[str]
     for name, node in usable.nodes.items():
         if common and (node.members or own[name] >= common) and scored >= set(node.needs):
             scored.add(name)
-    return Salvage(delivering(usable, YARDSTICK) if lost else usable, sorted(common), scored)
+    return Salvage(
+        delivering(usable, YARDSTICK if lost else plan.delivered), sorted(common), scored
+    )
 
 
 def delivering(plan: Plan, name: str) -> Plan:

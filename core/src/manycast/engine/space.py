@@ -45,6 +45,11 @@ def checked(
         whole = values.integer
         if whole is None:
             whole = all(isinstance(end, int) for end in ends[name]) and not _is_float(model, name)
+            # A backend's own options have no type, and from 0 to 1 they are shares.
+            if whole and (values.low, values.high) == (0, 1):
+                with suppress(InputError):
+                    _accepted(name, 0.5, ends, kind, options, place)
+                    whole = False
         if not whole:
             _accepted(name, values.low + (values.high - values.low) / 7, ends, kind, options, place)
         settled[name] = values.model_copy(update={"integer": whole})

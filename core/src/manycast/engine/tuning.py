@@ -16,6 +16,7 @@ from manycast.baselines import SeasonalNaive, with_naive_quantiles
 from manycast.contracts import Capabilities, Evaluator, Fitted, Model, Task
 from manycast.counts import as_counts
 from manycast.engine.origins import Fold, cut_folds
+from manycast.errors import InputError
 from manycast.forecast import Forecast
 from manycast.guard import guard
 from manycast.panel import Future, Panel
@@ -57,6 +58,11 @@ class Tuned(Complete):
 
     def check(self, history: Panel, task: Task) -> None:
         self.variant({}).check(history, task)
+        for trial in self.search.corners:
+            try:
+                self.variant(trial).check(history, task)
+            except InputError as error:
+                raise InputError(f"with {json.dumps(trial)} from `tune.space`, {error}") from None
 
     def fit(self, history: Panel, task: Task) -> Fitted:
         search, folds = self.search, self._folds(history, task)
