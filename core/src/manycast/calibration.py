@@ -1,4 +1,4 @@
-"""Calibration: stretching quantiles about the median until past errors fall inside them."""
+"""Conformal calibration: stretching quantiles about the median until past errors fit them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +13,8 @@ from manycast.panel import Bools, Floats, ratio
 _ERRORS_TO_TRUST = 6
 _ERRORS_TO_TRUST_STEPS = 100
 _STRETCH_LIMIT = 100.0
+# How much calmer or wilder one period is than the next, in logarithms, however many series it has.
+_PERIOD_NOISE = 0.6
 
 
 def learn_stretch(outcomes: Outcomes, forecast: Forecast, usable: Bools) -> Floats:
@@ -27,20 +29,24 @@ def learn_stretch(outcomes: Outcomes, forecast: Forecast, usable: Bools) -> Floa
     # Steps 1, 2, 3-4, 5-8 and so on share a factor.
     bucket = np.ceil(np.log2(np.arange(1, horizon + 1))).astype(int)
     stretch = np.zeros((horizon, len(outcomes.levels)))
+    scored = outcomes.fold[usable][~np.isnan(errors).all(axis=1)]
+    noise = _PERIOD_NOISE**2 / max(len(np.unique(scored)), 1)
     for column, level in enumerate(outcomes.levels):
         if level == 0.5:
             continue
         reach = ratio(errors, forecast.bands[usable, :, column] - median)
         share = abs(2 * level - 1)
-        pooled = _log_stretch(reach, share, 0.0, _ERRORS_TO_TRUST)
+        pooled = _log_stretch(reach, share, 0.0, _ERRORS_TO_TRUST, noise)
         for steps in (bucket == index for index in range(bucket[-1] + 1)):
             stretch[steps, column] = _log_stretch(
-                reach[:, steps], share, pooled, _ERRORS_TO_TRUST_STEPS
+                reach[:, steps], share, pooled, _ERRORS_TO_TRUST_STEPS, noise
             )
     return np.exp(stretch)
 
 
-def _log_stretch(reach: Floats, share: float, prior: float, errors_to_trust: float) -> float:
+def _log_stretch(
+    reach: Floats, share: float, prior: float, errors_to_trust: float, noise: float
+) -> float:
     """The log of the reach that holds `share` of one side's errors, drawn towards `prior`."""
     on_this_side = reach > 0
     if not on_this_side.any():
@@ -49,7 +55,9 @@ def _log_stretch(reach: Floats, share: float, prior: float, errors_to_trust: flo
     found = np.log(np.clip(found, 1 / _STRETCH_LIMIT, _STRETCH_LIMIT))
     # The errors along one forecast move together, so they count for less than their number.
     errors = np.sqrt(on_this_side.sum(axis=1)).sum()
-    return float(prior + (found - prior) * errors / (errors + errors_to_trust))
+    move = found - prior
+    # A small move may be only the period's doing, and a large one cannot be.
+    return float(prior + move * errors / (errors + errors_to_trust) * move**2 / (move**2 + noise))
 
 
 def stretched(
@@ -57,4 +65,15 @@ def stretched(
 ) -> Forecast:
     median = forecast.median(levels)[..., None]
     moved = median + (forecast.bands - median) * stretch[: median.shape[1]]
-    return replace(forecast, quantiles=np.where(usable[:, None, None], moved, forecast.bands))
+    paths = forecast.paths
+    if paths is not None:
+        # A path moves as the quantiles on its side of the median do.
+        sides = (np.less(levels, 0.5), np.greater(levels, 0.5))
+        below, above = (
+            stretch[: median.shape[1], side].mean(axis=1, keepdims=True) if side.any() else 1
+            for side in sides
+        )
+        widened = median + (paths - median) * np.where(paths < median, below, above)
+        paths = np.where(usable[:, None, None], widened, paths)
+    bands = np.where(usable[:, None, None], moved, forecast.bands)
+    return replace(forecast, quantiles=bands, paths=paths)

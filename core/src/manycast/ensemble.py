@@ -6,20 +6,25 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, cast, get_args
 
 import numpy as np
-from pydantic import Field, JsonValue, NonNegativeFloat, model_validator
+from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
-from manycast.contracts import Capabilities, Evaluator, Fitted, Model, Record, Task
+from manycast.calendar import Ints
+from manycast.contracts import Capabilities, Fitted, Model, Task
+from manycast.errors import InputError, listing, suggest
 from manycast.forecast import Forecast
+from manycast.groups import groups_of
+from manycast.metrics import SQL
+from manycast.options import Options
 from manycast.panel import Bools, Floats, Future, Panel
+from manycast.spec import Names
+from manycast.weights import Evidence, Method, learn, learn_apart, weighted
 
-_GREEDY_ROUNDS = 40
-# A handful of weights is settled by far fewer points than a large backtest holds.
-_MOST_POINTS = 100_000
-# How many folds it takes for the searched weights to count as much as the cautious ones.
-_FOLDS_TO_TRUST = 2
+Rule = Literal["learned", "greedy", "pinball", "least_squares", "inverse_error", "mean", "median"]
+_STEP = ("step",)
+_MOST_GROUPS = 100
 
 
 class Ensemble(Model):
@@ -27,29 +32,38 @@ class Ensemble(Model):
 
     members: Annotated[tuple[str, ...], Field(min_length=1)]
     """The names of declared models, which may be ensembles too."""
-    weights: tuple[NonNegativeFloat, ...] | Literal["learned", "mean", "median"] = "learned"
-    """A number per member, scaled to sum to 1; or `learned` from the backtest, `mean`, `median`."""
+    weights: tuple[NonNegativeFloat, ...] | Rule = "learned"
+    """A number per member, scaled to sum to 1; `mean`; `median`; or a way to learn them from the
+    backtest. `learned` is `pinball` for the metric `sql`, and otherwise `greedy`."""
+    prior: tuple[PositiveFloat, ...] | None = None
+    """A number per member: where learned weights start, and stay near while folds are few."""
+    weights_by: Names = ()
+    """`step`, or id or static columns. Each block of steps or group gets learned weights of its
+    own, if the backtest supports that."""
 
     @model_validator(mode="before")
     @classmethod
     def _named_rule(cls, options: object) -> object:
         rule = options.get("weights") if isinstance(options, dict) else None
-        if isinstance(rule, str) and rule not in ("learned", "mean", "median"):
-            raise ValueError(f"weights must be numbers, learned, mean or median; got {rule!r}.")
+        if isinstance(rule, str) and rule not in get_args(Rule):
+            rules = listing(get_args(Rule), 7)
+            raise ValueError(f"weights must be numbers, or one of {rules}; got {rule!r}.")
         return options
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if len(set(self.members)) < len(self.members):
             raise ValueError(f"list each member once; got {list(self.members)}.")
-        if not isinstance(self.weights, str):
-            if len(self.weights) != len(self.members):
+        for noun, given in {"weight": self.weights, "prior weight": self.prior}.items():
+            if isinstance(given, tuple) and len(given) != len(self.members):
                 raise ValueError(
-                    f"give one weight for each of the {len(self.members)} members; "
-                    f"got {list(self.weights)}."
+                    f"give one {noun} for each of the {len(self.members)} members; "
+                    f"got {list(given)}."
                 )
-            if not any(self.weights):
-                raise ValueError("at least one weight must be above zero.")
+        if not any(self.weights):
+            raise ValueError("at least one weight must be above zero.")
+        if not self._learns and (self.prior or self.weights_by):
+            raise ValueError("`prior` and `weights_by` are for learned weights; remove them.")
         return self
 
     def capabilities(self, task: Task) -> Capabilities:
@@ -58,102 +72,125 @@ class Ensemble(Model):
     def member_names(self) -> Sequence[str]:
         return self.members
 
+    def check(self, history: Panel, task: Task) -> None:
+        if self.weights_by in ((), _STEP):
+            return
+        columns = [*map(str, history.keys), *history.static]
+        if stray := [name for name in self.weights_by if name not in columns]:
+            raise InputError(
+                f"weights_by: {stray[0]!r} is not an id or static column. Give such columns, or "
+                f"`step` alone. {suggest(stray[0], columns)}"
+            )
+        if (count := len(groups_of(history, self.weights_by))) > _MOST_GROUPS:
+            raise InputError(
+                f"weights_by: that makes {count:,} groups, and the limit is {_MOST_GROUPS}. "
+                "Name a coarser column."
+            )
+
     def fit(self, history: Panel, task: Task) -> Fitted:
         if self.weights == "median":
-            return _Blend(self.members, None)
-        weights = np.ones(len(self.members))
-        if not isinstance(self.weights, str):
-            weights = np.array(self.weights)
-        elif self.weights == "learned" and task.record and task.metric:
-            weights = learn_weights(task.record, self.members, task.metric, task.seed)
-        return _Blend(self.members, weights / weights.sum())
+            return _Blend(self, None)
+        given = self.prior if isinstance(self.weights, str) else self.weights
+        prior = np.array(given or [1.0] * len(self.members))
+        if not (self._learns and task.record and task.metric):
+            return _Blend(self, _Weights(shared=(prior / prior.sum()).tolist()))
+        method = cast(Method, self.weights)
+        if self.weights == "learned":
+            method = "pinball" if task.metric is SQL else "greedy"
+        evidence = Evidence.of(task.record, self.members, task.metric, task.seed)
+        shared, apart = learn(evidence, method, prior), {}
+        if self.weights_by and len(evidence):
+            names, cells = self._cells(history, evidence)
+            if (each := learn_apart(evidence, cells, method, prior)) is not None:
+                apart = dict(zip(names, each.tolist(), strict=False))
+        return _Blend(self, _Weights(shared=shared.tolist(), apart=apart))
 
     def load(self, folder: Path, task: Task) -> Fitted:
-        weights = json.loads((folder / "weights.json").read_bytes())
-        return _Blend(self.members, None if weights is None else np.array(weights))
+        shared, apart = (folder / "weights.json", folder / "apart.json")
+        weights = json.loads(shared.read_bytes())
+        cells = json.loads(apart.read_bytes()) if apart.exists() else {}
+        return _Blend(self, None if weights is None else _Weights(shared=weights, apart=cells))
+
+    @property
+    def _learns(self) -> bool:
+        return isinstance(self.weights, str) and self.weights not in ("mean", "median")
+
+    def _cells(self, history: Panel, evidence: Evidence) -> tuple[list[str], Ints]:
+        """The names of the cells, and which one each point of the evidence lies in."""
+        outcomes = evidence.outcomes
+        if self.weights_by == _STEP:
+            return _step_blocks(outcomes.actual.shape[1])
+        groups, ids = groups_of(history, self.weights_by), history.ids
+        cell = {ids[row]: index for index, rows in enumerate(groups.values()) for row in rows}
+        # Series that have since stopped make one more cell, which has no name and is not kept.
+        cells = [cell.get(outcomes.ids[series], len(groups)) for series in outcomes.series]
+        return list(groups), np.array(cells)[:, None]
+
+
+def _step_blocks(horizon: int) -> tuple[list[str], Ints]:
+    """Steps 1, 2 to 4, 5 to 16 and so on."""
+    blocks = np.ceil(np.log2(np.arange(1, horizon + 1)) / 2).astype(np.int64)
+    return [f"to step {4**block}" for block in range(blocks[-1] + 1)], blocks[None]
+
+
+class _Weights(Options):
+    shared: list[float]
+    apart: dict[str, list[float]] = Field(default_factory=dict)
+    """By the name of a block of steps or of a group. Any other has the shared weights."""
 
 
 @dataclass(frozen=True)
 class _Blend(Fitted):
-    members: tuple[str, ...]
-    weights: Floats | None
+    model: Ensemble
+    weights: _Weights | None
     """None takes the median."""
 
     def predict(self, history: Panel, future: Future) -> Forecast:
-        forecasts = [future.forecasts[name] for name in self.members]
-        everyone = np.ones(len(forecasts), bool)
-        blend = self._of(forecasts, everyone)
+        forecasts = [future.forecasts[name] for name in self.model.members]
         # With no history, a member that fell back knows nothing of the series: leave it out.
-        able = ~np.array([forecast.fell_back() for forecast in forecasts]).T
-        cold = np.flatnonzero((history.observed == 0) & able.any(axis=1))
-        for chosen in np.unique(able[cold], axis=0):
-            if self.weights is None or self.weights[chosen].any():
-                rows = cold[(able[cold] == chosen).all(axis=1)]
-                part = self._of([forecast.take(rows) for forecast in forecasts], chosen)
-                blend.mean[rows], blend.bands[rows] = part.mean, part.bands
-        return blend
-
-    def _of(self, forecasts: Sequence[Forecast], chosen: Bools) -> Forecast:
-        forecasts = [forecasts[index] for index in np.flatnonzero(chosen).tolist()]
-        if self.weights is not None:
-            total = 1 if chosen.all() else self.weights[chosen].sum()
-            return _weighted(forecasts, self.weights[chosen] / total)
-        return Forecast(
-            np.median([forecast.mean for forecast in forecasts], axis=0),
-            np.median([forecast.bands for forecast in forecasts], axis=0),
-        )
+        blind = np.array([one.fell_back() for one in forecasts]) & (history.observed == 0)
+        blind &= ~blind.all(axis=0)
+        if self.weights is None:
+            return Forecast(
+                _median([one.mean for one in forecasts], blind[..., None]),
+                _median([one.bands for one in forecasts], blind[..., None, None]),
+            )
+        weights = self._spread(self.weights, history, future.horizon)
+        seeing = np.where(blind[..., None], 0, weights)
+        return weighted(forecasts, np.where(seeing.any(axis=0), seeing, weights))
 
     def save(self, folder: Path) -> None:
-        weights = None if self.weights is None else self.weights.tolist()
-        (folder / "weights.json").write_text(json.dumps(weights))
+        (folder / "weights.json").write_text(json.dumps(self.weights and self.weights.shared))
+        if self.weights and self.weights.apart:
+            (folder / "apart.json").write_text(json.dumps(self.weights.apart))
 
     def details(self) -> dict[str, JsonValue]:
+        def named(weights: list[float]) -> dict[str, JsonValue]:
+            return dict(zip(self.model.members, weights, strict=True))
+
         if self.weights is None:
             return {}
-        return {"weights": dict(zip(self.members, self.weights.tolist(), strict=True))}
+        details: dict[str, JsonValue] = {"weights": named(self.weights.shared)}
+        if self.model.weights_by:
+            details["weights_by"] = {cell: named(own) for cell, own in self.weights.apart.items()}
+        return details
+
+    def _spread(self, weights: _Weights, history: Panel, horizon: int) -> Floats:
+        """As (member, series, step), where either of the last two may have a length of 1."""
+        if not weights.apart:
+            return np.array(weights.shared)[:, None, None]
+        if self.model.weights_by == _STEP:
+            names, cells = _step_blocks(horizon)
+        else:
+            groups = groups_of(history, self.model.weights_by)
+            names, cells = list(groups), np.zeros((len(history), 1), np.int64)
+            for index, rows in enumerate(groups.values()):
+                cells[rows] = index
+        table = np.array([weights.apart.get(name, weights.shared) for name in names])
+        return np.moveaxis(table[cells], -1, 0)
 
 
-def learn_weights(record: Record, members: Sequence[str], metric: Evaluator, seed: int) -> Floats:
-    """Weights that minimise the metric on the record, drawn towards inverse squared loss.
-
-    The search overfits a few folds. Inverse loss cannot see how members offset each other, but is
-    steady, and unlike equal weights it still shuts out a member that is plainly bad.
-    """
-    # Where a member fell back, its record shows the fallback's skill and not its own.
-    fell_back = np.any([record.forecasts[name].fell_back() for name in members], axis=0)
-    rows = np.flatnonzero(~fell_back & ~np.isnan(record.outcomes.actual).all(axis=1))
-    most = max(_MOST_POINTS // record.outcomes.actual.shape[1], 1)
-    if len(rows) > most:
-        rows = np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
-    outcomes = record.outcomes.take(rows)
-    forecasts = [record.forecasts[name].take(rows) for name in members]
-
-    def loss(weights: Floats) -> float:
-        return metric.score(outcomes, _weighted(forecasts, weights / weights.sum()))
-
-    choices = np.eye(len(members))
-    alone = np.array([loss(choice) for choice in choices])
-    if not np.isfinite(alone).all():
-        return np.ones(len(members))
-    if alone.min() == 0:
-        return np.where(alone == 0, 1.0, 0.0)
-    picks = np.zeros(len(members))
-    for _ in range(_GREEDY_ROUNDS):
-        picks[np.argmin([loss(picks + choice) for choice in choices])] += 1
-    cautious = (alone.min() / alone) ** 2
-    folds = len(np.unique(outcomes.fold))
-    weights: Floats = folds * picks / picks.sum() + _FOLDS_TO_TRUST * cautious / cautious.sum()
-    return weights
-
-
-def _weighted(forecasts: Sequence[Forecast], weights: Floats) -> Forecast:
-    def blend(first: Floats, *others: Floats) -> Floats:
-        # As departures from the first, so that members that agree give exactly their value.
-        moves = (
-            weight * (other - first) for weight, other in zip(weights[1:], others, strict=True)
-        )
-        return np.asarray(first + sum(moves))
-
-    return Forecast(
-        blend(*(one.mean for one in forecasts)), blend(*(one.bands for one in forecasts))
-    )
+def _median(arrays: list[Floats], left_out: Bools) -> Floats:
+    if not left_out.any():
+        return np.asarray(np.median(arrays, axis=0))
+    return np.asarray(np.nanmedian(np.where(left_out, np.nan, arrays), axis=0))

@@ -16,12 +16,12 @@ from manycast.adapt.joint import supplied
 from manycast.adapt.wrapper import check_shape
 from manycast.calendar import Ints
 from manycast.contracts import Capabilities, Task, Work
-from manycast.engine.groups import groups_of
 from manycast.engine.origins import Origin
 from manycast.engine.plan import Node
 from manycast.engine.recipe import Recipe
 from manycast.errors import InputError, reason_of
 from manycast.forecast import TOO_SHORT, Forecast
+from manycast.groups import groups_of
 from manycast.panel import Future, Panel
 from manycast.quiet import quiet
 

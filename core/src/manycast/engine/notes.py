@@ -8,13 +8,13 @@ import pandas as pd
 
 from manycast.adapt.categories import Vocabulary, labels_in
 from manycast.data.read import Data
-from manycast.engine.groups import groups_of
 from manycast.engine.leaderboard import shortfalls
 from manycast.engine.ledger import Settled
 from manycast.engine.origins import Origin
 from manycast.engine.pipeline import Learned, Training
 from manycast.engine.plan import YARDSTICK, Plan
 from manycast.errors import counted, listing
+from manycast.groups import groups_of
 from manycast.panel import Panel
 
 
