@@ -2,8 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import minimize
 
-from support import QUANTILES, monthly, noted, run, table
+import manycast
+from manycast import Capabilities, DirectModel, Forecast, InputError, Outcomes
+from manycast.metrics import SQL
+from manycast.weights import SEARCHES, Evidence
+from support import QUANTILES, monthly, noted, plugin, run, table
 
 VALUES = ["mean", *QUANTILES]
 MEMBERS = {"n": "naive", "d": "drift", "s": "seasonal_naive"}
@@ -85,3 +90,113 @@ def test_an_ensemble_that_wins_has_no_such_note():
     result = run(frame, {"n": "naive", "m": "mean", "blend": winning}, folds=1, metric="rmse")
     assert result.leaderboard["model"][0] == "blend"
     assert not noted(result, "does not beat")
+
+
+def constants(*values, **options):
+    members = {f"c{v}": {"use": "statsforecast.ConstantModel", "constant": v} for v in values}
+    return members | {"blend": {"use": "ensemble", "members": list(members), **options}}
+
+
+def evidence_of(actual, *forecasts, levels=(0.2, 0.5, 0.9)):
+    rows = np.arange(len(actual))
+    outcomes = Outcomes(actual, 1.0 + rows % 3, 1.0 + rows % 3, rows, rows % 2, levels)
+    return Evidence(outcomes, forecasts, SQL)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("method", ["least_squares", "pinball", "greedy"])
+def test_each_search_reaches_the_least_loss_that_scipy_finds(method, seed):
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(size=(80, 3))
+    means = (
+        truth
+        + rng.normal(size=(4, 80, 3)) * rng.uniform(0.5, 3, (4, 1, 1))
+        + rng.normal(size=(4, 1, 1))
+    )
+    members = [Forecast.normal(mean, np.ones_like(mean), (0.2, 0.5, 0.9)) for mean in means]
+    evidence = evidence_of(truth, *members)
+
+    def squares(shares):
+        errors = truth - np.average(means, 0, shares)
+        return np.mean((errors / evidence.outcomes.scale[:, None]) ** 2)
+
+    loss = squares if method == "least_squares" else evidence.loss
+    total = {"type": "eq", "fun": lambda shares: shares.sum() - 1}
+    best = minimize(loss, np.full(4, 0.25), bounds=[(0, 1)] * 4, constraints=total).fun
+    found = SEARCHES[method](evidence)
+    assert (found >= 0).all()
+    assert loss(found) == pytest.approx(best, rel=0.01 if method == "greedy" else 1e-3)
+
+
+def test_weights_start_at_the_prior_and_leave_it_as_folds_grow():
+    frame = table({"a": np.random.default_rng(0).normal(100, 20, 400)})
+    models = constants(100, 106, prior=[1, 3])
+    none, few, many = (
+        run(frame, models, folds=n, metric="rmse").weights["blend"] for n in (0, 1, 40)
+    )
+    assert none == {"c100": 0.25, "c106": 0.75}
+    assert 0.1 < few["c100"] < 0.55
+    assert many["c100"] > 0.7
+
+
+def test_inverse_error_weights_follow_the_members_losses():
+    result = run(
+        table({"a": np.full(30, 100.0)}),
+        constants(110, 112, weights="inverse_error"),
+        folds=2,
+        metric="mae",
+    )
+    found = result.weights["blend"]
+    assert found["c110"] / found["c112"] == pytest.approx(1.2**6)
+
+
+@pytest.mark.parametrize("by", ["step", "kind"])
+def test_weights_vary_by_step_or_group_where_that_pays(by, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = table({f"s{i}": rng.normal(100, 1, 60) for i in range(12)})
+    frame["kind"] = np.where(frame["id"].isin(["s0", "s1", "s2", "s3", "s4"]), "x", "y")
+
+    def part(history, future):
+        return (
+            np.arange(future.horizon) < 4 if by == "step" else history.static["kind"][:, None] > 0
+        )
+
+    class Half(DirectModel):
+        first: bool
+
+        def capabilities(self, task):
+            return Capabilities(static=True, categories=True)
+
+        def forecast(self, history, future, task):
+            wrong = part(history, future) == self.first
+            return Forecast(np.zeros((len(history), future.horizon)) + 100 + 10 * wrong)
+
+    models = {"a": {"use": "half", "first": True}, "b": {"use": "half", "first": False}}
+    models["blend"] = {"use": "ensemble", "members": ["a", "b"], "weights_by": by}
+    plugins = [plugin(models={"half": Half})]
+    result = run(frame, models, 8, 4, {"static": "kind"}, plugins=plugins)
+    np.testing.assert_allclose(result.forecast["mean"], 100, atol=0.5)
+    result.save(tmp_path / "run")
+    again = manycast.load(tmp_path / "run", plugins=plugins).predict(frame[::-1])
+    np.testing.assert_allclose(again["mean"], result.forecast["mean"])
+
+
+def test_weights_stay_shared_where_the_steps_are_alike():
+    rng = np.random.default_rng(0)
+    frame = table({i: rng.normal(100, 5, 60) for i in range(30)})
+    result = run(frame, constants(97, 103, weights_by="step"), 8, 4, metric="rmse")
+    assert result.details["blend"]["weights_by"] == {}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"prior": [1, 2]}, "one prior weight for each of the 3"),
+        ({"weights": "mean", "prior": [1, 2, 3]}, "for learned weights"),
+        ({"weights": "best"}, "least_squares"),
+        ({"weights_by": "stpe"}, "not an id or static column"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        run(monthly(), blend(**options))

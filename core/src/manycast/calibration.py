@@ -17,11 +17,12 @@ _STRETCH_LIMIT = 100.0
 _PERIOD_NOISE = 0.6
 
 
-def learn_stretch(outcomes: Outcomes, forecast: Forecast, usable: Bools) -> Floats:
+def learn_stretch(outcomes: Outcomes, forecast: Forecast, usable: Bools, credible: bool) -> Floats:
     """The factor on each quantile's distance from the median, as (step, level).
 
     Each side is measured on the errors that fell on it. The median stays where it is: a few
     origins tell how large errors are, but their sign is mostly a shock that all series shared.
+    `credible` quantiles are the model's own, and are not given up for one odd period.
     """
     horizon = outcomes.actual.shape[1]
     median = forecast.median(outcomes.levels)[usable]
@@ -30,7 +31,7 @@ def learn_stretch(outcomes: Outcomes, forecast: Forecast, usable: Bools) -> Floa
     bucket = np.ceil(np.log2(np.arange(1, horizon + 1))).astype(int)
     stretch = np.zeros((horizon, len(outcomes.levels)))
     scored = outcomes.fold[usable][~np.isnan(errors).all(axis=1)]
-    noise = _PERIOD_NOISE**2 / max(len(np.unique(scored)), 1)
+    noise = credible * _PERIOD_NOISE**2 / max(len(np.unique(scored)), 1)
     for column, level in enumerate(outcomes.levels):
         if level == 0.5:
             continue
@@ -57,7 +58,8 @@ def _log_stretch(
     errors = np.sqrt(on_this_side.sum(axis=1)).sum()
     move = found - prior
     # A small move may be only the period's doing, and a large one cannot be.
-    return float(prior + move * errors / (errors + errors_to_trust) * move**2 / (move**2 + noise))
+    real = 1 - np.exp(-(move**2) / noise) if noise else 1
+    return float(prior + move * real * errors / (errors + errors_to_trust))
 
 
 def stretched(

@@ -101,7 +101,7 @@ def learn(evidence: Evidence, method: Method, prior: Floats) -> Floats:
     cautious = _shares(prior * (alone.min() / alone) ** _STERNNESS)
     if method == "inverse_error":
         return cautious
-    searched = _shares(_SEARCHES[method](evidence))
+    searched = _shares(SEARCHES[method](evidence))
     trust = evidence.trust(1 - evidence.loss(searched) / (evidence.loss(cautious) or 1))
     return trust * searched + (1 - trust) * cautious
 
@@ -191,7 +191,7 @@ def _on_simplex(form: Floats) -> Floats:
     return weights
 
 
-_SEARCHES: dict[Method, Callable[[Evidence], Floats]] = {
+SEARCHES: dict[Method, Callable[[Evidence], Floats]] = {
     "greedy": _greedy,
     "pinball": _pinball,
     "least_squares": _least_squares,

@@ -1,23 +1,91 @@
 import numpy as np
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import manycast
-from support import seasonal, table
+from manycast import InputError, Panel, Task
+from manycast_auto import presets
+from support import EVERY_BACKEND, seasonal, table
 
 
-def default(frame, horizon=6):
-    return manycast.run({"horizon": horizon}, frame)
+def default(frame, horizon=6, **keys):
+    return manycast.run({"horizon": horizon, "executor": {"workers": 1}, **keys}, frame)
 
 
-def test_the_default_is_a_calibrated_blend_that_beats_seasonal_naive():
-    result = default(table({i: seasonal(72, i, noise=3) + i * np.arange(72) / 9 for i in range(8)}))
+def chosen(preset, series, length, horizon=6, sparse=False):
+    rng = np.random.default_rng(0)
+    history = Panel.of(rng.poisson(0.5 if sparse else 50, (series, length)))
+    return preset(history, Task(horizon, seasons=(12,)))
+
+
+def test_the_default_is_a_calibrated_blend_whose_saved_spec_gives_it_again(tmp_path):
+    frame = table({i: seasonal(72, i, noise=3) + i * np.arange(72) / 9 for i in range(8)})
+    result = default(frame)
     scores = result.leaderboard.set_index("model")["sql"]
     assert scores["blend"] < 0.8 * scores["seasonal_naive"]
     assert result.spec.models["blend"].calibrate
+    result.save(tmp_path / "run")
+    assert "preset" not in (tmp_path / "run/model/spec.yaml").read_text()
+    again = manycast.run(tmp_path / "run/model/spec.yaml", frame)
+    pd.testing.assert_frame_equal(again.forecast, result.forecast)
 
 
-@pytest.mark.parametrize("length", [2, 5, 11, 12, 13, 20])
+@pytest.mark.parametrize("length", [2, 5, 7, 8, 9, 13, 20])
 def test_the_default_forecasts_one_short_series(length):
     forecast = default(table({"a": seasonal(length, swing=0)})).forecast
-    np.testing.assert_allclose(forecast["mean"], 100, atol=8)
+    assert_allclose(forecast["mean"], 100, atol=8)
     assert (forecast["q0.9"] > forecast["q0.1"]).all()
+
+
+@pytest.mark.parametrize(
+    ("preset", "shape", "members", "backtest"),
+    [
+        (presets.default, (1, 40), "ets theta", {"folds": 1}),
+        (presets.default, (4, 100), "ets theta trees", {"folds": 3}),
+        (presets.default, (1, 5_000), "ets network trees", {"folds": 12, "mode": "no-refit"}),
+        (presets.default, (500, 100), "ets network trees", {"folds": 2, "mode": "no-refit"}),
+        (presets.default, (100, 300, 6, True), "trees raw_trees", {"folds": 2, "mode": "no-refit"}),
+        (presets.fast, (500, 40), "ets network", {"folds": 1}),
+        (presets.fast, (500, 40, 6, True), "trees", {"folds": 1}),
+        pytest.param(
+            presets.best,
+            (500, 50),
+            "ets network trees chronos nhits",
+            {"folds": 1},
+            marks=EVERY_BACKEND,
+        ),
+    ],
+)
+def test_members_and_folds_follow_the_shape_of_the_data(preset, shape, members, backtest):
+    choice = chosen(preset, *shape)
+    assert (choice.models["blend"]["members"], choice.backtest) == (members.split(), backtest)
+
+
+def test_a_backtest_in_the_spec_overrides_the_presets():
+    result = default(table({"a": seasonal(40)}), 3, backtest={"folds": 5})
+    assert result.backtest["fold"].nunique() == 5
+
+
+def test_best_names_what_to_install(monkeypatch):
+    monkeypatch.setitem(presets._EXTRAS, "chronos", "no_such_module")
+    with pytest.raises(InputError, match=r'needs chronos.*pip install "\.\[chronos'):
+        chosen(presets.best, 1, 40)
+
+
+@pytest.mark.parametrize(("series", "length"), [(1, 150), (21, 145)])
+def test_a_promotion_of_a_quarter_survives_the_blend_and_moves_no_earlier_step(series, length):
+    rng = np.random.default_rng(0)
+    flag = 1.0 * (rng.random((series, length + 4)) < 0.15)
+    flag[:, -4:] = 0
+    level = np.geomspace(20, 2_000, series)[:, None] * seasonal(length + 4, season=7, noise=0) / 100
+    level *= np.linspace(1, 2, length + 4)
+    values = level * (1 + 0.25 * flag) * rng.normal(1, 0.04, flag.shape)
+    values[:, -4:] = np.nan
+    frame = table(dict(enumerate(values)), "D").assign(sale=flag.ravel())
+    data = {"id": "id", "time": "date", "target": "y", "known": "sale"}
+    result = default(frame, 4, data=data, backtest={"folds": 1})
+    planned = frame.assign(sale=frame["sale"].mask(frame["date"] == frame["date"].max(), 1))
+    lift = (result.predict(planned)["mean"] / result.forecast["mean"]).to_numpy().reshape(-1, 4)
+    assert 1.21 < lift[:, 3].mean() < 1.29
+    assert_allclose(lift[:, :3], 1, atol=0.02)

@@ -179,7 +179,8 @@ def _stretch(node: Node, origin: Origin, ledger: Ledger) -> Floats | None:
     if record is None:
         return None
     forecast = record.forecasts[node.name]
-    return learn_stretch(record.outcomes, forecast, ~forecast.fell_back() & ~ledger.sparse())
+    usable = ~forecast.fell_back() & ~ledger.sparse()
+    return learn_stretch(record.outcomes, forecast, usable, node.able.quantiles)
 
 
 def _finish(

@@ -96,14 +96,18 @@ def _with_smoothing(shape: Shape, learned: Mapping[str, Member]) -> dict[str, Me
     """All members, with prior weights that sum to 1."""
     share = shape.learned_share if learned else 0
     members: dict[str, Member] = {}
+    ets: dict[str, Any] = {"use": "smoothing"}
+    if shape.driven and shape.positive:
+        # A regression on the logarithm keeps a promotion's percentage at any level or season.
+        ets["transforms"] = ["log"]
     # On many sparse series its bell-shaped errors only blur the trees' count distributions.
     if shape.sparse and shape.points >= _POINTS_FOR_NETWORK:
         share = 1
     elif shape.points >= _POINTS_FOR_NETWORK:
-        members["ets"] = {"use": "smoothing"}, 1 - share
+        members["ets"] = ets, 1 - share
     else:
-        members["ets"] = {"use": "smoothing"}, 0.6 * (1 - share)
-        members["theta"] = {"use": "smoothing", "trend": "theta"}, 0.4 * (1 - share)
+        members["ets"] = ets, 0.6 * (1 - share)
+        members["theta"] = ets | {"trend": "theta"}, 0.4 * (1 - share)
     total = sum(weight for _, weight in learned.values())
     return members | {name: (entry, share * w / total) for name, (entry, w) in learned.items()}
 

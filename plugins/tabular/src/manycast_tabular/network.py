@@ -163,6 +163,9 @@ class Descent:
         for weights in arrays[:-2:2]:
             weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
 
+        if goal != "centre":
+            arrays[-1][:] = _start(targets, goal)
+
         steps = max(
             self.epochs * len(table) // _BATCH // (2 if rough or small else 1), _FEWEST_STEPS
         )
@@ -181,6 +184,15 @@ class Descent:
                 values *= 1 - rate * decay
                 values -= rate * unbiased * mean / (np.sqrt(square) + 1e-6)
         return Layers(scaling, arrays)
+
+
+def _start(targets: Singles, goal: Goal) -> float:
+    """The best constant output, which small steps would take long to reach."""
+    if not isinstance(goal, str):
+        return float(np.quantile(targets, goal))
+    mean = float(targets.mean())
+    odds = mean / max(1 - mean, 1e-9) if goal == "chance" else mean
+    return float(np.clip(np.log(odds + 1e-9), *_LOG_RANGE))
 
 
 def _views(flat: Singles, shapes: Sequence[tuple[int, ...]]) -> list[Singles]:
