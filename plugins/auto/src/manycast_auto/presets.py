@@ -15,7 +15,7 @@ _FEWEST_POINTS = 8
 _POINTS_FOR_TREES, _SERIES_FOR_TREES = 200, 10
 _POINTS_FOR_NETWORK, _POINTS_FOR_DEEP = 3_000, 20_000
 _LONG_COUNTS = 200
-_FAST_ROWS, _FAST_FOLDS = 60_000, 6
+_FAST_ROWS, _FAST_FOLDS = 50_000, 6
 # Chronos' cost grows with every point of every input that it reads.
 _CONTEXT, _SHORT_CONTEXT, _MANY_INPUTS = 1_024, 384, 1_000
 _PRETRAINED_FOLDS = 4
@@ -23,12 +23,12 @@ _EXTRAS = {"chronos": "manycast_chronos", "neuralforecast": "manycast_neuralfore
 
 
 def fast(history: Panel, task: Task) -> Chosen:
-    """Smoothing, and one global model on fewer rows."""
+    """Smoothing, and one global model on fewer rows; two where there are covariates to learn."""
     shape = Shape.of(history, task)
     learned: dict[str, Member] = {}
     if shape.points >= _POINTS_FOR_NETWORK and not shape.sparse:
         learned["network"] = {"use": "network", "rows": _FAST_ROWS}, 1
-    elif _worth_trees(shape):
+    if _worth_trees(shape) and (shape.driven or not learned):
         quick = {"use": "lightgbm", "rows": _FAST_ROWS, "trees": 100, "learning_rate": 0.1}
         learned["trees"] = quick, 1
     return _blended(shape, _with_smoothing(shape, learned), shape.backtest(_FAST_FOLDS))
