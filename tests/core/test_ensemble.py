@@ -200,3 +200,11 @@ def test_weights_stay_shared_where_the_steps_are_alike():
 def test_options_that_cannot_work_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         run(monthly(), blend(**options))
+
+
+def test_a_member_that_fails_on_newer_history_is_recorded_and_the_blend_goes_on():
+    frame = table({"a": np.random.default_rng(0).poisson(5, 40).astype(float)})
+    models = {"rates": "glm", "m": "mean", "blend": {"use": "ensemble", "members": ["rates", "m"]}}
+    result = run(frame, models)
+    frame.loc[3, "y"] = -1
+    assert noted(result.predict_in_full(frame), "rates: 1 of 1", "negative")

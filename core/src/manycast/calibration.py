@@ -27,6 +27,8 @@ def learn_stretch(outcomes: Outcomes, forecast: Forecast, usable: Bools, credibl
     horizon = outcomes.actual.shape[1]
     median = forecast.median(outcomes.levels)[usable]
     errors = outcomes.actual[usable] - median
+    # A series that repeats itself exactly has no scale, and only rounding for errors and widths.
+    exact = np.isnan(outcomes.scale[usable])
     # Steps 1, 2, 3-4, 5-8 and so on share a factor.
     bucket = np.ceil(np.log2(np.arange(1, horizon + 1))).astype(int)
     stretch = np.zeros((horizon, len(outcomes.levels)))
@@ -36,6 +38,7 @@ def learn_stretch(outcomes: Outcomes, forecast: Forecast, usable: Bools, credibl
         if level == 0.5:
             continue
         reach = ratio(errors, forecast.bands[usable, :, column] - median)
+        reach[exact] = np.nan
         share = abs(2 * level - 1)
         pooled = _log_stretch(reach, share, 0.0, _ERRORS_TO_TRUST, noise)
         for steps in (bucket == index for index in range(bucket[-1] + 1)):

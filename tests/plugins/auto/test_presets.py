@@ -89,3 +89,12 @@ def test_a_promotion_of_a_quarter_survives_the_blend_and_moves_no_earlier_step(s
     lift = (result.predict(planned)["mean"] / result.forecast["mean"]).to_numpy().reshape(-1, 4)
     assert 1.21 < lift[:, 3].mean() < 1.29
     assert_allclose(lift[:, :3], 1, atol=0.02)
+
+
+def test_zeros_and_a_return_that_arrive_later_are_taken_as_they_are():
+    sale = 1.0 * (np.arange(64) % 5 == 0)
+    frame = table({"a": np.append(seasonal(60) * (1 + sale[:60] / 4), [np.nan] * 4)})
+    data = {"id": "id", "time": "date", "target": "y", "known": "sale"}
+    result = default(frame.assign(sale=sale), 4, data=data)
+    frame.loc[48:59, "y"], frame.loc[3, "y"] = 0, -1
+    assert result.predict(frame.assign(sale=0.0))["mean"].abs().max() < 20

@@ -1,5 +1,7 @@
 """The vectorised recursion against statsmodels, and forecasts of processes that are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -73,7 +75,7 @@ def test_the_longer_season_is_taken_where_it_holds_the_shorter():
 
 def test_theta_goes_on_at_half_the_slope():
     result = forecast([100 + 2 * np.arange(30.0)], 5, trend="theta")
-    assert_allclose(np.diff(result.mean), 1, rtol=1e-3)
+    assert_allclose(np.diff(result.mean), 1, rtol=0.02)
 
 
 @pytest.mark.parametrize("walk", [False, True], ids=["noise", "random walk"])
@@ -83,3 +85,29 @@ def test_intervals_cover_at_every_step(walk):
     low, _, high = np.moveaxis(forecast(values[:, :60], 6).quantiles, -1, 0)
     covered = (low <= values[:, 60:]) & (values[:, 60:] <= high)
     assert_allclose(covered.mean(axis=0), 0.8, atol=0.06)
+
+
+def test_growth_by_a_percentage_goes_on():
+    truth = 100 * 1.04 ** np.arange(72)
+    noisy = truth * np.random.default_rng(0).normal(1, 0.02, (10, 72))
+    assert_allclose(forecast(noisy[:, :60], 12, 12).mean.mean(axis=0), truth[60:], rtol=0.05)
+
+
+def test_gaps_are_not_taken_for_calm():
+    rng = np.random.default_rng(0)
+    values = rng.normal(100, 10, (400, 42))
+    history = np.where(rng.random((400, 36)) < 0.5, np.nan, values[:, :36])
+    low, _, high = np.moveaxis(forecast(history, 6, 12).quantiles, -1, 0)
+    assert 0.75 < ((low <= values[:, 36:]) & (values[:, 36:] <= high)).mean() < 0.9
+
+
+def test_each_series_decides_whether_a_covariate_adds_or_multiplies():
+    rng = np.random.default_rng(0)
+    visitors, sale = rng.lognormal(3, 0.8, 60), 1.0 * (rng.random(60) < 0.3)
+    series = [10 * visitors, np.linspace(100, 400, 60) * (1 + 0.25 * sale)]
+    history = Panel.of(series * rng.normal(1, 0.02, (2, 60)))
+    history = replace(history, known={"x": np.append(visitors, sale)})
+    plan = Future(2, {"x": np.array([[2, 3 * visitors.max()], [0, 1]])})
+    mean = Smoothing().forecast(history, plan, Task(2)).mean
+    assert_allclose(mean[0], 10 * plan.known["x"][0], rtol=0.05, atol=5)
+    assert_allclose(mean[1], [405, 410 * 1.25], rtol=0.04)

@@ -106,7 +106,7 @@ def cut_folds(history: Panel, spec: Spec, task: Task, notes: list[str]) -> list[
             folds.append(fold)
     wanted = spec.backtest.folds
     if len(folds) < wanted:
-        rest = "" if folds else " Nothing was scored, and ensembles have equal weights."
+        rest = "" if folds else " Nothing was scored, and ensembles have their prior weights."
         notes.append(
             f"Left out for lack of history: {wanted - len(folds)} of {counted(wanted, 'fold')}."
             + rest

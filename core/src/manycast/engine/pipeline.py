@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ from manycast.guard import guard, with_failures_marked
 from manycast.panel import Floats
 
 RECONCILED = "{} (reconciled)"
+_LATER_FOLDS = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +64,12 @@ class Pipeline:
     def predict(self, origin: Origin, learned: Mapping[str, Learned]) -> dict[str, Settled]:
         stage = Stage(origin, self.plan.delivering(), learned=learned)
         [done] = run_members(self.plan, [stage], self.progress)
+        leaves = [node.name for node in self.plan.feeding(self.plan.delivered) if not node.members]
+        working = not all(done[name].forecast.fell_back().all() for name in leaves)
         for node in stage.nodes:
-            _refuse_total_failure(node, [done[node.name]] if node.name in done else [])
+            # One member's failure is recorded, and need not cost a blend its forecast.
+            if node.name in done and (done[node.name].refused or not working):
+                _refuse_total_failure(node, [done[node.name]])
         return self._settle(stage, done, Ledger())
 
     def _fit(
@@ -77,7 +83,11 @@ class Pipeline:
         wanted = self.plan.delivering() if deadline is None else nodes
         final = [] if present is None else [Stage(present, wanted, keep=True)]
         if self.plan.spec.backtest.mode == "no-refit" and folds:
-            first, *last = run([replace(stages[0], keep=True), *final])
+            # The later folds need little time, but a fit that cannot finish would take it all.
+            sooner = deadline
+            if deadline is not None and len(folds) > 1:
+                sooner = deadline - _LATER_FOLDS * (deadline - time.monotonic())
+            first, *last = run([replace(stages[0], keep=True), *final], deadline=sooner)
             learned = {name: Learned(done.parts) for name, done in first.items()}
             fitted = [node for node in nodes if node.name in learned]
             later = run([Stage(fold.origin, fitted, learned=learned) for fold in folds[1:]])

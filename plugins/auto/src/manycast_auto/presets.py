@@ -96,10 +96,7 @@ def _with_smoothing(shape: Shape, learned: Mapping[str, Member]) -> dict[str, Me
     """All members, with prior weights that sum to 1."""
     share = shape.learned_share if learned else 0
     members: dict[str, Member] = {}
-    ets: dict[str, Any] = {"use": "smoothing"}
-    if shape.driven and shape.positive:
-        # A regression on the logarithm keeps a promotion's percentage at any level or season.
-        ets["transforms"] = ["log"]
+    ets = {"use": "smoothing"}
     # On many sparse series its bell-shaped errors only blur the trees' count distributions.
     if shape.sparse and shape.points >= _POINTS_FOR_NETWORK:
         share = 1

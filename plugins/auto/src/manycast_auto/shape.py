@@ -27,7 +27,6 @@ class Shape:
     horizon: int
     sparse: bool
     """Whether most series are sparse counts, and none is negative."""
-    positive: bool
     dated: bool
     driven: bool
     """Whether there are known covariates."""
@@ -48,7 +47,6 @@ class Shape:
             season=task.seasons[0],
             horizon=task.horizon,
             sparse=bool(2 * sparse_counts(history).sum() > seen.sum()) and not negative,
-            positive=not (history.values <= 0).any(),
             dated=history.shared and history.calendar.unit != "integer",
             driven=bool(history.known),
             described=bool(history.past or history.static),

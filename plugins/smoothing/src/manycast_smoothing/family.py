@@ -18,7 +18,7 @@ from manycast_smoothing.start import Start
 _ALPHAS = (0.02, 0.07, 0.15, 0.3, 0.5, 0.75, 0.98)
 _GAMMAS = (0.0, 0.12, 0.35)
 # No model here is true, so the likelihood overstates its case, and is taken to this root.
-_TEMPER = 2.0
+TEMPER = 2.0
 # A starting season is shrunk, so each of its points is less than a free parameter.
 _SEASON_COST = 0.7
 # A normal distribution's deviation over its mean absolute error, and a little for heavier tails.
@@ -86,7 +86,9 @@ def smooth(values: Floats, lengths: Ints, start: Start, grid: Grid, multiplicati
         for part in (start.levels(slopes, grid.alpha), slopes, seasons, values.T, *grid[:4])
     )
     total, recent = np.zeros_like(levels), np.zeros_like(levels)
-    period = len(seasons)
+    period, missing = len(seasons), np.isnan(series)
+    seen = np.cumsum(~missing, axis=0).clip(1, max(_RECENT, 2 * period))
+    pace = (~missing / seen).astype(np.float32)[..., None]
     for time, active in enumerate(np.searchsorted(-lengths, -np.arange(lengths[0]))):
         level, slope, season = levels[:active], slopes[:active], seasons[time % period, :active]
         actual = series[time, :active, None]
@@ -94,6 +96,10 @@ def smooth(values: Floats, lengths: Ints, start: Start, grid: Grid, multiplicati
         level += slope
         if multiplicative:
             np.maximum(level, 1e-6, out=level)
+        if (gaps := missing[time, :active, None]).any():
+            # A gap is no surprise, so the states only move on.
+            actual = np.where(gaps, level * season if multiplicative else level + season, actual)
+        if multiplicative:
             ratio = actual / (level * season)
             size, surprise = np.abs(np.log(ratio)), np.minimum(ratio - 1, _LARGEST_SURPRISE)
             error = surprise * level
@@ -105,8 +111,8 @@ def smooth(values: Floats, lengths: Ints, start: Start, grid: Grid, multiplicati
         level += alpha * error
         slope += beta * error
         total[:active] += size
-        recent[:active] += (size - recent[:active]) / min(time + 1, max(_RECENT, 2 * period))
-    error = np.maximum(total / lengths[:, None], 1e-7)
+        recent[:active] += (size - recent[:active]) * pace[time, :active]
+    error = np.maximum(total / (~missing).sum(axis=0)[:, None], 1e-7)
     return States(*(part.astype(np.float64) for part in (levels, slopes, seasons, error, recent)))
 
 
@@ -118,7 +124,7 @@ def fit_family(
     trends: Sequence[Trend],
     horizon: int,
 ) -> Fit:
-    grid, count = Grid.of(trends, period), lengths[:, None]
+    grid, count = Grid.of(trends, period), (~np.isnan(values)).sum(axis=1, keepdims=True)
     states = smooth(values, lengths, Start.of(values, period, multiplicative), grid, multiplicative)
     # Laplace's likelihood, which one odd value cannot sway, less AICc's penalty.
     free = count - grid.parameters - 2
@@ -126,7 +132,7 @@ def fit_family(
     if multiplicative:
         score -= np.nansum(np.log(values), axis=1, keepdims=True)
     best = score.max(axis=1, keepdims=True)
-    weights = np.exp((score - best) / _TEMPER)
+    weights = np.exp((score - best) / TEMPER)
     total = weights.sum(axis=1, keepdims=True)
     weights /= total
 
@@ -146,4 +152,4 @@ def fit_family(
         mean[:, step - 1] = centre[:, 0]
         deviation[:, step - 1] = np.sqrt((weights * variance).sum(axis=1))
         growth += (grid.alpha + grid.beta * reach + grid.gamma * (step % period == 0)) ** 2
-    return Fit((best / _TEMPER + np.log(total / len(grid.alpha)))[:, 0], mean, deviation)
+    return Fit((best / TEMPER + np.log(total / len(grid.alpha)))[:, 0], mean, deviation)

@@ -1,13 +1,15 @@
 """`use: smoothing`."""
 
+from collections.abc import Iterator
 from itertools import product
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from manycast import Capabilities, DirectModel, Floats, Forecast, Future, Ints, Panel, Task
-from manycast_smoothing.family import Fit, Trend, fit_family
+from manycast_smoothing.family import TEMPER, Fit, Trend, fit_family
+from manycast_smoothing.spaces import Space, spaces
 
 _NONE, _THETA, _DRIFT = Trend(0, 0, 1, 0), Trend(0.5, 0, 1, 1), Trend(1, 0, 1, 1)
 _DAMPED = (Trend(1, 0.05, 0.98, 2), Trend(1, 0.2, 0.9, 2))
@@ -26,6 +28,12 @@ _BATCH = 300
 _LEAST_POSITIVE = 0.01
 
 
+class _Candidate(NamedTuple):
+    rows: Ints
+    score: Floats
+    forecast: Forecast
+
+
 class Smoothing(DirectModel):
     """Exponential smoothing, averaged over a grid of models by how well each fits."""
 
@@ -35,50 +43,77 @@ class Smoothing(DirectModel):
     """How many of the latest points it reads. The default is 300, or four of the longest season."""
 
     def capabilities(self, task: Task) -> Capabilities:
-        return Capabilities(quantiles=True, shortest=_SHORTEST)
+        return Capabilities(
+            quantiles=True, known=True, categories=True, missing=True, shortest=_SHORTEST
+        )
 
     def forecast(self, history: Panel, future: Future, task: Task) -> Forecast:
         first, *others = task.seasons
         periods = sorted({1, first, *(other for other in others if other <= _LONGEST_SECOND)})
-        history = history.tail(self.history or max(_POINTS, _SEASONS * periods[-1]))
-        order = np.argsort(-history.lengths, kind="stable")
-        batches = np.array_split(order, -(-len(order) // _BATCH))
-        parts = ((rows, self._batch(history.take(rows), periods, task)) for rows in batches)
+        points = self.history or max(_POINTS, _SEASONS * periods[-1])
+        # Gaps must not leave a series with too little to read.
+        kept = np.where(history.tail(points).observed < _SHORTEST, history.lengths, points)
+        order = np.argsort(-np.minimum(history.lengths, kept), kind="stable")
+        parts = []
+        for rows in np.array_split(order, -(-len(order) // _BATCH)):
+            candidates = [
+                candidate
+                for space in spaces(history.take(rows), future.take(rows), task, kept[rows])
+                for candidate in self._candidates(space, periods, task)
+            ]
+            parts.append((rows, _averaged(candidates, len(rows), task)))
         return Forecast.assemble(len(history), future.horizon, parts)
 
-    def _batch(self, history: Panel, periods: list[int], task: Task) -> Forecast:
-        """For series in order of length, the longest first."""
-        lengths = history.lengths
+    def _candidates(self, space: Space, periods: list[int], task: Task) -> Iterator[_Candidate]:
+        """Each family's forecast in one space, whose series are the longest first."""
+        history, lengths = space.history, space.history.lengths
         values = np.full((len(history), lengths[0]), np.nan)
         values[np.arange(lengths[0]) < lengths[:, None]] = history.values
         unit = np.nanmean(np.abs(values), axis=1, keepdims=True)
-        values /= np.where(unit > 0, unit, 1)
-        positive = np.nanmin(values, axis=1) > _LEAST_POSITIVE
-
-        families: list[tuple[Ints, Floats, Forecast]] = []
+        unit[unit == 0] = 1
+        values /= unit
+        positive = (np.nanmin(values, axis=1) > _LEAST_POSITIVE) & (not space.logged)
+        # Likelihoods can be compared only in the target's own units.
+        offset = (space.offset - history.observed * np.log(unit[:, 0])) / TEMPER
         for period, multiplicative in product(periods, (False, True)):
             rows = np.flatnonzero((lengths >= 2 * period) & (positive | (not multiplicative)))
             if len(rows):
                 own, trends = values[rows, : lengths[rows[0]]], _TRENDS[self.trend]
                 fit = fit_family(own, lengths[rows], period, multiplicative, trends, task.horizon)
-                families.append((rows, fit.score, _forecast(fit, multiplicative, task)))
-
-        weights = np.full((len(families), len(history)), -np.inf)
-        for index, (rows, score, _) in enumerate(families):
-            weights[index, rows] = score
-        weights = np.exp(weights - weights.max(axis=0))
-        weights *= unit[:, 0] / weights.sum(axis=0)
-        mean = np.zeros((len(history), task.horizon))
-        bands = np.zeros((*mean.shape, len(task.quantiles)))
-        for weight, (rows, _, forecast) in zip(weights, families, strict=True):
-            mean[rows] += weight[rows, None] * forecast.mean
-            bands[rows] += weight[rows, None, None] * forecast.bands
-        return Forecast(mean, bands)
+                forecast = _restored(fit, multiplicative, unit[rows], space, rows, task)
+                yield _Candidate(space.rows[rows], fit.score + offset[rows], forecast)
 
 
-def _forecast(fit: Fit, multiplicative: bool, task: Task) -> Forecast:
+def _restored(
+    fit: Fit, multiplicative: bool, unit: Floats, space: Space, rows: Ints, task: Task
+) -> Forecast:
+    """In the target's units, with the covariates' effect put back."""
+    mean, effect = unit * fit.mean, space.effect[rows]
+    if space.logged:
+        deviation = unit * fit.deviation
+        logs = Forecast.normal(mean + effect, deviation, task.quantiles)
+        # A wide lognormal's mean lies in a tail that no fit can vouch for.
+        excess = np.minimum(deviation, 1) ** 2 / 2
+        highest = space.ceiling[rows, None]
+        return Forecast(
+            np.exp(np.minimum(logs.mean + excess, highest)),
+            np.exp(np.minimum(logs.bands, highest[..., None])),
+        )
     if not multiplicative:
-        return Forecast.normal(fit.mean, fit.deviation, task.quantiles)
-    width = np.sqrt(np.log1p(fit.deviation**2))
-    logs = Forecast.normal(np.log(fit.mean), width, task.quantiles)
-    return Forecast(fit.mean, np.exp(logs.bands))
+        return Forecast.normal(mean + effect, unit * fit.deviation, task.quantiles)
+    logs = Forecast.normal(np.log(mean), np.sqrt(np.log1p(fit.deviation**2)), task.quantiles)
+    return Forecast(mean + effect, np.exp(logs.bands) + effect[..., None])
+
+
+def _averaged(candidates: list[_Candidate], series: int, task: Task) -> Forecast:
+    weights = np.full((len(candidates), series), -np.inf)
+    for index, (rows, score, _) in enumerate(candidates):
+        weights[index, rows] = score
+    weights = np.exp(weights - weights.max(axis=0))
+    weights /= weights.sum(axis=0)
+    mean = np.zeros((series, task.horizon))
+    bands = np.zeros((*mean.shape, len(task.quantiles)))
+    for weight, (rows, _, forecast) in zip(weights, candidates, strict=True):
+        mean[rows] += weight[rows, None] * forecast.mean
+        bands[rows] += weight[rows, None, None] * forecast.bands
+    return Forecast(mean, bands)

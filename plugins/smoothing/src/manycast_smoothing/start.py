@@ -1,6 +1,7 @@
 """Starting states for the recursion, from a classical decomposition.
 
 Arrays are (series, time). Each series starts at column 0, and is padded at its end with NaN.
+NaN before that is a gap.
 """
 
 from dataclasses import dataclass
@@ -34,29 +35,40 @@ class Start:
     def levels(self, slopes: Floats, alphas: Floats) -> Floats:
         """The level before the first point, for slopes given as (series, model)."""
         times = np.arange(self.adjusted.shape[1])[:, None]
-        weights, seen = (1 - alphas) ** times, ~np.isnan(self.adjusted)
+        weights, seen = np.maximum((1 - alphas) ** times, 1e-200), ~np.isnan(self.adjusted)
         total = np.nan_to_num(self.adjusted) @ weights - slopes * (seen @ (weights * (times + 1)))
         levels: Floats = total / (seen @ weights)
         return levels
 
 
 def _season(values: Floats, period: int, multiplicative: bool) -> Floats:
-    trend = _centred_mean(values, period)
+    trend = _centred_mean(_bridged(values), period)
     departures = values / trend - 1 if multiplicative else values - trend
     cycles = -(-values.shape[1] // period)
     padding = ((0, 0), (0, cycles * period - values.shape[1]))
     table = np.pad(departures, padding, constant_values=np.nan).reshape(-1, cycles, period)
     weights = ~np.isnan(table) * np.maximum(_FADING ** np.arange(cycles), 1e-9)[:, None]
     table = np.nan_to_num(table)
-    season = (table * weights).sum(axis=1) / weights.sum(axis=1)
+    totals = np.maximum(weights.sum(axis=1), 1e-30)
+    season = (table * weights).sum(axis=1) / totals
     # A mean of few cycles is part noise, and is shrunk by that part (James and Stein).
-    counts = weights.sum(axis=1) ** 2 / (weights**2).sum(axis=1)
-    scatter = (weights * (table - season[:, None]) ** 2).sum(axis=1) / weights.sum(axis=1)
+    counts = np.maximum(totals**2 / np.maximum((weights**2).sum(axis=1), 1e-30), 1)
+    scatter = (weights * (table - season[:, None]) ** 2).sum(axis=1) / totals
     noise = scatter.sum(axis=1) / np.maximum((counts - 1).sum(axis=1), 1)
     season -= season.mean(axis=1, keepdims=True)
     signal = (season**2).sum(axis=1) / max(period - 3, 1) + 1e-300
     season *= np.clip(1 - noise / signal, 0, 1)[:, None]
     return season + multiplicative
+
+
+def _bridged(values: Floats) -> Floats:
+    """With straight lines across the gaps."""
+    seen = ~np.isnan(values)
+    bridged = values.copy()
+    for row in np.flatnonzero((seen[:, 1:] > seen[:, :-1]).any(axis=1)):
+        times = np.flatnonzero(seen[row])
+        bridged[row, : times[-1]] = np.interp(np.arange(times[-1]), times, values[row, times])
+    return bridged
 
 
 def _centred_mean(values: Floats, period: int) -> Floats:
