@@ -41,6 +41,8 @@ def autogluon(spec, folder):
     members = {name: {} for name in MEMBERS.split()}
     for name in MEMBERS.split()[:3]:
         members[name]["n_jobs"] = 1
+    for name in MEMBERS.split()[3:5]:
+        members[name]["model_hyperparameters"] = {"num_threads": 1}
     members["Chronos2"]["model_path"] = "amazon/chronos-2"
     predictor.fit(history, hyperparameters=members, verbosity=0)
     # AutoGluon skips a member that fails, which would flatter its time.
@@ -51,6 +53,8 @@ def autogluon(spec, folder):
 
 def cpu_seconds(*command):
     one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+    # A pool that ignores those must not be charged for spinning.
+    one_thread |= {"OMP_WAIT_POLICY": "PASSIVE", "OMP_THREAD_LIMIT": "1"}
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run(command, check=True, env=os.environ | one_thread, stdout=subprocess.DEVNULL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
