@@ -13,8 +13,9 @@ from manycast.panel import Bools, Floats, ratio
 _ERRORS_TO_TRUST = 6
 _ERRORS_TO_TRUST_STEPS = 100
 _STRETCH_LIMIT = 100.0
-# How much calmer or wilder one period is than the next, in logarithms, however many series it has.
-_PERIOD_NOISE = 0.6
+# One fold cannot tell a wild period from a narrow model, however many series it has. A miss of
+# this size in logarithms, divided by the number of folds, is mostly believed.
+_PERIOD_NOISE = 1.2
 
 
 def learn_stretch(outcomes: Outcomes, forecast: Forecast, usable: Bools, credible: bool) -> Floats:
@@ -33,7 +34,7 @@ def learn_stretch(outcomes: Outcomes, forecast: Forecast, usable: Bools, credibl
     bucket = np.ceil(np.log2(np.arange(1, horizon + 1))).astype(int)
     stretch = np.zeros((horizon, len(outcomes.levels)))
     scored = outcomes.fold[usable][~np.isnan(errors).all(axis=1)]
-    noise = credible * _PERIOD_NOISE**2 / max(len(np.unique(scored)), 1)
+    noise = credible * (_PERIOD_NOISE / max(len(np.unique(scored)), 1)) ** 2
     for column, level in enumerate(outcomes.levels):
         if level == 0.5:
             continue

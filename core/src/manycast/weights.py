@@ -68,7 +68,7 @@ class Evidence:
         """How far to follow a search that cut the loss by this share."""
         _, series = np.unique(self.outcomes.fold, return_counts=True)
         # The series of one fold share their shocks, so thousands count for only a few.
-        folds = len(series) + (max(gain, 0) / _LUCKY_GAIN) ** 2 * float((series**0.25).sum())
+        folds = len(series) - 1 + (max(gain, 0) / _LUCKY_GAIN) ** 2 * float((series**0.25).sum())
         return folds / (folds + _FOLDS_TO_TRUST)
 
 

@@ -16,7 +16,7 @@ from manycast_tabular.rows import Rows, sample_rows
 from manycast_tabular.strategies import Route
 from manycast_tabular.view import View
 
-_TRIAL_ROWS = 30_000
+_FEWEST_TRIAL_ROWS, _TRIAL_ROWS = 10_000, 30_000
 _PATH_ROWS, _FEWEST_PATHS = 8_000, 300
 _SHARES = (0.25, 0.5, 0.75)
 # A second base doubles the time, so it must cut the error by this share.
@@ -36,7 +36,7 @@ def choose(
 ) -> tuple[Lesson, Trial]:
     """The lesson with the layout and bases that did best, with the step as a feature."""
     panel = lesson.focus.panel
-    most = min(_TRIAL_ROWS, lesson.most_rows)
+    most = min(max(lesson.most_rows // 4, _FEWEST_TRIAL_ROWS), _TRIAL_ROWS, lesson.most_rows)
     rows = sample_rows(panel, range(1, lesson.horizon + 1), most, lesson.rng)
     if not len(rows):
         return lesson, Trial(rows, np.empty(0))
