@@ -79,11 +79,17 @@ class Fit:
 
 def smooth(values: Floats, lengths: Ints, start: Start, grid: Grid, multiplicative: bool) -> States:
     """`values` is (series, time), the longest first, each from column 0 and padded with NaN."""
-    slopes = start.slope[:, None] * grid.share
-    seasons = np.repeat(start.season.T[..., None], len(grid.alpha), axis=2)
+    first_slopes = start.slope[:, None] * grid.share
+    first_seasons = np.repeat(start.season.T[..., None], len(grid.alpha), axis=2)
     levels, slopes, seasons, series, alpha, beta, gamma, damping = (
         part.astype(np.float32)
-        for part in (start.levels(slopes, grid.alpha), slopes, seasons, values.T, *grid[:4])
+        for part in (
+            start.levels(first_slopes, grid.alpha),
+            first_slopes,
+            first_seasons,
+            values.T,
+            *grid[:4],
+        )
     )
     total, recent = np.zeros_like(levels), np.zeros_like(levels)
     period, missing = len(seasons), np.isnan(series)

@@ -58,7 +58,8 @@ def _season(values: Floats, period: int, multiplicative: bool) -> Floats:
     season -= season.mean(axis=1, keepdims=True)
     signal = (season**2).sum(axis=1) / max(period - 3, 1) + 1e-300
     season *= np.clip(1 - noise / signal, 0, 1)[:, None]
-    return season + multiplicative
+    season += multiplicative
+    return np.asarray(season)
 
 
 def _bridged(values: Floats) -> Floats:
