@@ -26,6 +26,10 @@ _LONGEST_SECOND = 350
 _BATCH = 300
 # Below this share of its mean, a value is too near zero for relative errors.
 _LEAST_POSITIVE = 0.01
+# Growth by a percentage is costly to get wrong, so it must fit better by this log-likelihood.
+_GROWTH_COST = 8.0
+# One-step errors say only so much of which space forecasts better, however many there are.
+_POINTS_TO_JUDGE = 100
 
 
 class _Candidate(NamedTuple):
@@ -56,12 +60,17 @@ class Smoothing(DirectModel):
         order = np.argsort(-np.minimum(history.lengths, kept), kind="stable")
         parts = []
         for rows in np.array_split(order, -(-len(order) // _BATCH)):
-            candidates = [
-                candidate
-                for space in spaces(history.take(rows), future.take(rows), task, kept[rows])
-                for candidate in self._candidates(space, periods, task)
+            own = history.take(rows)
+            found = [
+                _averaged(list(self._candidates(space, periods, task)), len(rows), task)
+                for space in spaces(own, future.take(rows), task, kept[rows])
             ]
-            parts.append((rows, _averaged(candidates, len(rows), task)))
+            if len(found) > 1:
+                level, logs = found
+                evidence = np.minimum(_POINTS_TO_JUDGE / own.tail(kept[rows]).observed, 1)
+                odds = (logs.score - level.score) * evidence - _GROWTH_COST / TEMPER
+                found = [level._replace(score=0 * level.score), logs._replace(score=odds)]
+            parts.append((rows, _averaged(found, len(rows), task).forecast))
         return Forecast.assemble(len(history), future.horizon, parts)
 
     def _candidates(self, space: Space, periods: list[int], task: Task) -> Iterator[_Candidate]:
@@ -105,15 +114,16 @@ def _restored(
     return Forecast(mean + effect, np.exp(logs.bands) + effect[..., None])
 
 
-def _averaged(candidates: list[_Candidate], series: int, task: Task) -> Forecast:
+def _averaged(candidates: list[_Candidate], series: int, task: Task) -> _Candidate:
+    """Their blend. A series that none covers gets zeros, and a score of minus infinity."""
     weights = np.full((len(candidates), series), -np.inf)
     for index, (rows, score, _) in enumerate(candidates):
         weights[index, rows] = score
-    weights = np.exp(weights - weights.max(axis=0))
-    weights /= weights.sum(axis=0)
+    whole = np.logaddexp.reduce(weights, axis=0)
+    weights = np.exp(weights - np.where(np.isfinite(whole), whole, 0))
     mean = np.zeros((series, task.horizon))
     bands = np.zeros((*mean.shape, len(task.quantiles)))
     for weight, (rows, _, forecast) in zip(weights, candidates, strict=True):
         mean[rows] += weight[rows, None] * forecast.mean
         bands[rows] += weight[rows, None, None] * forecast.bands
-    return Forecast(mean, bands)
+    return _Candidate(np.arange(series), whole, Forecast(mean, bands))

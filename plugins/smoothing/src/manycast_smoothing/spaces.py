@@ -7,8 +7,6 @@ import numpy as np
 
 from manycast import Floats, Future, Ints, Panel, Task, unexplained
 
-# Growth by a percentage is costly to get wrong, so it must fit better by this log-likelihood.
-_GROWTH_COST = 8.0
 # A multiplying effect may pass the range that it had in the history by this share of it.
 _REACH = 0.25
 # No forecast of a logarithm passes the series' highest by more: a factor of 100.
@@ -49,4 +47,4 @@ def spaces(history: Panel, future: Future, task: Task, points: Ints) -> Iterator
     jacobian = read.observed * (read.mean(read.values) + centre)
     ceiling = logs.reduce(np.fmax, logs.values) + centre + _MOST_GROWTH
     effect += centre[:, None]
-    yield Space(rows, rest.tail(points[rows]), effect, True, -jacobian - _GROWTH_COST, ceiling)
+    yield Space(rows, rest.tail(points[rows]), effect, True, -jacobian, ceiling)
