@@ -27,7 +27,14 @@ def test_announcing_the_models_imports_nothing_heavy():
         "print(*names, *{'lightgbm', 'numpy', 'pandas'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout.split() == ["lightgbm", "forest", "linear", "quantile_regression", "glm"]
+    assert done.stdout.split() == [
+        "lightgbm",
+        "forest",
+        "linear",
+        "quantile_regression",
+        "network",
+        "glm",
+    ]
 
 
 @pytest.mark.parametrize(
