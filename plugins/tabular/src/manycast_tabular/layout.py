@@ -10,6 +10,7 @@ from pydantic import Field, PositiveInt
 from manycast import Floats, Options, Panel, Task
 from manycast_tabular.dates import DateField, has_trading_days, useful_fields
 from manycast_tabular.declared import Declared
+from manycast_tabular.groups import prices
 
 Base = Literal["season", "trend", "recent", "overall", "ratio", "log", "log_season", "none"]
 """What a label is measured from: the last value at the same point of the season, that value
@@ -93,9 +94,7 @@ class Layout(Options):
             past=tuple(sorted(history.past)),
             static=tuple(sorted(history.static)),
             categorical=tuple(sorted(history.categories)),
-            positive=tuple(
-                name for name in sorted(history.known) if not (history.known[name] <= 0).any()
-            ),
+            positive=prices(history),
             declared=declared,
             usual={name: value for name, value in sorted(usual.items()) if value is not None},
             smoothing=_SMOOTHING if standard else (),
@@ -121,8 +120,9 @@ def _window(season: int) -> int:
 
 def _usual(column: Floats) -> float | None:
     """The value on ordinary days, if most are ordinary. -1 stands in for an empty cell."""
-    picked = np.random.default_rng(0).integers(len(column), size=min(len(column), _POINTS_TO_JUDGE))
-    sample = column if len(column) <= _POINTS_TO_JUDGE else column[picked]
+    sample = column
+    if len(column) > _POINTS_TO_JUDGE:
+        sample = column[np.random.default_rng(0).integers(len(column), size=_POINTS_TO_JUDGE)]
     values, counts = np.unique(np.nan_to_num(sample, nan=-1), return_counts=True)
     if len(values) < 2 or counts.max() < _USUAL_SHARE * len(sample):
         return None
