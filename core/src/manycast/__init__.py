@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from manycast.contracts import Fitted as Fitted
     from manycast.contracts import Model as Model
     from manycast.contracts import Outcomes as Outcomes
-    from manycast.contracts import Reconciler as Reconciler
     from manycast.contracts import Record as Record
     from manycast.contracts import Task as Task
     from manycast.contracts import Transform as Transform
@@ -49,6 +48,9 @@ if TYPE_CHECKING:
     from manycast.panel import Floats as Floats
     from manycast.panel import Future as Future
     from manycast.panel import Panel as Panel
+    from manycast.reconciler import Arrays as Arrays
+    from manycast.reconciler import Reconciler as Reconciler
+    from manycast.reconciler import Tier as Tier
     from manycast.results import Run as Run
     from manycast.search import Range as Range
     from manycast.search import Space as Space
@@ -65,7 +67,7 @@ _HOMES = {
     "api": "backtest check load run",
     "calendar": "Calendar Ints",
     "contracts": "Capabilities Changed Chosen Dataset DirectModel Evaluator Executor Fitted Model "
-    "Outcomes Reconciler Record Task Transform Work",
+    "Outcomes Record Task Transform Work",
     "counts": "count_quantiles sparse_counts",
     "errors": "InputError ManycastError ModelError suggest",
     "executor": "Stoppable",
@@ -74,6 +76,7 @@ _HOMES = {
     "options": "Options configure",
     "panel": "Bools Floats Future Panel",
     "engine.session": "Prediction",
+    "reconciler": "Arrays Reconciler Tier",
     "results": "Run",
     "search": "Range Space Trial",
     "spec": "Spec",

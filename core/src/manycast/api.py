@@ -47,6 +47,7 @@ def finish(session: Session, registry: Registry, progress: bool) -> Run:
         registry,
         prediction.paths,
         prediction.split_scores,
+        prediction.temporal,
     )
 
 
@@ -60,7 +61,7 @@ def backtest(
     """The leaderboard alone, which needs no known covariates for the horizon. Notes are logged."""
     start, registry = time.monotonic(), Registry(plugins)
     session = Session.open(*read_spec(spec), registry, data, needs_future=False, start=start)
-    leaderboard, notes = session.backtest(progress)
+    leaderboard, notes, _ = session.backtest(progress)
     for note in notes:
         log.warning(note)
     return leaderboard

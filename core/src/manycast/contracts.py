@@ -1,4 +1,4 @@
-"""The types that plugins implement: models, datasets, evaluators, reconcilers and executors."""
+"""The types that plugins implement: models, datasets, evaluators and executors."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import JsonValue
 
 from manycast import pooling
@@ -46,18 +46,29 @@ class Outcomes:
     """On the leaderboard: seasonal naive's forecast of the same points."""
     ids: Sequence[str] = ()
     """The `Panel.ids` of the run's series, which `series` indexes."""
+    level: NDArray[np.object_] | None = None
+    """With `reconcile`, per row: the name of its level."""
+    worth: Floats | None = None
+    """With `reconcile`, per row: its sum over the horizon before the origin, at `data.value`."""
+    step_scale: Floats | None = None
+    """With `reconcile`, per row: the mean squared change in one step, since its first sale."""
+
+    @classmethod
+    def stacked(cls, parts: Sequence[Outcomes]) -> Outcomes:
+        """The rows of each in turn, with no `baseline`."""
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in parts[0]._per_row()
+        }
+        return replace(parts[0], baseline=None, **arrays)
 
     def take(self, rows: Ints) -> Outcomes:
-        return replace(
-            self,
-            actual=self.actual[rows],
-            scale=self.scale[rows],
-            squared_scale=self.squared_scale[rows],
-            series=self.series[rows],
-            fold=self.fold[rows],
-            value=None if self.value is None else self.value[rows],
-            baseline=None if self.baseline is None else self.baseline.take(rows),
-        )
+        arrays = {name: array[rows] for name, array in self._per_row().items()}
+        baseline = None if self.baseline is None else self.baseline.take(rows)
+        return replace(self, baseline=baseline, **arrays)
+
+    def _per_row(self) -> dict[str, Any]:
+        return {name: one for name, one in vars(self).items() if isinstance(one, np.ndarray)}
 
     def pinball(self, forecast: Forecast, weights: Floats | None = None) -> Floats:
         """Twice the pinball loss per point, which is the absolute error at 0.5.
@@ -293,18 +304,6 @@ class Dataset(Options):
     def defaults(self) -> dict[str, Any]:
         """Values for the `data` keys that the spec leaves out."""
         return {}
-
-
-class Reconciler(Options):
-    """Makes forecasts add up. Its pydantic fields are its keys under `reconcile`."""
-
-    @abstractmethod
-    def add_totals(self, history: Panel, future: Future) -> tuple[Panel, Future]:
-        """The same series, then any totals. The new `keys` are the output's id columns."""
-
-    @abstractmethod
-    def reconcile(self, forecast: Forecast, history: Panel, bounds: Floats) -> Forecast:
-        """A coherent forecast whose leaves lie within `bounds`, given as (series, 2)."""
 
 
 @dataclass(frozen=True)

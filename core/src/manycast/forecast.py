@@ -64,6 +64,13 @@ class Forecast:
             gather([part.paths for _, part in pieces]),
         )
 
+    @classmethod
+    def stacked(cls, parts: Sequence[Forecast]) -> Forecast:
+        """The rows of each in turn."""
+        ends = np.cumsum([len(part) for part in parts])
+        rows = np.split(np.arange(ends[-1]), ends[:-1])
+        return cls.assemble(int(ends[-1]), parts[0].mean.shape[1], zip(rows, parts, strict=True))
+
     def __len__(self) -> int:
         return len(self.mean)
 

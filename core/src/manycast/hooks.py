@@ -23,9 +23,9 @@ if TYPE_CHECKING:
         Executor,
         Model,
         Preset,
-        Reconciler,
         Transform,
     )
+    from manycast.reconciler import Reconciler
     from manycast.search import Tuner
 
 hookimpl = pluggy.HookimplMarker("manycast")

@@ -46,6 +46,7 @@ _HOMES: dict[tuple[Kind, str], tuple[str, ...]] = {
     ("model", "xgboost"): ("plugins/tabular", "plugins/xgboost"),
     **{("preset", name): ("plugins/auto",) for name in ("fast", "default", "best")},
     **{("transform", name): ("plugins/transforms",) for name in _TRANSFORMS.split()},
+    ("reconciler", "hierarchy"): ("plugins/hierarchy",),
     ("tuner", "optuna"): ("plugins/auto",),
     ("writer", ".csv"): ("adapters/files",),
     ("writer", ".parquet"): ("adapters/files",),

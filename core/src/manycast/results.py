@@ -41,11 +41,15 @@ class Run:
     """The forecast's rows with a column per sample path, if the delivered model draws them."""
     split_scores: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     """What `scores` returns."""
+    temporal: pd.DataFrame | None = None
+    """Totals over longer periods, if `reconcile` asks for them."""
 
-    def scores(self, by: Literal["step", "series"]) -> pd.DataFrame:
-        """Each model's scores in the backtest, for each step or each series."""
-        if by not in ("step", "series"):
-            raise InputError(f"by: must be 'step' or 'series'; got {by!r}.")
+    def scores(self, by: Literal["step", "series", "level"]) -> pd.DataFrame:
+        """Each model's scores in the backtest, for each step, series or level."""
+        if by not in ("step", "series", "level"):
+            raise InputError(f"by: must be 'step', 'series' or 'level'; got {by!r}.")
+        if by == "level" and not self.spec.reconcile:
+            raise InputError("by: this run has no levels. They come with `reconcile`.")
         if by not in self.split_scores:
             raise InputError(
                 f"This run was saved without scores by {by}. Run its model/spec.yaml again, or "
@@ -61,7 +65,10 @@ class Run:
     @property
     def details(self) -> dict[str, dict[str, Any]]:
         """What each model behind the forecast reports of its fit."""
-        return {name: learned.details for name, learned in self.trained.models.items()}
+        details = {name: learned.details for name, learned in self.trained.models.items()}
+        for tier, trained in self.trained.tiers.items():
+            details |= {f"{name} ({tier})": own.details for name, own in trained.models.items()}
+        return details
 
     @property
     def weights(self) -> dict[str, Any]:
@@ -82,7 +89,7 @@ class Run:
     def predict_in_full(
         self, data: pd.DataFrame, future: pd.DataFrame | None = None, *, progress: bool = True
     ) -> Prediction:
-        """As `predict`, with the table of series, the notes and any sample paths."""
+        """As `predict`, with the table of series, the notes, any paths and temporal totals."""
         return Session.resume(self.trained, data, future, self.registry).predict(
             self.trained, progress
         )
@@ -92,4 +99,5 @@ class Run:
         storage.save(self, Path(path))
 
     def __repr__(self) -> str:
-        return describe_results(self.spec, self.leaderboard, self.weights, self.notes)
+        levels = self.split_scores.get("level")
+        return describe_results(self.spec, self.leaderboard, levels, self.weights, self.notes)

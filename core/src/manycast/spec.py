@@ -201,6 +201,9 @@ class ReconcileSpec(Choice):
 
     use: str = "hierarchy"
     """A reconciler plugin."""
+    totals: str | None = None
+    """The declared model that forecasts totals. By default they get the leaves' models, or the
+    preset chooses for them."""
 
 
 class ExecutorSpec(Choice):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import re
 from collections.abc import Collection, Mapping
@@ -23,7 +24,9 @@ from manycast.data.columns import to_times
 from manycast.engine.jobs import Part, read_files, write_files
 from manycast.engine.pipeline import Learned
 from manycast.engine.session import Trained
+from manycast.engine.tiers import TOTALS
 from manycast.errors import InputError
+from manycast.reconciler import Arrays
 from manycast.registry import Registry
 from manycast.spec import Spec
 from manycast.spec_file import to_yaml
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 MANIFEST = "model/manifest.json"
+_ARRAYS = "learned.npz"
 _TABLES = {
     "forecast": ("forecast.parquet", "forecast.csv"),
     "leaderboard": ("model/leaderboard.parquet", "leaderboard.csv"),
@@ -42,6 +46,8 @@ _TABLES = {
 # A run's manifest says which of these it has, so a user's file is never taken for one.
 _OPTIONAL = {
     "paths": ("paths.parquet",),
+    "temporal": ("temporal.parquet", "temporal.csv"),
+    "by_level": ("model/scores_by_level.parquet", "scores_by_level.csv"),
     "by_step": ("model/scores_by_step.parquet", "scores_by_step.csv"),
     "by_series": ("model/scores_by_series.parquet", "scores_by_series.csv"),
 }
@@ -60,16 +66,22 @@ class _SavedModel(BaseModel):
     details: dict[str, JsonValue]
 
 
-class _Manifest(BaseModel):
-    manycast_run: int
-    versions: dict[str, str]
+class _SavedTier(BaseModel):
     spec: Spec
     calendar: dict[str, Any]
-    notes: list[str]
     vocabulary: dict[str, tuple[str, ...]]
     series: list[str]
     models: list[_SavedModel]
+
+
+class _Manifest(_SavedTier):
+    manycast_run: int
+    versions: dict[str, str]
+    notes: list[str]
     tables: list[str] = []
+    tiers: dict[str, _SavedTier] | None = None
+    reconciler: str | None = None
+    """The checksum of what it learned."""
 
 
 @cache
@@ -132,15 +144,41 @@ def save(run: Run, folder: Path) -> None:
     check_destination(folder, run.registry)
     trained = run.trained
     optional = {f"by_{by}": table for by, table in run.split_scores.items()}
-    if run.paths is not None:
-        optional["paths"] = run.paths
+    for key in ("paths", "temporal"):
+        if (table := getattr(run, key)) is not None:
+            optional[key] = table
     tables = {key: getattr(run, key) for key in _TABLES} | optional
+    learned = _packed(trained.reconciler)
     manifest = {
         "manycast_run": FORMAT,
         "versions": dict(run.versions),
+        "notes": run.notes,
+        **_described(trained),
+        "tables": sorted(optional),
+        "tiers": {name: _described(tier) for name, tier in trained.tiers.items()},
+        "reconciler": _checksum(learned) if trained.reconciler else None,
+    }
+    earlier = own_files(folder)
+    with replacing_folder(folder) as draft:
+        _write_models(trained, draft / "model")
+        for number, tier in enumerate(trained.tiers.values()):
+            _write_models(tier, draft / "model/tiers" / str(number))
+        write_files(learned.files, draft / "model/reconciler")
+        readable = to_yaml(trained.spec.model_dump(mode="json", exclude_defaults=True))
+        texts = {MANIFEST: json.dumps(manifest), "model/spec.yaml": readable}
+        write_files({name: text.encode() for name, text in texts.items()}, draft)
+        for key, names in _files(optional).items():
+            for name in names:
+                write_table(tables[key], draft / name, run.registry)
+    # Left in place, an earlier run's paths would pass for this one's.
+    for path in set(earlier).difference(own_files(folder)):
+        path.unlink(missing_ok=True)
+
+
+def _described(trained: Trained) -> dict[str, Any]:
+    return {
         "spec": trained.spec.model_dump(mode="json"),
         "calendar": asdict(replace(trained.calendar, zone=None)),
-        "notes": run.notes,
         "vocabulary": trained.vocabulary,
         "series": sorted(trained.series),
         "models": [
@@ -155,23 +193,20 @@ def save(run: Run, folder: Path) -> None:
             }
             for name, learned in trained.models.items()
         ],
-        "tables": sorted(optional),
     }
-    earlier = own_files(folder)
-    with replacing_folder(folder) as draft:
-        # Folders are numbered because a model's name is the user's text, not a safe path.
-        for number, learned in enumerate(trained.models.values()):
-            for index, part in enumerate(learned.parts):
-                write_files(part.files, draft / "model" / str(number) / str(index))
-        readable = to_yaml(trained.spec.model_dump(mode="json", exclude_defaults=True))
-        texts = {MANIFEST: json.dumps(manifest), "model/spec.yaml": readable}
-        write_files({name: text.encode() for name, text in texts.items()}, draft)
-        for key, names in _files(optional).items():
-            for name in names:
-                write_table(tables[key], draft / name, run.registry)
-    # Left in place, an earlier run's paths would pass for this one's.
-    for path in set(earlier).difference(own_files(folder)):
-        path.unlink(missing_ok=True)
+
+
+def _write_models(trained: Trained, folder: Path) -> None:
+    # Folders are numbered because a model's name is the user's text, not a safe path.
+    for number, learned in enumerate(trained.models.values()):
+        for index, part in enumerate(learned.parts):
+            write_files(part.files, folder / str(number) / str(index))
+
+
+def _packed(arrays: Arrays) -> Part:
+    archive = io.BytesIO()
+    np.savez_compressed(archive, allow_pickle=False, **arrays)
+    return Part({_ARRAYS: archive.getvalue()} if arrays else {})
 
 
 def load(folder: Path, registry: Registry) -> dict[str, Any]:
@@ -186,23 +221,28 @@ def load(folder: Path, registry: Registry) -> dict[str, Any]:
         )
     try:
         manifest = _Manifest.model_validate(content)
-        calendar = Calendar(**manifest.calendar)
+        trained = _trained(manifest, folder / "model")
+        tiers = {
+            name: _trained(tier, folder / "model/tiers" / str(number))
+            for number, (name, tier) in enumerate((manifest.tiers or {}).items())
+        }
     except (ValidationError, TypeError) as error:
         raise InputError(f"{folder / MANIFEST} is damaged: {error}") from None
     reader = registry.get("dataset", "files", "Opening a run")
     files = _files(manifest.tables)
     tables = {key: reader(path=names[0]).read(folder, ()) for key, names in files.items()}
-    scores = {by: tables.pop(f"by_{by}") for by in ("step", "series") if f"by_{by}" in tables}
+    scores = {key[3:]: tables.pop(key) for key in files if key.startswith("by_")}
     # Parquet already knows how to store a time zone.
     zone = getattr(to_times(tables["forecast"][manifest.spec.data.time][:1]).distinct, "tz", None)
-    calendar = replace(calendar, zone=zone)
-    models = {
-        saved.name: _learned(saved, folder / "model" / str(number))
-        for number, saved in enumerate(manifest.models)
-    }
-    trained = Trained(
-        manifest.spec, calendar, frozenset(manifest.series), manifest.vocabulary, models
-    )
+    if manifest.tiers is None and manifest.spec.reconcile:
+        # Such a run fitted one set of models on leaves and totals together.
+        tiers = {TOTALS: trained}
+    arrays = {}
+    if manifest.reconciler:
+        files_of = _checked(folder / "model/reconciler", manifest.reconciler, "the reconciler")
+        arrays = dict(np.load(io.BytesIO(files_of[_ARRAYS])))
+    calendar = replace(trained.calendar, zone=zone)
+    trained = replace(trained, calendar=calendar, tiers=tiers, reconciler=arrays)
     return {
         **tables,
         "split_scores": scores,
@@ -212,17 +252,33 @@ def load(folder: Path, registry: Registry) -> dict[str, Any]:
     }
 
 
+def _trained(saved: _SavedTier, folder: Path) -> Trained:
+    models = {
+        model.name: _learned(model, folder / str(number))
+        for number, model in enumerate(saved.models)
+    }
+    calendar = Calendar(**saved.calendar)
+    return Trained(saved.spec, calendar, frozenset(saved.series), saved.vocabulary, models)
+
+
 def _learned(saved: _SavedModel, folder: Path) -> Learned:
-    parts = []
-    for index, entry in enumerate(saved.parts):
-        parts.append(Part(read_files(folder / str(index)), entry.series, entry.group))
-        # A backend's own reader may crash on a cut-off file, or read it as a smaller model.
-        if _checksum(parts[-1]) != entry.checksum:
-            raise InputError(
-                f"{folder / str(index)} is damaged: the files of the model {saved.name!r} are not "
-                "as they were saved. Restore the run, or run its spec again."
-            )
+    owner = f"the model {saved.name!r}"
+    parts = [
+        Part(_checked(folder / str(index), entry.checksum, owner), entry.series, entry.group)
+        for index, entry in enumerate(saved.parts)
+    ]
     return Learned(parts, None if saved.stretch is None else np.array(saved.stretch), saved.details)
+
+
+def _checked(folder: Path, checksum: str, owner: str) -> dict[str, bytes]:
+    files = read_files(folder)
+    # A backend's own reader may crash on a cut-off file, or read it as a smaller model.
+    if _checksum(Part(files)) != checksum:
+        raise InputError(
+            f"{folder} is damaged: the files of {owner} are not as they were saved. Restore the "
+            "run, or run its spec again."
+        )
+    return files
 
 
 def _checksum(part: Part) -> str:

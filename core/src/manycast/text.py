@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from manycast.engine.session import Session
+from manycast.engine.tier_tables import RECONCILED
 from manycast.errors import counted
 from manycast.spec import Spec
 
-_SHOWN = ("mase", "wape", "value_wape", "rmse", "bias", "coverage")
+_SHOWN = ("mase", "wape", "value_wape", "rmse", "wrmsse", "bias", "coverage")
 _PERCENTAGES = ("wape", "wql", "value_wape", "value_wql", "mape", "smape", "bias", "coverage")
 
 
@@ -24,10 +25,10 @@ def describe_data(session: Session) -> str:
         span = f"{calendar.label(first)} to {calendar.label(history.origins[0])}"
     seasons = [str(season) for season in session.plan.task.seasons if season > 1]
     season = f"season {' and '.join(seasons)}" if seasons else "no season"
-    return (
-        f"{counted(len(history), 'series')}, {calendar.describe()}, {span}; {season}; "
-        f"horizon {spec.horizon}."
-    )
+    count = counted(len(history), "series")
+    if session.tiers and (totals := len(session.tiers.present[1].history)):
+        count += f" and {counted(totals, 'total')}"
+    return f"{count}, {calendar.describe()}, {span}; {season}; horizon {spec.horizon}."
 
 
 def describe_plan(session: Session) -> str:
@@ -49,11 +50,17 @@ def describe_plan(session: Session) -> str:
 
 
 def describe_results(
-    spec: Spec, leaderboard: pd.DataFrame, weights: Mapping[str, Any], notes: Sequence[str]
+    spec: Spec,
+    leaderboard: pd.DataFrame,
+    levels: pd.DataFrame | None,
+    weights: Mapping[str, Any],
+    notes: Sequence[str],
 ) -> str:
     lines = [f"No backtest scores. Delivered: {spec.forecast}."]
     if leaderboard["mae"].notna().any():
         lines = _leaderboard(spec, leaderboard)
+    if levels is not None and len(levels):
+        lines += ["", *_levels(spec, levels), ""]
     for name, shares in weights.items():
         listed = ", ".join(f"{member} {share:.2f}" for member, share in shares.items())
         lines.append(f"Weights of {name}: {listed}.")
@@ -69,7 +76,8 @@ def describe_notes(notes: Sequence[str]) -> list[str]:
 
 
 def _leaderboard(spec: Spec, table: pd.DataFrame) -> list[str]:
-    names = [f"{'*' if name == spec.forecast else ' '} {name}" for name in table["model"]]
+    delivered = RECONCILED.format(spec.forecast) if spec.reconcile else spec.forecast
+    names = [f"{'*' if name == delivered else ' '} {name}" for name in table["model"]]
     columns = {"  model": names}
     for metric in dict.fromkeys((spec.metric, *_SHOWN)):
         if metric in table:
@@ -77,16 +85,35 @@ def _leaderboard(spec: Spec, table: pd.DataFrame) -> list[str]:
     if table["fallbacks"].any():
         columns["fallbacks"] = [f"{count:,}" for count in table["fallbacks"]]
     columns["seconds"] = [f"{seconds:.1f}" for seconds in table["seconds"]]
-    cells = []
-    for head, column in columns.items():
-        width = max(map(len, [head, *column]))
-        align = str.ljust if column is names else str.rjust
-        cells.append([align(cell, width) for cell in (head, *column)])
-    rows = ["  ".join(row).rstrip() for row in zip(*cells, ["", *table["note"]], strict=True)]
+    noted = zip(_aligned(columns), ["", *table["note"]], strict=True)
+    rows = ["  ".join(row).rstrip() for row in noted]
     legend = f"* is delivered. Ranked by {spec.metric}; lower is better."
     if len(spec.quantiles) > 1:
         legend += f" Coverage should be {spec.quantiles[-1] - spec.quantiles[0]:.0%}."
     return [*rows, "", legend]
+
+
+def _levels(spec: Spec, scores: pd.DataFrame) -> list[str]:
+    """The delivered model before and after reconciling, a line per level."""
+    period = scores["period"] if "period" in scores else pd.Series("", scores.index)
+    scores = scores.set_index("  " + scores["level"] + period.where(period == "", " by " + period))
+    after = scores[scores["model"] == RECONCILED.format(spec.forecast)]
+    before = scores[scores["model"] == spec.forecast].reindex(after.index)
+    columns = {"  level": list(after.index), "series": [f"{size:,}" for size in after["series"]]}
+    for metric in (spec.metric, "coverage"):
+        if metric in scores:
+            columns[f"{metric} before"] = _formatted(before[metric].to_numpy(), metric)
+            columns[f"{metric} reconciled"] = _formatted(after[metric].to_numpy(), metric)
+    return _aligned(columns)
+
+
+def _aligned(columns: Mapping[str, Sequence[str]]) -> list[str]:
+    """The first column to the left, and the others to the right."""
+    cells: list[list[str]] = []
+    for head, column in columns.items():
+        width, align = max(map(len, [head, *column])), str.rjust if cells else str.ljust
+        cells.append([align(cell, width) for cell in (head, *column)])
+    return ["  ".join(row) for row in zip(*cells, strict=True)]
 
 
 def _formatted(values: Any, metric: str) -> list[str]:

@@ -66,9 +66,12 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--data", type=Path, metavar="TABLE", required=True, help="the history")
     predict.add_argument("--future", type=Path, metavar="TABLE", help="the known columns ahead")
     predict.add_argument("--out", type=Path, metavar="FILE", required=True, help=".csv or .parquet")
-    predict.add_argument(
-        "--series", type=Path, metavar="FILE", help="also list each series' status"
-    )
+    for flag, meaning in {
+        "--series": "each series' status",
+        "--paths": "the sample paths",
+        "--temporal": "the totals over longer periods",
+    }.items():
+        predict.add_argument(flag, type=Path, metavar="FILE", help=f"also write {meaning}")
 
     takes_input(command("backtest", "forecasting", "print the leaderboard alone"), *either)
     takes_input(

@@ -19,6 +19,7 @@ from manycast.spec_file import read_yaml
 from manycast.text import describe_data, describe_notes, describe_plan, describe_results
 
 SPEC_SUFFIXES = (".yaml", ".yml", ".json")
+_EXTRA_OUTPUTS = {"series": "series", "paths": "sample paths", "temporal": "temporal totals"}
 
 
 def spec_from(options: Namespace) -> tuple[Spec, Path]:
@@ -54,9 +55,13 @@ def run(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     saved = api.load(options.run)
     inputs = [path for path in (options.data, options.future) if path]
-    outputs = [path for path in (options.out, options.series) if path]
+    asked = {"forecast": options.out} | {key: getattr(options, key) for key in _EXTRA_OUTPUTS}
+    outputs = {key: path for key, path in asked.items() if path}
+    for key in outputs:
+        if getattr(saved, key) is None:
+            raise InputError(f"--{key}: this run has no {_EXTRA_OUTPUTS[key]}.")
     taken = [path.resolve() for path in (*inputs, *storage.own_files(options.run))]
-    for path in outputs:
+    for path in outputs.values():
         saved.registry.entry("writer", path.suffix.lower(), str(path))
         if path.resolve() in taken or path.is_dir():
             raise InputError(f"Writing {path} would replace something in use. Choose another name.")
@@ -66,8 +71,8 @@ def predict(options: Namespace) -> None:
         if name in table and is_integer_dtype(saved.forecast[name]):
             table[name] = retyped(pd.Index(table[name]), saved.forecast[name].dtype)
     prediction = saved.predict_in_full(*tables)
-    for path, table in zip(outputs, (prediction.forecast, prediction.series), strict=False):
-        storage.write_table(table, path, saved.registry)
+    for key, path in outputs.items():
+        storage.write_table(getattr(prediction, key), path, saved.registry)
     series = counted(len(prediction.forecast) // saved.spec.horizon, "series")
     print(
         f"The forecast of {series} is in {options.out}", *describe_notes(prediction.notes), sep="\n"
@@ -77,8 +82,8 @@ def predict(options: Namespace) -> None:
 def backtest(options: Namespace) -> None:
     session = Session.open(*spec_from(options), Registry(), needs_future=False)
     print(describe_data(session), end="\n\n", flush=True)
-    leaderboard, notes = session.backtest(progress=True)
-    print(describe_results(session.plan.spec, leaderboard, {}, notes))
+    leaderboard, notes, levels = session.backtest(progress=True)
+    print(describe_results(session.plan.spec, leaderboard, levels, {}, notes))
 
 
 def check(options: Namespace) -> None:

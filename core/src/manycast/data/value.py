@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from manycast.errors import InputError, suggest
-from manycast.panel import Floats, Panel
+from manycast.panel import Floats, Future, Panel
 from manycast.spec import DataSpec
 
 
@@ -37,8 +37,8 @@ def check_value(data: DataSpec, history: Panel) -> None:
         )
 
 
-def values_ahead(name: str | None, history: Panel, through: Panel, horizon: int) -> Floats | None:
-    """The value at each step after `history`, as (series, horizon); `through` includes those steps.
+def values_ahead(name: str | None, history: Panel, future: Future) -> Floats | None:
+    """The value at each step after `history`, as (series, horizon).
 
     It is the last one seen by the origin, unless a known covariate gives one for the step itself.
     """
@@ -53,8 +53,17 @@ def values_ahead(name: str | None, history: Panel, through: Panel, horizon: int)
         latest[seen] = changing[name][history.offsets[1:][seen] - 1 - age[seen].astype(np.int64)]
     else:
         return None
-    values = np.repeat(latest[:, None], horizon, axis=1)
-    if name in through.known:
-        stated = through.last(horizon, through.known[name])
-        values = np.where(np.isnan(stated), values, stated)
+    values = np.repeat(latest[:, None], future.horizon, axis=1)
+    if name in future.known:
+        values = np.where(np.isnan(future.known[name]), values, future.known[name])
     return values
+
+
+def worth_of(name: str | None, history: Panel) -> Panel:
+    """The target's size times its value, with 0 for what is unknown."""
+    worth: Floats = np.abs(history.values)
+    if name and name in history.static:
+        worth *= history.spread_out(history.static[name])
+    elif name:
+        worth *= {**history.known, **history.past}[name]
+    return replace(history, values=np.nan_to_num(worth))

@@ -8,7 +8,7 @@ import numpy as np
 from manycast.contracts import Outcomes, Record
 from manycast.engine.origins import Fold
 from manycast.forecast import Forecast
-from manycast.panel import Bools, Floats, offsets_of
+from manycast.panel import Bools, Floats
 from manycast.pooling import Split
 
 
@@ -44,28 +44,15 @@ class Ledger:
         if not self.folds:
             return None
         seen = [_until(fold.outcomes, fold.origin.steps_back - steps_back) for fold in self.folds]
-        values = [part.value for part in seen if part.value is not None]
-        outcomes = Outcomes(
-            np.concatenate([part.actual for part in seen]),
-            np.concatenate([part.scale for part in seen]),
-            np.concatenate([part.squared_scale for part in seen]),
-            np.concatenate([part.series for part in seen]),
-            np.concatenate([part.fold for part in seen]),
-            seen[0].levels,
-            value=np.concatenate(values) if values else None,
-            ids=seen[0].ids,
-        )
-        return Record(outcomes, {name: self.forecasts(name, calibrated) for name in names})
+        forecasts = {name: self.forecasts(name, calibrated) for name in names}
+        return Record(Outcomes.stacked(seen), forecasts)
 
     def forecasts(self, name: str, calibrated: bool = True) -> Forecast:
         """One model's forecasts, in the rows of a record."""
-        offsets = offsets_of(np.array([len(fold.outcomes.series) for fold in self.folds]))
         settled = [results[name] for results in self.results]
-        parts = [
-            (np.arange(start, stop), one.forecast if calibrated else one.uncalibrated)
-            for start, stop, one in zip(offsets, offsets[1:], settled, strict=False)
-        ]
-        return Forecast.assemble(int(offsets[-1]), self.folds[0].outcomes.actual.shape[1], parts)
+        return Forecast.stacked(
+            [one.forecast if calibrated else one.uncalibrated for one in settled]
+        )
 
     def sparse(self) -> Bools:
         """Which rows of a record were sparse counts at their origin."""

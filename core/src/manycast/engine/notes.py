@@ -26,6 +26,14 @@ def score_notes(plan: Plan, leaderboard: pd.DataFrame) -> list[str]:
     ]
 
 
+def with_totals_named(leaderboard: pd.DataFrame, leaves: Plan, totals: Plan) -> pd.DataFrame:
+    """The leaderboard, saying which rows' totals are another model's."""
+    borrowed = leaderboard["model"].isin(leaves.nodes.keys() - totals.nodes.keys())
+    remarks = np.where(borrowed, f"totals by {totals.delivered}", "")
+    both = zip(leaderboard["note"], remarks.tolist(), strict=True)
+    return leaderboard.assign(note=["; ".join(filter(None, pair)) for pair in both])
+
+
 def _unscored(training: Training, folds: int) -> list[str]:
     """The models that were fitted, but too late for the backtest that was asked for."""
     scored = training.ledger.results[0] if training.ledger.results else {}
@@ -57,8 +65,9 @@ def with_unfinished(
 
 def time_notes(asked: Plan, training: Training, folds: int) -> list[str]:
     plan, notes = training.plan, []
+    dropped = asked.nodes.keys() - plan.nodes.keys()
     limit = f"`time_limit` ({asked.spec.time_limit:g} s)"
-    if lost := [name for name in asked.spec.models or {} if name not in plan.nodes]:
+    if lost := [name for name in asked.spec.models or {} if name in dropped]:
         notes.append(f"Left out, not finished within {limit}: {', '.join(lost)}.")
     if plan.delivered != asked.delivered:
         which = "the simplest model" if plan.delivered == YARDSTICK else "the best that did"
@@ -88,8 +97,21 @@ def forecast_notes(
             notes.append(f"{what}: {counted(len(rows), 'series')} ({_names(data.history, rows)}).")
     if empty := int((origin.history.observed == 0).sum()):
         notes.append(f"With no history, so forecast from the others: {counted(empty, 'series')}.")
+    notes += fallback_notes(plan, origin, settled)
     feeding = plan.feeding(plan.delivered)
-    for node in feeding:
+    if clipped := int(np.any([settled[node.name].clipped for node in feeding], axis=0).sum()):
+        notes.append(
+            f"Held within the stated bounds: {counted(clipped, 'series')}."
+            if plan.spec.data.bounds
+            else f"Held at zero, having never been negative: {counted(clipped, 'series')}. "
+            "`bounds: [null, null]` lifts that."
+        )
+    return notes
+
+
+def fallback_notes(plan: Plan, origin: Origin, settled: Mapping[str, Settled]) -> list[str]:
+    notes = []
+    for node in plan.feeding(plan.delivered):
         failures = settled[node.name].forecast.failures
         failures = {row: why for row, why in failures.items() if origin.history.observed[row]}
         if node.fallback and failures:
@@ -101,13 +123,6 @@ def forecast_notes(
                 f"{node.fallback} ({listing(reasons)}), "
                 f"such as {origin.history.name(min(failures))}."
             )
-    if clipped := int(np.any([settled[node.name].clipped for node in feeding], axis=0).sum()):
-        notes.append(
-            f"Held within the stated bounds: {counted(clipped, 'series')}."
-            if plan.spec.data.bounds
-            else f"Held at zero, having never been negative: {counted(clipped, 'series')}. "
-            "`bounds: [null, null]` lifts that."
-        )
     return notes
 
 

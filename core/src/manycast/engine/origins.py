@@ -47,6 +47,12 @@ class Origin:
     def sparse(self) -> Bools:
         return sparse_counts(self.history)
 
+    def spread(self, array: Floats) -> Floats:
+        """An array for `rows`, with NaN for the other series."""
+        whole = np.full((len(self.training), *array.shape[1:]), np.nan)
+        whole[self.rows] = array
+        return whole
+
 
 @dataclass(frozen=True, eq=False)
 class Fold:
@@ -123,32 +129,34 @@ def cut_folds(history: Panel, spec: Spec, task: Task, notes: list[str]) -> list[
 def _fold(whole: Panel, steps: int, spec: Spec, task: Task, number: int) -> Fold:
     history = whole.cut(steps)
     active = history.silence() <= longest_silence(spec.horizon, task.seasons)
-    rows = np.flatnonzero(active & (history.lengths >= _least_history(spec)))
+    short = history.lengths < _least_history(spec)
+    # A total needs all of its parts. Those that are too short are forecast, but not scored.
+    rows = np.flatnonzero(active if spec.reconcile else active & ~short)
     through = whole.cut(steps - task.horizon)
-    known = {
-        name: through.last(task.horizon, column)[rows] for name, column in through.known.items()
-    }
-    origin = Origin(
-        steps,
-        task,
-        windowed(history, spec),
-        rows,
-        Future(task.horizon, known),
-        bounds_of(history, spec.data.bounds)[rows],
-    )
+    known = {name: through.last(task.horizon, column) for name, column in through.known.items()}
+    future, bounds = Future(task.horizon, known), bounds_of(history, spec.data.bounds)
+    origin = Origin(steps, task, windowed(history, spec), rows, future.take(rows), bounds[rows])
+    actual = np.where(short[:, None], np.nan, through.last(task.horizon))
+    outcomes = outcomes_of(history, future, origin, actual, spec.data.value, number)
+    return Fold(origin, replace(outcomes, ids=whole.ids))
+
+
+def outcomes_of(
+    history: Panel, future: Future, origin: Origin, actual: Floats, value: str | None, number: int
+) -> Outcomes:
+    """For the origin's rows, from every series' history, future and actual values."""
+    rows, task = origin.rows, origin.task
     changes = history.changes(task.season(history.lengths))
     scale, squared = history.mean(np.abs(changes))[rows], history.mean(changes**2)[rows]
     # Changes as small as rounding errors would make one series' score swamp all others.
     varies = scale > 1e-12 * history.mean(np.abs(history.values))[rows]
-    value = values_ahead(spec.data.value, history, through, task.horizon)
-    outcomes = Outcomes(
-        through.last(task.horizon)[rows],
+    values = values_ahead(value, history, future)
+    return Outcomes(
+        actual[rows],
         np.where(varies, scale, np.nan),
         np.where(varies, squared, np.nan),
         rows,
         np.full(len(rows), number),
         task.quantiles,
-        value=None if value is None else value[rows],
-        ids=whole.ids,
+        value=None if values is None else values[rows],
     )
-    return Fold(origin, outcomes)

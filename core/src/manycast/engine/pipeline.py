@@ -8,8 +8,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-import numpy as np
-
 from manycast.baselines import from_peers, with_naive_quantiles
 from manycast.calibration import learn_stretch, stretched
 from manycast.counts import as_counts
@@ -26,7 +24,6 @@ from manycast.forecast import TOO_SHORT, Forecast
 from manycast.guard import guard, with_failures_marked
 from manycast.panel import Floats
 
-RECONCILED = "{} (reconciled)"
 _LATER_FOLDS = 0.25
 
 
@@ -57,8 +54,8 @@ class Pipeline:
         plan = left.plan
         folds, results = [folds[i] for i in left.folds], [results[i] for i in left.folds]
         if plan.delivered != self.plan.delivered:
-            bare = replace(self, plan=replace(plan, reconciler=None))
-            plan = delivering(plan, _best(bare._learn(folds, results, left.scored, None, {})))
+            trial = replace(self, plan=plan)
+            plan = delivering(plan, _best(trial._learn(folds, results, left.scored, None, {})))
         return replace(self, plan=plan)._learn(folds, results, left.scored, present, final)
 
     def predict(self, origin: Origin, learned: Mapping[str, Learned]) -> dict[str, Settled]:
@@ -138,13 +135,6 @@ class Pipeline:
                 else from_peers(origin.training, len(origin.rows), origin.task)
             )
             settled[node.name] = _finish(node, done[node.name], origin, stretch, fallback)
-        if self.plan.reconciler and self.plan.delivered in settled:
-            base = settled[self.plan.delivered]
-            coherent = self.plan.reconciler.reconcile(base.forecast, origin.history, origin.bounds)
-            if not coherent.finite().all():
-                raise ModelError("reconcile: the reconciler returned values that are not finite.")
-            ordered = replace(coherent, quantiles=np.sort(coherent.bands, axis=-1))
-            settled[RECONCILED.format(self.plan.delivered)] = replace(base, forecast=ordered)
         return settled
 
     def _combine(

@@ -15,7 +15,6 @@ from manycast.contracts import (
     Evaluator,
     Executor,
     Model,
-    Reconciler,
     Task,
 )
 from manycast.engine.recipe import Recipe
@@ -25,6 +24,7 @@ from manycast.errors import InputError, suggest
 from manycast.options import configure
 from manycast.panel import Panel
 from manycast.quiet import quiet
+from manycast.reconciler import Reconciler
 from manycast.registry import Kind, Registry
 from manycast.spec import BacktestSpec, Choice, ModelSpec, Spec
 
@@ -152,6 +152,17 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
         if (name := pending.pop()) not in nodes:
             nodes[name] = _node(name, declared, registry, spec)
             pending += nodes[name].needs
+    if spec.reconcile and (totals := spec.reconcile.totals) and not only_delivered:
+        if totals not in nodes:
+            raise InputError(
+                f"reconcile.totals: no model is declared as {totals!r}. {suggest(totals, nodes)}"
+            )
+        # What only the totals need is neither run on the leaves nor delivered by default.
+        theirs = _ordered(nodes, totals)
+        others = [name for name in declared if name not in theirs]
+        delivered = spec.forecast or next(reversed(others), delivered)
+        kept = _ordered(nodes, delivered, YARDSTICK, *others)
+        nodes = {name: node for name, node in nodes.items() if name in kept}
     return Plan(
         spec.model_copy(update={"forecast": delivered}),
         task,

@@ -66,11 +66,11 @@ def _restricted(plan: Plan, ready: Collection[str]) -> Plan:
     }
     models = {}
     for name, entry in declared.items():
-        if name in nodes or name in sources:
+        if name in nodes or name in sources or name not in plan.nodes:
             changes = (
                 dict(nodes[name].recipe.options) if name in nodes and nodes[name].members else {}
             )
-            if entry.fallback not in nodes:
+            if entry.fallback in plan.nodes and entry.fallback not in nodes:
                 changes["fallback"] = YARDSTICK
             models[name] = entry.model_copy(update=changes)
     return replace(plan, spec=plan.spec.model_copy(update={"models": models}), nodes=nodes)

@@ -19,16 +19,20 @@ from manycast.pooling import Split
 
 def scores_of(plan: Plan, ledger: Ledger) -> Mapping[str, Mapping[str, Split]]:
     """By model, then evaluator. They are worked out once, and are empty with no folds."""
-    if not ledger.scores and (base := ledger.record([YARDSTICK], 0)):
-        actual = base.outcomes.actual
-        actual[:, : plan.spec.backtest.gap] = np.nan
-        outcomes = replace(base.outcomes, actual=actual, baseline=base.forecasts[YARDSTICK])
+    if not ledger.scores and (outcomes := scored_outcomes(plan, ledger)):
         for name in ledger.results[0]:
             forecast = ledger.forecasts(name)
             ledger.scores[name] = {
                 key: _split(one, outcomes, forecast) for key, one in plan.evaluators.items()
             }
     return ledger.scores
+
+
+def scored_outcomes(plan: Plan, ledger: Ledger) -> Outcomes | None:
+    if (base := ledger.record([YARDSTICK], 0)) is None:
+        return None
+    base.outcomes.actual[:, : plan.spec.backtest.gap] = np.nan
+    return replace(base.outcomes, baseline=base.forecasts[YARDSTICK])
 
 
 def _split(evaluator: Evaluator, outcomes: Outcomes, forecast: Forecast) -> Split:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,15 +14,18 @@ from manycast.calendar import Calendar
 from manycast.data.read import Data, arrange, as_table, read_data
 from manycast.data.roles import with_roles
 from manycast.engine import notes as noted
-from manycast.engine import tables
+from manycast.engine import reconciling, tables, tier_tables
 from manycast.engine.deadline import last_moment, started
 from manycast.engine.leaderboard import leaderboard
 from manycast.engine.ledger import Settled
 from manycast.engine.origins import Origin, cut_folds, present, windowed, with_window
-from manycast.engine.pipeline import RECONCILED, Learned, Pipeline, Training
+from manycast.engine.pipeline import Learned, Pipeline, Training
 from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
+from manycast.engine.reconciling import Outlook, Reconciled
 from manycast.engine.scores import score_tables
+from manycast.engine.tiers import Tiers, heading, name_of
 from manycast.errors import counted
+from manycast.reconciler import Arrays
 from manycast.registry import Registry
 from manycast.spec import Spec
 
@@ -37,7 +40,9 @@ class Prediction:
     paths: pd.DataFrame | None = None
     """The forecast's rows with a column per sample path, if the delivered model draws them."""
     split_scores: Mapping[str, pd.DataFrame] = field(default_factory=dict)
-    """The backtest's scores by `step` and by `series`. Newer history has none."""
+    """The backtest's scores by `step`, `series` and `level`. Newer history has none."""
+    temporal: pd.DataFrame | None = None
+    """Totals over longer periods, if `reconcile` asks for them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +54,22 @@ class Trained:
     series: frozenset[str]
     vocabulary: Vocabulary
     models: Mapping[str, Learned]
+    tiers: Mapping[str, Trained] = field(default_factory=dict)
+    """With `reconcile`: the same for the totals, and for each period that has models."""
+    reconciler: Arrays = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, training: Training, origin: Origin) -> Trained:
+        seen = origin.training.take(np.flatnonzero(origin.training.observed))
+        plan, models = training.plan, training.learned
+        return cls(plan.spec, seen.calendar, frozenset(seen.ids), vocabulary_of(seen), models)
 
 
 @dataclass(frozen=True, eq=False)
 class Session:
     plan: Plan
     data: Data
+    tiers: Tiers | None = None
     start: float = field(default_factory=started)
     """When `time_limit` began to count."""
 
@@ -78,11 +93,13 @@ class Session:
         data = read_data(spec, registry, folder, table, future, needs_future)
         spec = with_window(spec.model_copy(update={"data": data.spec}), data.history, data.notes)
         history = windowed(data.history, spec)
-        if not spec.models:
+        preset = None if spec.models else spec
+        if preset:
             spec = with_pins(with_models(spec, registry, history, data.notes), registry, folder)
         plan = make_plan(spec, registry)
         check_against(plan, history)
-        return cls(plan, _with_totals(plan, data), start)
+        tiers = Tiers.of(plan, data)
+        return cls(plan, data, tiers and tiers.planned(preset, registry, data.notes), start)
 
     @classmethod
     def resume(
@@ -96,77 +113,115 @@ class Session:
         # A series of the run that only the plan mentions is left out, not a new product.
         familiar = np.array([name in trained.series for name in data.history.ids])
         stopped = data.stopped | (familiar & (data.history.observed == 0))
-        return cls(plan, _with_totals(plan, replace(data, stopped=stopped)))
+        data = replace(data, stopped=stopped)
+        plans = {name: make_plan(own.spec, registry, True) for name, own in trained.tiers.items()}
+        tiers = Tiers.of(plan, data)
+        return cls(plan, data, tiers and replace(tiers, plans=plans))
 
-    def backtest(self, progress: bool) -> tuple[pd.DataFrame, list[str]]:
-        """The leaderboard, and notes."""
+    def backtest(self, progress: bool) -> tuple[pd.DataFrame, list[str], pd.DataFrame | None]:
+        """The leaderboard, notes, and with `reconcile` the scores by level."""
         notes = list(self.data.notes)
-        _, board = self._trained(None, progress, notes)
-        return board, notes
+        training, board, reconciled = self._trained(None, progress, notes)
+        return board, notes, self._split_scores(training, reconciled, only_levels=True).get("level")
 
     def train(self, progress: bool) -> tuple[Prediction, pd.DataFrame, pd.DataFrame, Trained]:
         """The forecast, the leaderboard, the backtest's forecasts, and what was learned."""
-        plan, history, notes = self.plan, self.data.history, list(self.data.notes)
-        origin = present(self.data, plan.spec, plan.task)
-        training, board = self._trained(origin, progress, notes)
-        plan, ledger = training.plan, training.ledger
-        observed = np.flatnonzero(history.observed)
-        trained = Trained(
-            plan.spec,
-            history.calendar,
-            frozenset(history.ids[row] for row in observed),
-            vocabulary_of(origin.training.take(observed)),
-            training.learned,
-        )
-        prediction = replace(self, plan=plan)._delivered(origin, training.settled, trained, notes)
-        prediction = replace(prediction, split_scores=score_tables(plan, ledger, history.keys))
-        return prediction, board, tables.backtest_table(self.data, ledger, plan), trained
+        notes = list(self.data.notes)
+        origin = present(self.data, self.plan.spec, self.plan.task)
+        training, board, reconciled = self._trained(origin, progress, notes)
+        trained, outlooks = Trained.of(training, origin), reconciled.outlooks if reconciled else ()
+        if reconciled:
+            tiers = {
+                name_of(outlook.tier): Trained.of(own, outlook.origin)
+                for outlook, own in zip(outlooks[1:], reconciled.trainings[1:], strict=True)
+                if own
+            }
+            trained = replace(trained, tiers=tiers, reconciler=reconciled.learned)
+        session = replace(self, plan=training.plan)
+        prediction = session._delivered(origin, training.settled, outlooks, trained, notes)
+        prediction = replace(prediction, split_scores=self._split_scores(training, reconciled))
+        keys = tier_tables.keys_of(self.tiers.present) if self.tiers else self.data.history.keys
+        folds = tables.backtest_table(self.data, keys, training.ledger, training.plan)
+        return prediction, board, folds, trained
 
     def predict(self, trained: Trained, progress: bool) -> Prediction:
         origin = present(self.data, self.plan.spec, self.plan.task)
-        settled = Pipeline(self.plan, progress).predict(origin, trained.models)
+        pipeline, outlooks = Pipeline(self.plan, progress), list[Outlook]()
+        if self.tiers:
+            own = [trained, *(trained.tiers.get(name_of(tier)) for tier in self.tiers.present[1:])]
+            fits = [one.models if one else {} for one in own]
+            outlooks = reconciling.predict(self.tiers, pipeline, origin, fits, trained.reconciler)
+        settled = outlooks[0].settled if outlooks else pipeline.predict(origin, trained.models)
         notes = list(self.data.notes)
-        if absent := trained.series.difference(self.data.history.ids):
+        totals = (outlook.tier.history.ids for outlook in outlooks)
+        if absent := trained.series.difference(self.data.history.ids, *totals):
             notes.append(
                 f"Not in this table, so not forecast: {counted(len(absent), 'series')} of the run, "
                 f"such as {min(absent)}."
             )
         notes += noted.new_group_notes(self.plan, origin, trained.models)
-        return self._delivered(origin, settled, trained, notes)
+        return self._delivered(origin, settled, outlooks, trained, notes)
 
     def _trained(
         self, origin: Origin | None, progress: bool, notes: list[str]
-    ) -> tuple[Training, pd.DataFrame]:
-        plan, history = self.plan, self.data.history
-        folds = cut_folds(history, plan.spec, plan.task, notes)
-        deadline = last_moment(plan, self.start, len(history), len(folds))
-        training = Pipeline(plan, progress).train(folds, origin, deadline)
+    ) -> tuple[Training, pd.DataFrame, Reconciled | None]:
+        """With `reconcile`, the training's ledger holds the totals as well."""
+        plan, data, reconciled = self.plan, self.data, None
+        folds = cut_folds(data.history, plan.spec, plan.task, notes)
+        series = sum(len(one.history) for one in self.tiers.present) if self.tiers else 0
+        deadline = last_moment(plan, self.start, series or len(data.history), len(folds))
+        pipeline = Pipeline(plan, progress)
+        if self.tiers:
+            reconciled = reconciling.train(
+                self.tiers, pipeline, data, folds, origin, deadline, notes
+            )
+            ledger = tier_tables.joined(self.tiers.present, reconciled)
+            training = replace(reconciled.leaves, ledger=ledger)
+        else:
+            training = pipeline.train(folds, origin, deadline)
         board = leaderboard(training.plan, training.ledger)
+        if reconciled and (totals := reconciled.trainings[1]):
+            board = noted.with_totals_named(board, training.plan, totals.plan)
         if deadline is not None:
             board = noted.with_unfinished(board, plan, training, len(folds))
             notes += noted.time_notes(plan, training, len(folds))
         notes += noted.score_notes(training.plan, board)
-        return training, board
+        return training, board, reconciled
+
+    def _split_scores(
+        self, training: Training, reconciled: Reconciled | None, only_levels: bool = False
+    ) -> dict[str, pd.DataFrame]:
+        plan, ledger, keys, scores = training.plan, training.ledger, self.data.history.keys, {}
+        if self.tiers and reconciled:
+            keys = tier_tables.keys_of(self.tiers.present)
+            scores["level"] = tier_tables.level_scores(plan, self.tiers.present, reconciled, ledger)
+        return scores if only_levels else score_tables(plan, ledger, keys) | scores
 
     def _delivered(
-        self, origin: Origin, settled: Mapping[str, Settled], trained: Trained, notes: list[str]
+        self,
+        origin: Origin,
+        settled: Mapping[str, Settled],
+        outlooks: Sequence[Outlook],
+        trained: Trained,
+        notes: list[str],
     ) -> Prediction:
         plan, data = self.plan, self.data
-        name = RECONCILED.format(plan.delivered) if plan.reconciler else plan.delivered
         new = [row for row in origin.rows if data.history.ids[row] not in trained.series]
         notes += noted.forecast_notes(plan, data, origin, settled, new)
         notes += noted.unseen_label_notes(origin, trained.vocabulary)
+        series = tables.series_table(data, origin, settled, plan, new)
+        forecast = settled[plan.delivered].forecast
+        if outlooks:
+            series = tier_tables.series_table(data, outlooks, series)
+            origin, forecast = tier_tables.delivered(outlooks)
+        for one in outlooks[1:]:
+            if one.plan and one.settled:
+                fallbacks = noted.fallback_notes(one.plan, one.origin, one.settled)
+                notes += [f"{heading(one.tier)}: {note}" for note in fallbacks]
         return Prediction(
-            tables.forecast_table(data, origin, settled[name].forecast, plan),
-            tables.series_table(data, origin, settled, plan, new),
+            tables.forecast_table(data, origin, forecast, plan),
+            series,
             tuple(notes),
-            tables.paths_table(data, origin, settled[name].forecast),
+            tables.paths_table(data, origin, forecast),
+            temporal=tier_tables.temporal_table(data, plan, outlooks),
         )
-
-
-def _with_totals(plan: Plan, data: Data) -> Data:
-    if plan.reconciler is None:
-        return data
-    history, future = plan.reconciler.add_totals(data.history, data.future)
-    stopped = np.pad(data.stopped, (0, len(history) - len(data.history)))
-    return replace(data, history=history, future=future, stopped=stopped)

@@ -53,7 +53,7 @@ def paths_table(data: Data, origin: Origin, forecast: Forecast) -> pd.DataFrame 
     return beside(_points(data, origin), named)
 
 
-def backtest_table(data: Data, ledger: Ledger, plan: Plan) -> pd.DataFrame:
+def backtest_table(data: Data, keys: pd.DataFrame, ledger: Ledger, plan: Plan) -> pd.DataFrame:
     gap, horizon = plan.spec.backtest.gap, plan.spec.horizon
     tables = []
     for fold, results in zip(ledger.folds, ledger.results, strict=True):
@@ -70,7 +70,7 @@ def backtest_table(data: Data, ledger: Ledger, plan: Plan) -> pd.DataFrame:
         ]
     if tables:
         return pd.concat(tables, ignore_index=True)
-    points = data.history.keys.iloc[:0].copy()
+    points = keys.iloc[:0].copy()
     points[str(data.spec.time)] = data.styled_times(data.history.origins[:0])
     names = ["model", "fold", "origin", "step", "actual", *plan.spec.forecast_columns]
     return beside(points, dict.fromkeys(names, np.empty(0)))

@@ -1,0 +1,156 @@
+"""A reconciled run's tiers as one set of tables, and its scores level by level."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manycast.contracts import Outcomes
+from manycast.data.read import Data
+from manycast.engine import tables
+from manycast.engine.ledger import Ledger, Settled
+from manycast.engine.origins import Fold, Origin
+from manycast.engine.plan import Plan
+from manycast.engine.reconciling import BASE, COHERENT, Outlook, Reconciled, results_in
+from manycast.engine.scores import scored_outcomes
+from manycast.engine.tiers import levels_of
+from manycast.forecast import Forecast
+from manycast.panel import Future, Panel
+from manycast.reconciler import Tier
+
+RECONCILED = "{} (reconciled)"
+
+
+def keys_of(tiers: Sequence[Tier]) -> pd.DataFrame:
+    """The id columns of the leaves, and then of their totals."""
+    return pd.concat([tier.keys for tier in tiers[:2] if len(tier.keys)], ignore_index=True)
+
+
+def _shown(keys: pd.DataFrame, origins: Sequence[Origin], rows: Sequence[Any]) -> Origin:
+    """An origin with only what a table shows, for some rows of each of these tiers."""
+    first, panels = origins[0], [origin.training for origin in origins]
+    offsets = np.cumsum([0, *map(len, panels)])
+    panel = Panel(
+        np.empty(0),
+        np.zeros(len(keys) + 1, np.int64),
+        keys,
+        np.concatenate([panel.origins for panel in panels]),
+        first.training.calendar,
+    )
+    chosen = np.concatenate([some + start for some, start in zip(rows, offsets, strict=False)])
+    return replace(first, training=panel, rows=chosen, future=Future(first.task.horizon))
+
+
+def delivered(outlooks: Sequence[Outlook]) -> tuple[Origin, Forecast]:
+    """The coherent forecast of leaves and totals."""
+    both = outlooks[:2]
+    keys, rows = keys_of([one.tier for one in both]), [np.flatnonzero(o.tier.active) for o in both]
+    origin = _shown(keys, [one.origin for one in both], rows)
+    return origin, Forecast.stacked([one.coherent for one in both]).take(origin.rows)
+
+
+def joined(tiers: Sequence[Tier], done: Reconciled) -> Ledger:
+    """Every model's forecasts of leaves and totals, and the reconciled ones.
+
+    A model that did not run on the totals takes those of the model that was delivered there.
+    """
+    leaves, totals, keys, ledger = done.leaves, done.trainings[1], keys_of(tiers), Ledger()
+    for index, low in enumerate(done.ledgers[0].folds):
+        high, offset = done.ledgers[1].folds[index], len(tiers[0].keys)
+        below, above = results_in(leaves, low), results_in(totals, low) if totals else {}
+        base = above.get(totals.plan.delivered) if totals else None
+        results = {name: _stacked(own, above.get(name, base)) for name, own in below.items()}
+        coherent = [own.results[index][COHERENT] for own in done.ledgers[:2]]
+        results[RECONCILED.format(leaves.plan.delivered)] = replace(
+            _stacked(*coherent), seconds=coherent[0].seconds
+        )
+        shifted = replace(high.outcomes, series=high.outcomes.series + offset)
+        outcomes = Outcomes.stacked([low.outcomes, shifted])
+        outcomes = replace(outcomes, ids=[*low.outcomes.ids, *high.outcomes.ids])
+        origin = _shown(keys, [low.origin, high.origin], [low.origin.rows, high.origin.rows])
+        ledger.add(Fold(origin, outcomes), results)
+    return ledger
+
+
+def _stacked(leaves: Settled, totals: Settled | None) -> Settled:
+    if totals is None or not len(totals.forecast):
+        return leaves
+    forecast = Forecast.stacked([leaves.forecast, totals.forecast])
+    return replace(leaves, forecast=forecast, seconds=leaves.seconds + totals.seconds)
+
+
+def level_scores(
+    plan: Plan, tiers: Sequence[Tier], done: Reconciled, ledger: Ledger
+) -> pd.DataFrame:
+    """A row per level and model; and for each period, per level, before and after."""
+    levels = np.concatenate([levels_of(tier) for tier in tiers[:2]])
+    rows: list[dict[str, Any]] = []
+    if outcomes := scored_outcomes(plan, ledger):
+        forecasts = {name: ledger.forecasts(name) for name in ledger.results[0]}
+        rows += _by_level(plan, "", levels, outcomes, forecasts)
+    names = {BASE: plan.delivered, COHERENT: RECONCILED.format(plan.delivered)}
+    for tier, own in zip(tiers[2:], done.ledgers[2:], strict=True):
+        record = own.record(list(names), 0)
+        if record and not np.isnan(seen := record.outcomes.actual).all():
+            # Beside the reconciled, a period's own forecast is shown only if it has every point.
+            forecasts = {
+                names[name]: forecast
+                for name, forecast in record.forecasts.items()
+                if np.isfinite(forecast.mean[~np.isnan(seen)]).all()
+            }
+            rows += _by_level(plan, tier.period, levels_of(tier), record.outcomes, forecasts)
+    table = pd.DataFrame(rows, columns=["period", "level", "series", "model", *plan.evaluators])
+    undefined = [name for name in plan.evaluators if table[name].isna().all()]
+    return table.drop(columns=undefined + ([] if tiers[2:] else ["period"]))
+
+
+def _by_level(
+    plan: Plan, period: str, levels: Any, outcomes: Outcomes, forecasts: dict[str, Forecast]
+) -> Iterator[dict[str, Any]]:
+    sizes = pd.Series(levels).value_counts(sort=False).sort_values(kind="stable")
+    for level, size in sizes.items():
+        rows = np.flatnonzero(levels[outcomes.series] == level)
+        own = outcomes.take(rows)
+        for name, forecast in forecasts.items() if len(rows) else ():
+            some = forecast.take(rows)
+            scores = {key: one.score(own, some) for key, one in plan.evaluators.items()}
+            yield {"period": period, "level": level, "series": size, "model": name, **scores}
+
+
+def temporal_table(data: Data, plan: Plan, outlooks: Sequence[Outlook]) -> pd.DataFrame | None:
+    """A row per node and period that the horizon finishes, dated by the period's start."""
+    parts = []
+    for outlook in outlooks[2:]:
+        tier, forecast, history = outlook.tier, outlook.coherent, outlook.tier.history
+        rows, steps = np.nonzero(tier.active[:, None] & np.isfinite(forecast.mean))
+        ticks = history.future_ticks(tier.future.horizon)[rows, steps]
+        table = tier.keys.iloc[rows].reset_index(drop=True)
+        table[str(data.spec.time)] = replace(data, history=history).styled_times(ticks)
+        seen = np.zeros(len(history)) if tier.so_far is None else tier.so_far
+        columns = {"period": tier.period, "observed": np.where(steps == 0, seen[rows], 0.0)}
+        values = [forecast.mean[rows, steps], *forecast.bands[rows, steps].T]
+        columns |= dict(zip(plan.spec.forecast_columns, values, strict=True))
+        parts.append(tables.beside(table, columns))
+    if not parts:
+        return None
+    return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+
+
+def series_table(data: Data, outlooks: Sequence[Outlook], leaves: pd.DataFrame) -> pd.DataFrame:
+    """The leaves' own table under the output's id columns, and then the totals."""
+    totals, count = outlooks[1], len(data.history.keys.columns)
+    history, active = totals.tier.history, totals.tier.active
+    accounts = np.tile(np.array(["ok", "", "only the sum of its parts"], object), (len(active), 1))
+    accounts[~active] = "stopped", "", "all of its parts have stopped"
+    if totals.plan and totals.settled:
+        own = replace(data, history=history, stopped=~active)
+        table = tables.series_table(own, totals.origin, totals.settled, totals.plan, [])
+        rows = totals.origin.rows
+        accounts[rows] = table.iloc[rows, len(history.keys.columns) :].to_numpy(object)
+    columns = np.vstack([leaves.iloc[:, count:].to_numpy(object), accounts]).T
+    keys = keys_of([outlook.tier for outlook in outlooks])
+    return tables.beside(keys, dict(zip(("status", "model", "note"), columns, strict=True)))

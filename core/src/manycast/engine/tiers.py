@@ -1,0 +1,175 @@
+"""A reconciler's tiers: the models of each, and each as it stood at an origin."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from manycast.contracts import Task
+from manycast.data.read import Data
+from manycast.data.value import worth_of
+from manycast.engine.origins import Fold, Origin, outcomes_of
+from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
+from manycast.errors import InputError
+from manycast.guard import Bounds, bounds_of
+from manycast.panel import Floats, Future, Panel
+from manycast.reconciler import Reconciler, Tier
+from manycast.registry import Registry
+from manycast.spec import Spec
+
+TOTALS = "totals"
+
+
+def name_of(tier: Tier) -> str:
+    return tier.period or TOTALS
+
+
+@dataclass(frozen=True, eq=False)
+class Tiers:
+    reconciler: Reconciler
+    spec: Spec
+    present: Sequence[Tier]
+    plans: Mapping[str, Plan]
+    """For the tiers above the leaves that have models, by name."""
+
+    @classmethod
+    def of(cls, plan: Plan, data: Data) -> Tiers | None:
+        """With no plans yet. None if nothing is reconciled."""
+        if (reconciler := plan.reconciler) is None:
+            return None
+        history = data.history.tail(plan.spec.backtest.window)
+        present = reconciler.tiers(history, data.future, ~data.stopped, plan.task)
+        data.notes.extend(note for tier in present for note in tier.notes)
+        return cls(reconciler, plan.spec, present, {})
+
+    def planned(self, preset: Spec | None, registry: Registry, notes: list[str]) -> Tiers:
+        """Give each tier the spec's models, or ask the `preset` of the spec as first written."""
+        plans = {}
+        for tier in self.present[1:]:
+            if not (tier.modelled and tier.history.observed[tier.active].any()):
+                continue
+            try:
+                plans[name_of(tier)] = self._plan(tier, preset, registry)
+            except InputError as error:
+                if not tier.period:
+                    raise InputError(f"Totals: {error}") from None
+                notes.append(only_summed(tier, error))
+        return replace(self, plans=plans)
+
+    def origins(self, leaves: Origin, tiers: Sequence[Tier]) -> list[Origin]:
+        """What each tier's models are handed, where the leaves' are handed `leaves`."""
+        origins = [leaves]
+        for tier, latest in zip(tiers[1:], self.present[1:], strict=True):
+            history = tier.history
+            rows = np.flatnonzero(tier.active & (history.observed > 0))
+            later = latest.history.origins[:1] - history.origins[:1]
+            steps_back = int(later.sum()) // history.calendar.step
+            bounds = bounds_of(history, _signs(self.spec.data.bounds))[rows]
+            task = _task(tier, leaves.task)
+            origins.append(Origin(steps_back, task, history, rows, tier.future.take(rows), bounds))
+        return origins
+
+    def cut(self, data: Data, folds: Sequence[Fold]) -> list[tuple[Sequence[Tier], list[Fold]]]:
+        """For each of the leaves' folds: the tiers as they stood then, and a fold of each.
+
+        Totals are built again at each origin, since what counts as a gap or as a stopped leaf
+        depends on where the history ends.
+        """
+        whole = self.present
+        if folds and self.spec.backtest.window:
+            task = folds[0].origin.task
+            whole = self.reconciler.tiers(data.history, data.future, ~data.stopped, task)
+        return [self._cut(fold, whole) for fold in folds]
+
+    def _cut(self, fold: Fold, whole: Sequence[Tier]) -> tuple[Sequence[Tier], list[Fold]]:
+        origin, value = fold.origin, self.spec.data.value
+        history = origin.training.tail(self.spec.backtest.window)
+        active = np.isin(np.arange(len(history)), origin.rows)
+        known = {name: origin.spread(ahead) for name, ahead in origin.future.known.items()}
+        future = Future(origin.task.horizon, known)
+        tiers = self.reconciler.tiers(history, future, active, origin.task)
+        worth = worth_of(value, history.tail(self.spec.horizon))
+        sales = self.reconciler.tiers(worth, future, active, origin.task)
+
+        folds, number = list[Fold](), int(fold.outcomes.fold[0])
+        for tier, own, latest, sold in zip(
+            tiers, self.origins(origin, tiers), whole, sales, strict=True
+        ):
+            outcomes = fold.outcomes
+            if folds:
+                actual = _actual(tier, latest.history, own.steps_back)
+                outcomes = outcomes_of(tier.history, tier.future, own, actual, value, number)
+                outcomes = replace(outcomes, ids=latest.history.ids)
+            if not tier.period:
+                outcomes = replace(
+                    outcomes,
+                    level=levels_of(tier)[own.rows],
+                    worth=sold.history.reduce(np.add, np.fmax(sold.history.values, 0), 0)[own.rows],
+                    step_scale=_step_scale(tier.history)[own.rows],
+                )
+            folds.append(Fold(own, outcomes))
+        return tiers, folds
+
+    def _plan(self, tier: Tier, preset: Spec | None, registry: Registry) -> Plan:
+        spec, history = self.spec, tier.history
+        named = spec.reconcile.totals if spec.reconcile else None
+        seasons = history.calendar.seasons if tier.period else spec.data.seasons
+        data = spec.data.model_copy(update={"seasons": seasons, "bounds": _signs(spec.data.bounds)})
+        own = {"data": data, "horizon": tier.future.horizon, "reconcile": None}
+        if preset and not named:
+            spec = with_models(preset.model_copy(update=own), registry, history, [])
+            spec = with_pins(spec, registry, Path())
+        backtest = self.spec.backtest.model_copy(update={"window": None})
+        own |= {"backtest": backtest, "forecast": named or spec.forecast}
+        plan = make_plan(spec.model_copy(update=own), registry, bool(named or tier.period))
+        check_against(plan, history)
+        return plan
+
+
+def heading(tier: Tier) -> str:
+    return f"Totals by {tier.period}" if tier.period else "Totals"
+
+
+def only_summed(tier: Tier, error: Exception) -> str:
+    return f"{heading(tier)} have no forecast of their own, and are only summed: {error}"
+
+
+def levels_of(tier: Tier) -> np.ndarray[tuple[int], np.dtype[np.object_]]:
+    """Each series' level. With no such column, leaves and totals are one level."""
+    return tier.keys.get("level", pd.Series("all", tier.keys.index)).to_numpy(object)
+
+
+def _task(tier: Tier, task: Task) -> Task:
+    if not tier.period:
+        return task
+    return replace(task, horizon=tier.future.horizon, seasons=tier.history.calendar.seasons)
+
+
+def _signs(bounds: Bounds | None) -> Bounds | None:
+    """Of the leaves' bounds, all that holds for any sum of them."""
+    if bounds is None:
+        return None
+    low, high = bounds
+    return (None if low is None or low < 0 else 0.0, None if high is None or high > 0 else 0.0)
+
+
+def _actual(tier: Tier, latest: Panel, steps_back: int) -> Floats:
+    horizon = tier.future.horizon
+    seen = np.pad(latest.last(steps_back), ((0, 0), (0, horizon)), constant_values=np.nan)
+    actual = np.full((len(latest), horizon), np.nan)
+    steps = tier.whole or slice(horizon)
+    actual[:, steps] = seen[:, steps]
+    return actual
+
+
+def _step_scale(history: Panel) -> Floats:
+    """The mean squared change from step to step, since the first value other than zero."""
+    steps = history.steps_to_origin()
+    first = history.reduce(np.maximum, np.where(np.abs(history.values) > 0, steps, -1))
+    squares = np.where(steps < history.spread_out(first), history.changes(1) ** 2, np.nan)
+    scale = history.mean(squares)
+    return np.where(scale > 0, scale, np.nan)

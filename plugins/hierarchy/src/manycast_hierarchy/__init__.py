@@ -1,0 +1,13 @@
+"""Forecasts that add up, across groupings and over time, for manycast."""
+
+from manycast import Deferred, hookimpl
+
+
+@hookimpl
+def manycast_reconcilers() -> dict[str, Deferred]:
+    return {"hierarchy": Deferred(f"{__name__}.reconciler:Hierarchy")}
+
+
+@hookimpl
+def manycast_evaluators() -> dict[str, Deferred]:
+    return {"wrmsse": Deferred(f"{__name__}.wrmsse:WRMSSE")}
