@@ -46,6 +46,8 @@ class Outcomes:
     """On the leaderboard: seasonal naive's forecast of the same points."""
     ids: Sequence[str] = ()
     """The `Panel.ids` of the run's series, which `series` indexes."""
+    origin: Ints | None = None
+    """With `reconcile`, per row: the calendar's tick at its origin."""
     level: NDArray[np.object_] | None = None
     """With `reconcile`, per row: the name of its level."""
     worth: Floats | None = None

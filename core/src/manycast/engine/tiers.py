@@ -104,6 +104,7 @@ class Tiers:
                 actual = _actual(tier, latest.history, own.steps_back)
                 outcomes = outcomes_of(tier.history, tier.future, own, actual, value, number)
                 outcomes = replace(outcomes, ids=latest.history.ids)
+            outcomes = replace(outcomes, origin=tier.history.origins[own.rows])
             if not tier.period:
                 outcomes = replace(
                     outcomes,

@@ -85,7 +85,7 @@ def _season(values: Singles, season: int) -> Singles:
 class Dependence:
     def __init__(self, history: Panel, evidence: Evidence, task: Task) -> None:
         self.smoothed, self.seed = Smoothed.of(history, task), task.seed
-        self.backtest = standardised(evidence.errors).astype(np.float32)
+        self.backtest = standardised(evidence.own).astype(np.float32)
         points = evidence.flat.shape[1]
         self.draws = np.unique(np.linspace(0, points - 1, min(points, _BACKTEST_DRAWS)).astype(int))
         self.trust = evidence.folds / (evidence.folds + _FOLDS_TO_TRUST)

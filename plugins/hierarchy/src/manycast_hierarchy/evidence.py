@@ -1,4 +1,4 @@
-"""What is kept of the backtest: each node's errors, and how reconciling changed their size."""
+"""What is kept of the backtest: each node's errors, by its own forecast and by others."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from manycast import Arrays, Floats, Record, Tier
-from manycast_hierarchy.marginals import deviation_of
+from manycast import Arrays, Floats, Ints, Record, Tier
+from manycast_hierarchy.periods import Period
+from manycast_hierarchy.tree import Tree
 
 # Older folds add little, and a saved run would grow with them.
 _MOST_ERRORS = 400
@@ -19,14 +20,12 @@ _MOST_ERRORS = 400
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """For the series of one tier, in its order."""
+    """Errors of the means of one tier, each as (series, fold, step). NaN is unknown."""
 
-    errors: Floats
-    """Of the base means, as (series, fold, step). NaN is unknown."""
-    deviations: Floats
-    """The base forecasts' own standard deviations at those points."""
+    own: Floats
+    summed: Floats
+    """Of the sum of the leaves' base forecasts."""
     reconciled: Floats
-    """The errors of the reconciled means."""
 
     @classmethod
     def of(cls, learned: Arrays, number: int, tier: Tier) -> Evidence:
@@ -37,33 +36,51 @@ class Evidence:
         kept[:, rows < 0] = np.nan
         return cls(*kept)
 
+    def take(self, rows: Ints | slice) -> Evidence:
+        return Evidence(self.own[rows], self.summed[rows], self.reconciled[rows])
+
+    def paired(self, other: Floats) -> tuple[Floats, Floats]:
+        """Its own errors and others, on the points that have both."""
+        return self.own + 0 * other, other + 0 * self.own
+
     @property
     def folds(self) -> int:
-        return int((~np.isnan(self.errors)).any(axis=(0, 2)).sum())
+        return int((~np.isnan(self.own)).any(axis=(0, 2)).sum())
 
     @property
     def flat(self) -> Floats:
-        """The errors as (series, point)."""
-        series, folds, steps = self.errors.shape
-        return self.errors.reshape(series, folds * steps)
+        """Its own errors as (series, point)."""
+        series, folds, steps = self.own.shape
+        return self.own.reshape(series, folds * steps)
 
 
-def keep(tiers: Sequence[Tier], records: Sequence[Record | None]) -> Arrays:
+def keep(
+    tree: Tree, periods: Sequence[Period], tiers: Sequence[Tier], records: Sequence[Record | None]
+) -> Arrays:
+    if (below := records[0]) is None:
+        return {}
+    fine, horizon = below.outcomes, below.outcomes.actual.shape[1]
+    folds = np.unique(fine.fold)[-max(_MOST_ERRORS // horizon, 2) :]
     kept: dict[str, Any] = {}
     for number, (tier, record) in enumerate(zip(tiers, records, strict=True)):
         if record is None or not len(record.outcomes.series):
             continue
-        outcomes, base = record.outcomes, record.forecasts["base"]
-        folds, fold = np.unique(outcomes.fold, return_inverse=True)
-        steps = outcomes.actual.shape[1]
-        arrays = np.full((3, len(tier.history), len(folds), steps), np.nan, np.float32)
-        arrays[:, outcomes.series, fold] = (
-            outcomes.actual - base.mean,
-            deviation_of(base, outcomes.levels),
-            outcomes.actual - record.forecasts["reconciled"].mean,
-        )
-        kept[f"errors{number}"] = arrays[:, :, -max(_MOST_ERRORS // steps, 2) :]
-        kept[f"ids{number}"] = np.array(tier.history.ids)
+        outcomes = record.outcomes
+        shape = 3, len(tier.history), len(folds), outcomes.actual.shape[1]
+        errors = np.full(shape, np.nan, np.float32)
+        for place, fold in enumerate(folds):
+            parts, rows = fine.fold == fold, outcomes.fold == fold
+            summed = np.zeros((len(tiers[0].history), horizon))
+            summed[fine.series[parts]] = below.forecasts["base"].mean[parts]
+            if tier.period and fine.origin is not None:
+                over = periods[number - 2].ahead(fine.origin[parts][0], horizon).summing
+                summed = np.vstack([summed, tree.summing @ summed]) @ over
+            elif number:
+                summed = tree.summing @ summed
+            series = outcomes.series[rows]
+            own, coherent = (record.forecasts[name].mean[rows] for name in ("base", "reconciled"))
+            errors[:, series, place] = outcomes.actual[rows] - [own, summed[series], coherent]
+        kept |= {f"errors{number}": errors, f"ids{number}": np.array(tier.history.ids)}
     return kept
 
 

@@ -15,7 +15,7 @@ from manycast_hierarchy.marginals import REACH, Marginals
 from manycast_hierarchy.periods import Ahead
 from manycast_hierarchy.tree import Matrix
 
-_MOST_SAMPLES, _FEWEST_SAMPLES, _CELLS = 4_096, 384, 30_000_000
+_MOST_SAMPLES, _FEWEST_SAMPLES, _CELLS = 2_048, 384, 30_000_000
 _RAKINGS = 3
 # How far a total's spread moves from what its leaves imply to what its own forecast says.
 _OWN_SAY = 0.75

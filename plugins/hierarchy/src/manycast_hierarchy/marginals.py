@@ -56,10 +56,12 @@ class Marginals:
         low, high = bounds.T[..., None]
         with np.errstate(invalid="ignore", divide="ignore"):
             room = np.array([(mean - end) / (base.mean - end) for end in (low, high)])
-        scale = widening * np.minimum(
-            np.nan_to_num(room, nan=1, posinf=1, neginf=1).prod(axis=0), _MOST_WIDENING
-        )
+        room = np.nan_to_num(room, nan=1, posinf=1, neginf=1).prod(axis=0)
+        scale = widening * np.minimum(room, _MOST_WIDENING)
         bands = mean[..., None] + (base.bands - base.mean[..., None]) * scale[..., None]
+        # A quantile at a bound is the chance of being exactly there, as of no sales at all.
+        at_bound = (base.bands == low[..., None]) | (base.bands == high[..., None])
+        bands = np.where(at_bound & (deviation > 0)[..., None], base.bands, bands)
         moved = deviation * scale
         if counts.any():
             # A count's variance grows with its mean, and its quantiles move in whole steps.

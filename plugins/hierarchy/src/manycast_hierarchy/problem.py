@@ -42,20 +42,23 @@ class Problem:
         totals = self.tree.summing @ counted
         nodes = sparse.vstack([counted, totals]).tocsr()
         ways = [(totals, None), *((nodes, ahead.summing) for ahead in self.periods)]
-        sums = [
-            Sums(mean, self._doubt(method, number), *way)
-            for number, (mean, way) in enumerate(zip(self.usable[1:], ways, strict=True), 1)
-        ]
-        if method == "wls_struct":
-            ones = np.ones(self.base[0].mean.shape)
-            sums = [replace(one, deviation=np.sqrt(one.of(ones))) for one in sums]
+        leaves = np.nan_to_num(self.usable[0])
+        deviation = np.nan_to_num(self._doubt(method, 0) + 0 * self.usable[0])
+        sums = []
+        for number, (mean, way) in enumerate(zip(self.usable[1:], ways, strict=True), 1):
+            one = Sums(mean, self._doubt(method, number), *way)
+            if method == "wls_struct":
+                one = replace(one, deviation=np.sqrt(one.of(deviation**2)))
+            elif method == "auto":
+                parts = one.of(deviation**2), one.of(deviation**4)
+                doubt = weights.beside_parts(*parts, self.evidence[number], self._spans(number))
+                one = replace(one, deviation=doubt)
+            sums.append(one)
         factors = None
         if method == "mint_shrink" and len(self.tree):
             errors = [one.flat for one in self.evidence[:2]]
             if errors[0].shape[1] == errors[1].shape[1]:
                 factors = weights.shrunk_factors(np.vstack(errors))
-        leaves = np.nan_to_num(self.usable[0])
-        deviation = np.nan_to_num(self._doubt(method, 0) + 0 * self.usable[0])
         return self._with_newcomers(project(leaves, deviation, sums, factors, self._limits))
 
     def split(self, top: Level, rule: str) -> Floats:
@@ -79,22 +82,21 @@ class Problem:
             self.deviations[0][rows],
             mean[rows],
             self._widening(0, slice(None)),
-            sparse_counts(history) & (base.bands % 1 == 0).all(axis=(1, 2)),
+            sparse_counts(history) & (np.minimum(base.mean, mean[rows]) >= 0).all(axis=1),
             self.bounds[rows],
             levels,
             _FINE_TABLE if len(rows) < _MANY_LEAVES else _COARSE_TABLE,
         )
-        spans = [level.span for level in self.tree.levels]
+        spans = self._spans(1)
         deviation = self.deviations[1] + 0 * self.usable[1]
         for span in spans:
             deviation[span] *= self._widening(1, span)
         # A total's own forecast says nothing of a leaf that is new.
         new = leaves.active & ~seasoned(leaves)
         added = self.tree.summing @ np.where(new[:, None], self.deviations[0] ** 2, 0)
-        evidence = Evidence(*(array[rows] for array in vars(self.evidence[0]).values()))
         joint = Joint(
             marginals,
-            Dependence(history, evidence, self.task),
+            Dependence(history, self.evidence[0].take(rows), self.task),
             self.tree.summing[:, rows],
             spans,
             np.sqrt(deviation**2 + added),
@@ -156,18 +158,24 @@ class Problem:
     def _doubt(self, method: str, number: int) -> Floats:
         evidence, own = self.evidence[number], self.deviations[number]
         if method == "auto":
-            return weights.corrected(evidence, own)
+            # Leaves take a change by their deviations; by variances, the noisiest would take it all.
+            return np.sqrt(own)
         if method in ("wls_var", "mint_shrink"):
             return weights.measured(evidence, own, centred=method == "mint_shrink")
         return np.ones(own.shape)
 
+    def _spans(self, number: int) -> list[slice]:
+        """Each level's rows in a tier above the leaves."""
+        start = len(self.tiers[0].history) if self.tiers[number].period else 0
+        totals = [slice(one.span.start + start, one.span.stop + start) for one in self.tree.levels]
+        return [slice(start), *totals] if start else totals
+
     def _widening(self, number: int, rows: slice) -> float:
-        """How much larger reconciling made one level's errors, as far as the folds can tell."""
-        evidence = self.evidence[number]
-        before, after = np.abs(evidence.errors[rows]), np.abs(evidence.reconciled[rows])
-        size = np.nansum(before + after, axis=(1, 2))
-        if not (size > 0).any():
+        """How much larger reconciling made one level's errors, as far as folds can tell."""
+        evidence = self.evidence[number].take(rows)
+        before, after = (np.nansum(np.abs(e), (1, 2)) for e in evidence.paired(evidence.reconciled))
+        if not (erred := before + after > 0).any():
             return 1.0
-        share = np.mean(np.nansum(after + 0 * before, axis=(1, 2))[size > 0] / size[size > 0])
+        share = np.mean(after[erred] / (before + after)[erred])
         ratio = np.clip(share / max(1 - share, 1e-9), 0.25, 4)
         return float(ratio ** (evidence.folds / (evidence.folds + _FOLDS_TO_TRUST)))

@@ -85,7 +85,8 @@ class Hierarchy(Reconciler):
         return parts + [period_tier(one, tree, parts, self.covariates, weighs) for one in periods]
 
     def learn(self, tiers: Sequence[Tier], records: Sequence[Record | None], task: Task) -> Arrays:
-        return evidence.keep(tiers, records)
+        history = tiers[0].history
+        return evidence.keep(Tree.of(history, self.levels), self._periods(history), tiers, records)
 
     def adjust(
         self,

@@ -13,6 +13,7 @@ from manycast_hierarchy.tree import Matrix, Tree
 Rule = Literal["weighted", "mean", "sum"]
 # A total's own forecast is not used while its make-up has lately changed by more than this.
 _LARGEST_CHANGE = 0.1
+_SIZE_STEPS = 168
 
 
 def total_tier(tree: Tree, leaves: Tier, rules: Mapping[str, Rule], task: Task) -> Tier:
@@ -78,8 +79,9 @@ def total_tier(tree: Tree, leaves: Tier, rules: Mapping[str, Rule], task: Task) 
 
 
 def sizes_of(history: Panel) -> Floats:
-    """Each series' mean absolute value, and a trace for one that has only been zero."""
-    sizes = np.nan_to_num(history.mean(np.abs(history.values)))
+    """Each series' mean absolute value when last seen, and a trace where that is zero."""
+    recent = history.tail(np.nan_to_num(history.silence(), posinf=0).astype(np.int64) + _SIZE_STEPS)
+    sizes = np.nan_to_num(recent.mean(np.abs(recent.values)))
     return np.asarray(np.maximum(sizes, 1e-9 * (sizes.max(initial=0) or 1)))
 
 

@@ -1,13 +1,16 @@
 """How much each base forecast is trusted, for the least-squares methods."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from manycast import Floats
 from manycast_hierarchy.evidence import Evidence, mean_of
 
 _FEWEST_ERRORS = 3
-# The number of folds at which a node's errors count as much as its own interval does.
-_FOLDS_TO_TRUST = 4
+# A sum's variance is multiplied by its squared errors over its parts', to this power at most. That
+# is far above 1 because the shared noise is in both, and hides most of any difference.
+_BACKTEST_SAY, _FOLDS_TO_TRUST, _MOST_LOG_RATIO = 6, 4, 3
 
 
 def measured(evidence: Evidence, own: Floats, centred: bool = False) -> Floats:
@@ -20,13 +23,26 @@ def measured(evidence: Evidence, own: Floats, centred: bool = False) -> Floats:
     return np.repeat(np.sqrt(variance)[:, None], own.shape[1], axis=1)
 
 
-def corrected(evidence: Evidence, own: Floats) -> Floats:
-    """Each forecast's `own` deviation, moved part of the way to what its errors say of it."""
-    stated = mean_of(evidence.deviations**2 + 0 * evidence.errors, (1, 2))
-    ratio = mean_of(evidence.flat**2, 1) / np.where(stated > 0, stated, np.nan)
-    folds = (~np.isnan(evidence.errors)).mean(axis=2).sum(axis=1)
-    trust = folds / (folds + _FOLDS_TO_TRUST)
-    return np.asarray(own * np.sqrt(1 + trust * np.nan_to_num(ratio - 1))[:, None])
+def beside_parts(
+    parts: Floats, squares: Floats, evidence: Evidence, spans: Sequence[slice]
+) -> Floats:
+    """The deviation to give sums, from their parts' variances, summed and summed in squares.
+
+    Most of a forecast's variance is noise that every level shares, and says nothing of which to
+    believe. So a sum starts out as credible as its parts are together, and more so the more of
+    them there are, since a model's biases do not cancel. Then the backtest has its say.
+    """
+    count = np.maximum(parts**2 / np.where(squares > 0, squares, 1), 1)
+    own, summed = (mean_of(errors**2, (1, 2)) for errors in evidence.paired(evidence.summed))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        worse = np.log(own / summed).clip(-_MOST_LOG_RATIO, _MOST_LOG_RATIO)
+    for span in spans:
+        level = mean_of(worse[span], 0)
+        worse[span] = np.nan_to_num(
+            (np.where(np.isnan(worse[span]), level, worse[span]) + level) / 2
+        )
+    say = _BACKTEST_SAY * evidence.folds / (evidence.folds + _FOLDS_TO_TRUST)
+    return np.asarray(np.sqrt(parts / np.sqrt(count) * np.exp(say * worse)[:, None]))
 
 
 def shrunk_factors(errors: Floats) -> Floats:
