@@ -10,6 +10,7 @@ from manycast import Task
 from manycast.ensemble import Ensemble
 from manycast.registry import Registry, summary
 from manycast.spec import BacktestSpec, DataSpec, ExecutorSpec, ModelSpec, ReconcileSpec, Spec
+from manycast_hierarchy.reconciler import Hierarchy
 
 SECTIONS = {
     "Top level": Spec,
@@ -18,6 +19,7 @@ SECTIONS = {
     "`models.NAME` with `use: ensemble`": Ensemble,
     "`backtest`": BacktestSpec,
     "`reconcile`": ReconcileSpec,
+    "`reconcile` with `use: hierarchy`": Hierarchy,
     "`executor`": ExecutorSpec,
 }
 SPEC_INTRODUCTION = """# Spec reference

@@ -37,7 +37,7 @@ def sales(tmp_path):
         (SPEC + "backtest: {window: 9}", "`window` needs `mode: sliding`"),
         (SPEC + "metric: bias", "metric: 'bias' is not a loss."),
         (SPEC + "preset: defualt", "Did you mean 'default'?"),
-        (SPEC + "reconcile: {levels: [[]]}", "reconcile: no reconciler"),
+        (SPEC + "reconcile: {use: mint}", "reconcile: no reconciler 'mint'"),
         (SPEC + "executor: {use: local, worker: 1}", "Did you mean 'workers'?"),
         (SPEC + "models: {a: AutoETS}", "Did you mean 'statsforecast.AutoETS'?"),
         (

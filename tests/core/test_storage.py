@@ -8,7 +8,7 @@ import pytest
 
 import manycast
 from manycast import InputError
-from support import EVERY_BACKEND, monthly, run
+from support import EVERY_BACKEND, BottomUp, monthly, plugin, run
 
 FIXTURES = Path(__file__).parent / "saved_runs"
 MODELS = {
@@ -132,6 +132,16 @@ def test_a_run_of_each_released_format_opens_and_predicts_as_it_did(folder):
     forecast = loaded.predict(pd.read_parquet(folder / "newer.parquet"))
     # Local models are estimated again, so another processor or release may move them a little.
     pd.testing.assert_frame_equal(forecast, pd.read_parquet(folder / "expected.parquet"), rtol=1e-3)
+
+
+def test_a_run_whose_totals_were_fitted_with_its_leaves_predicts_as_it_did():
+    loaded = manycast.load(
+        FIXTURES / "own-reconciler", plugins=[plugin(reconcilers={"sum": BottomUp})]
+    )
+    prediction = loaded.predict_in_full(monthly())
+    pd.testing.assert_frame_equal(prediction.forecast, loaded.forecast, rtol=1e-3)
+    assert list(prediction.series["status"]) == ["ok"] * 5
+    assert not prediction.notes
 
 
 def test_the_current_format_has_a_fixture(result, tmp_path):

@@ -79,7 +79,8 @@ class Marginals:
     @cached_property
     def weights(self) -> Floats:
         """The chance that a normal draw is nearest to each score."""
-        return np.diff(ndtr((self.scores[1:] + self.scores[:-1]) / 2), prepend=0, append=1)
+        edges: Floats = ndtr((self.scores[1:] + self.scores[:-1]) / 2)
+        return np.diff(edges, prepend=0, append=1)
 
     def table(self, step: int) -> Floats:
         """Each leaf's value at each normal score. Its mean is the leaf's, so that sums of many

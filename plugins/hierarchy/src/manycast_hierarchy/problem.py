@@ -52,7 +52,9 @@ class Problem:
             elif method == "auto":
                 parts = one.of(deviation**2), one.of(deviation**4)
                 doubt = weights.beside_parts(*parts, self.evidence[number], self._spans(number))
-                one = replace(one, deviation=doubt)
+                # A period's model has that many times fewer points to learn from.
+                steps = 1 if one.over is None else one.over.sum(axis=0)
+                one = replace(one, deviation=doubt * np.sqrt(steps))
             sums.append(one)
         factors = None
         if method == "mint_shrink" and len(self.tree):
@@ -158,7 +160,7 @@ class Problem:
     def _doubt(self, method: str, number: int) -> Floats:
         evidence, own = self.evidence[number], self.deviations[number]
         if method == "auto":
-            # Leaves take a change by their deviations; by variances, the noisiest would take it all.
+            # Shared out by variances, a change would nearly all fall on the noisiest leaves.
             return np.sqrt(own)
         if method in ("wls_var", "mint_shrink"):
             return weights.measured(evidence, own, centred=method == "mint_shrink")

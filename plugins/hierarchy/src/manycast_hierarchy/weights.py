@@ -58,7 +58,7 @@ def shrunk_factors(errors: Floats) -> Floats:
     points, squares = rows.shape[1], rows**2
     correlation = ((rows.T @ rows) ** 2).sum() - (squares.sum(axis=1) ** 2).sum()
     if correlation <= 0:
-        return rows[:, :0]
+        return np.empty((len(rows), 0))
     products = (squares.sum(axis=0) ** 2).sum() - (squares**2).sum()
     noise = (points * products - correlation) / (points - 1)
     # Some shrinkage must stay, since errors that add up have no inverse covariance.
