@@ -44,7 +44,7 @@ def test_they_are_saved_with_the_run(folds, tmp_path):
 
 
 def test_a_wrong_split_and_a_run_saved_without_them_say_so(result):
-    with pytest.raises(InputError, match="'step' or 'series'; got 'fold'"):
+    with pytest.raises(InputError, match="'series' or 'level'; got 'fold'"):
         result.scores("fold")
     old = manycast.load(Path(__file__).parent / "saved_runs/format1/run")
     assert old.paths is None

@@ -54,6 +54,8 @@ def _scoring(name: str, plugins: Plugins) -> tuple[Evaluator, Outcomes, Forecast
     forecast = replace(forecast, paths=paths)
     scales, value = (np.linspace(1, 8, 8), np.linspace(2, 90, 8)), rng.uniform(1, 9, actual.shape)
     outcomes = Outcomes(actual, *scales, rows % 4, 1 + rows // 4, levels, value, baseline)
+    level = np.array(["total", "part", "part", "part"] * 2, object)
+    outcomes = replace(outcomes, level=level, worth=value[:, 0], step_scale=scales[1] / 2)
     return Registry(plugins).get("evaluator", name, "metric"), outcomes, forecast
 
 
