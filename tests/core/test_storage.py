@@ -131,7 +131,13 @@ def test_a_run_of_each_released_format_opens_and_predicts_as_it_did(folder):
     assert sum(loaded.weights["blend"].values()) == pytest.approx(1)
     forecast = loaded.predict(pd.read_parquet(folder / "newer.parquet"))
     # Local models are estimated again, so another processor or release may move them a little.
-    pd.testing.assert_frame_equal(forecast, pd.read_parquet(folder / "expected.parquet"), rtol=1e-3)
+    # The quantiles of totals are also sampled.
+    rtol, expected = (
+        1e-2 if loaded.spec.reconcile else 1e-3,
+        pd.read_parquet(folder / "expected.parquet"),
+    )
+    pd.testing.assert_frame_equal(forecast, expected, rtol=rtol)
+    pd.testing.assert_series_equal(forecast["mean"], expected["mean"], rtol=1e-3)
 
 
 def test_a_run_whose_totals_were_fitted_with_its_leaves_predicts_as_it_did():

@@ -223,5 +223,6 @@ def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
 
 
 def series_name(keys: pd.DataFrame, index: int) -> str:
-    parts = [f"{name}={str(keys[name].iloc[index])!r}" for name in keys]
+    values = {name: keys[name].iloc[index] for name in keys}
+    parts = [f"{name}={str(value)!r}" for name, value in values.items() if not pd.isna(value)]
     return f"series {' '.join(parts)}" if parts else "the series"

@@ -36,6 +36,9 @@ class Tier:
     """For sums over time: the name of a step of `history.calendar`."""
     whole: slice | None = None
     """With `period`: the steps that lie wholly within the horizon. Only they are scored."""
+    stretch: Floats | None = None
+    """With `period`: each step's length over the one that `history` is scaled to, as (step,).
+    Models and `history` leave it out; every forecast and outcome that a reconciler sees has it."""
     so_far: Floats | None = None
     """With `period`: how much of each series' first step has been observed."""
     modelled: bool = True

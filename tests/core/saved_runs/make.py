@@ -71,6 +71,7 @@ MEMBERS = {
         "foreseen": {"use": "mean", "as_known": {"visits": "seasonal_naive"}},
         "sampled": {"use": "bootstrap", "member": "ets", "paths": 20},
     },
+    "-hierarchy": {"ets": "smoothing", "pooled": {"use": "linear", "base": "recent"}},
 }
 for suffix, members in MEMBERS.items():
     folder = Path(__file__).with_name(f"format{FORMAT}{suffix}")
@@ -80,6 +81,8 @@ for suffix, members in MEMBERS.items():
     data |= {"known": "event", "past": "visits", "static": "region"}
     models = members | {"blend": {"use": "ensemble", "members": list(members), "calibrate": True}}
     spec = {"data": data, "horizon": 4, "models": models, "backtest": {"folds": 2}}
+    if suffix == "-hierarchy":
+        spec["reconcile"] = {"levels": [[], ["region"]], "temporal": "quarter", "paths": 2}
     run = manycast.run(spec, until(50, suffix))
     run.save(folder / "run")
     until(53, suffix).to_parquet(folder / "newer.parquet", index=False)

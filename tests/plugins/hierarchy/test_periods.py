@@ -88,10 +88,30 @@ def test_a_periods_model_sees_only_complete_periods():
     run(frame, "custom", 39, 0, {"id": "shop", "known": "promo"}, plugins=plugins, reconcile=how)
     [(history, future, task)] = seen
     # The table starts on 15 February 2023, and the second shop on 16 April.
-    days = [31, 30, 31, 30, 31, 31, 30, 31, 30, 31, 31]
-    np.testing.assert_array_equal(history.series(0), [31, 30, 31, np.nan, *days[4:]])
-    np.testing.assert_array_equal(history.series(1), days[2:])
-    assert (future.known["promo"][0, 0], task.seasons) == (29, (12,))
+    np.testing.assert_allclose(history.series(0), [30] * 3 + [np.nan] + [30] * 7)
+    np.testing.assert_allclose(history.series(1), [30] * 9)
+    assert (future.known["promo"][0, 0], task.seasons) == (30, (12,))
+
+
+@pytest.mark.parametrize("folds", [0, 2])
+def test_a_short_month_does_not_raise_its_days(folds):
+    frame = shops(np.full((2, 400), 100.0), freq="D", end="2025-01-31")
+    result = reconciled(frame, "naive", 31, folds, levels=[[]], temporal="month")
+    np.testing.assert_allclose(at(result.forecast, "total"), 200)
+    np.testing.assert_allclose(at(result.temporal, "total"), 28 * 200)
+
+
+@pytest.mark.parametrize("backtest", [{}, {"mode": "sliding", "window": 10}])
+def test_the_month_under_way_counts_stopped_leaves_and_bears_a_small_gap(backtest):
+    values = np.array([[100.0] * 60, [50] * 60, [1] * 60])
+    values[1, -12:], values[2, -6:-1] = np.nan, np.nan
+    frame = shops(values, freq="D", end="2024-11-25")
+    result = reconciled(
+        frame, "naive", 7, 1, spec={"backtest": backtest}, levels=[[]], temporal="month"
+    )
+    months = result.temporal.set_index(result.temporal["shop"].fillna("total"))
+    assert months["mean"].to_dict() == pytest.approx({"a": 3_000, "b": 650, "total": 3_680})
+    assert months.loc["total", "observed"] == pytest.approx(3_175)
 
 
 def test_least_squares_over_time_and_groups_is_the_textbook_projection():

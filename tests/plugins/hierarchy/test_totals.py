@@ -77,6 +77,22 @@ def test_a_total_that_lately_lost_or_gained_a_large_leaf_follows_its_leaves(meth
     assert noted(result, "their own forecasts are not used")
 
 
+@pytest.mark.parametrize("folds", [0, 3])
+@pytest.mark.parametrize(
+    ("leaves", "absent", "left"),
+    [(15, slice(-20), 30), (15, slice(-40, None), 15), (2, slice(-9, None), 28)],
+    ids=["launched", "closed", "two closed"],
+)
+def test_an_older_or_smaller_change_neither_biases_nor_widens_a_total(leaves, absent, left, folds):
+    values = 100 + np.random.default_rng(0).normal(0, 2, (30, 200))
+    values[:leaves, absent] = np.nan
+    frame = long_table(values, [(f"s{i}",) for i in range(30)], ["shop"], freq="D")
+    result = reconciled(frame, "mean", 7, folds, levels=[[]], temporal="week")
+    mean, low, high = at(result.forecast, "total", ["mean", "q0.1", "q0.9"]).T
+    np.testing.assert_allclose(mean, 100 * left, atol=6)
+    np.testing.assert_allclose(high - low, 2.56 * 2 * np.sqrt(left), rtol=0.35)
+
+
 def test_static_columns_make_levels_and_whole_number_ids_stay_whole():
     frame = long_table(sales(leaves=3), [(2**60 + 1,), (7,), (8,)], ["shop"])
     frame["region"] = frame["shop"].map({7: "north", 8: "north"})

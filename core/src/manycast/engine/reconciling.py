@@ -145,11 +145,15 @@ def _score(
     if bases[0] is None:
         return
     start, origins = time.perf_counter(), [fold.origin for fold in folds]
-    wide = list(map(_for_all_series, origins, bases))
+    wide = list(map(_for_all_series, then, origins, bases))
     coherent = _adjust(tiers, then, origins[0], wide, _learn(tiers, then, origins, ledgers))
     seconds = time.perf_counter() - start
-    for fold, base, forecast, ledger in zip(folds, wide, coherent, ledgers, strict=True):
-        rows = fold.origin.rows
+    for tier, fold, base, forecast, ledger in zip(
+        then, folds, wide, coherent, ledgers, strict=True
+    ):
+        rows, outcomes = fold.origin.rows, fold.outcomes
+        if tier.stretch is not None:
+            fold = replace(fold, outcomes=replace(outcomes, actual=outcomes.actual * tier.stretch))
         both = {BASE: base.take(rows), COHERENT: replace(forecast, paths=None).take(rows)}
         unclipped = np.zeros(len(rows), bool)
         ledger.add(
@@ -174,17 +178,19 @@ def _outlooks(
     results: Sequence[Results],
     learned: Arrays,
 ) -> list[Outlook]:
-    bases = list(map(_for_all_series, origins, map(_delivered, plans, results)))
+    bases = list(map(_for_all_series, tiers.present, origins, map(_delivered, plans, results)))
     coherent = _adjust(tiers, tiers.present, origins[0], bases, learned)
     return list(map(Outlook, tiers.present, origins, plans, results, coherent))
 
 
-def _for_all_series(origin: Origin, forecast: Forecast | None) -> Forecast:
+def _for_all_series(tier: Tier, origin: Origin, forecast: Forecast | None) -> Forecast:
     """With a row for every series of the tier, which is NaN for those not forecast."""
     series, task = len(origin.training), origin.task
     if forecast is None:
         blank = np.full((series, task.horizon), np.nan)
         return Forecast.normal(blank, blank, task.quantiles)
+    if tier.stretch is not None:
+        forecast = forecast.rescaled(tier.stretch, np.zeros(1))
     return Forecast.assemble(series, task.horizon, [(origin.rows, forecast)])
 
 

@@ -23,7 +23,7 @@ from manycast.engine.pipeline import Learned, Pipeline, Training
 from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
 from manycast.engine.reconciling import Outlook, Reconciled
 from manycast.engine.scores import score_tables
-from manycast.engine.tiers import Tiers, heading, name_of
+from manycast.engine.tiers import Tiers, name_of
 from manycast.errors import counted
 from manycast.reconciler import Arrays
 from manycast.registry import Registry
@@ -212,12 +212,9 @@ class Session:
         series = tables.series_table(data, origin, settled, plan, new)
         forecast = settled[plan.delivered].forecast
         if outlooks:
+            notes += tier_tables.notes(plan, *outlooks[:2])
             series = tier_tables.series_table(data, outlooks, series)
             origin, forecast = tier_tables.delivered(outlooks)
-        for one in outlooks[1:]:
-            if one.plan and one.settled:
-                fallbacks = noted.fallback_notes(one.plan, one.origin, one.settled)
-                notes += [f"{heading(one.tier)}: {note}" for note in fallbacks]
         return Prediction(
             tables.forecast_table(data, origin, forecast, plan),
             series,

@@ -13,6 +13,7 @@ from manycast.contracts import Outcomes
 from manycast.data.read import Data
 from manycast.engine import tables
 from manycast.engine.ledger import Ledger, Settled
+from manycast.engine.notes import fallback_notes
 from manycast.engine.origins import Fold, Origin
 from manycast.engine.plan import Plan
 from manycast.engine.reconciling import BASE, COHERENT, Outlook, Reconciled, results_in
@@ -51,6 +52,20 @@ def delivered(outlooks: Sequence[Outlook]) -> tuple[Origin, Forecast]:
     keys, rows = keys_of([one.tier for one in both]), [np.flatnonzero(o.tier.active) for o in both]
     origin = _shown(keys, [one.origin for one in both], rows)
     return origin, Forecast.stacked([one.coherent for one in both]).take(origin.rows)
+
+
+def notes(plan: Plan, leaves: Outlook, totals: Outlook) -> list[str]:
+    found = []
+    if totals.plan and totals.settled:
+        named = replace(totals.origin.training, keys=totals.tier.keys)
+        origin = replace(totals.origin, training=named)
+        found += [f"Totals: {note}" for note in fallback_notes(totals.plan, origin, totals.settled)]
+    if leaves.settled[plan.delivered].forecast.paths is not None and leaves.coherent.paths is None:
+        found.append(
+            f"The sample paths of {plan.delivered} do not add up, and are left out. "
+            "`reconcile.paths` draws some that do."
+        )
+    return found
 
 
 def joined(tiers: Sequence[Tier], done: Reconciled) -> Ledger:
@@ -126,7 +141,7 @@ def temporal_table(data: Data, plan: Plan, outlooks: Sequence[Outlook]) -> pd.Da
     parts = []
     for outlook in outlooks[2:]:
         tier, forecast, history = outlook.tier, outlook.coherent, outlook.tier.history
-        rows, steps = np.nonzero(tier.active[:, None] & np.isfinite(forecast.mean))
+        rows, steps = np.nonzero(np.isfinite(forecast.mean))
         ticks = history.future_ticks(tier.future.horizon)[rows, steps]
         table = tier.keys.iloc[rows].reset_index(drop=True)
         table[str(data.spec.time)] = replace(data, history=history).styled_times(ticks)

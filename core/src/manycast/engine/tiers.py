@@ -41,8 +41,7 @@ class Tiers:
         """With no plans yet. None if nothing is reconciled."""
         if (reconciler := plan.reconciler) is None:
             return None
-        history = data.history.tail(plan.spec.backtest.window)
-        present = reconciler.tiers(history, data.future, ~data.stopped, plan.task)
+        present = reconciler.tiers(data.history, data.future, ~data.stopped, plan.task)
         data.notes.extend(note for tier in present for note in tier.notes)
         return cls(reconciler, plan.spec, present, {})
 
@@ -50,7 +49,7 @@ class Tiers:
         """Give each tier the spec's models, or ask the `preset` of the spec as first written."""
         plans = {}
         for tier in self.present[1:]:
-            if not (tier.modelled and tier.history.observed[tier.active].any()):
+            if not (tier.modelled and self._windowed(tier).observed[tier.active].any()):
                 continue
             try:
                 plans[name_of(tier)] = self._plan(tier, preset, registry)
@@ -64,7 +63,7 @@ class Tiers:
         """What each tier's models are handed, where the leaves' are handed `leaves`."""
         origins = [leaves]
         for tier, latest in zip(tiers[1:], self.present[1:], strict=True):
-            history = tier.history
+            history = self._windowed(tier)
             rows = np.flatnonzero(tier.active & (history.observed > 0))
             later = latest.history.origins[:1] - history.origins[:1]
             steps_back = int(later.sum()) // history.calendar.step
@@ -79,15 +78,11 @@ class Tiers:
         Totals are built again at each origin, since what counts as a gap or as a stopped leaf
         depends on where the history ends.
         """
-        whole = self.present
-        if folds and self.spec.backtest.window:
-            task = folds[0].origin.task
-            whole = self.reconciler.tiers(data.history, data.future, ~data.stopped, task)
-        return [self._cut(fold, whole) for fold in folds]
+        return [self._cut(data.history, fold) for fold in folds]
 
-    def _cut(self, fold: Fold, whole: Sequence[Tier]) -> tuple[Sequence[Tier], list[Fold]]:
+    def _cut(self, whole: Panel, fold: Fold) -> tuple[Sequence[Tier], list[Fold]]:
         origin, value = fold.origin, self.spec.data.value
-        history = origin.training.tail(self.spec.backtest.window)
+        history = whole.cut(origin.steps_back) if self.spec.backtest.window else origin.training
         active = np.isin(np.arange(len(history)), origin.rows)
         known = {name: origin.spread(ahead) for name, ahead in origin.future.known.items()}
         future = Future(origin.task.horizon, known)
@@ -97,7 +92,7 @@ class Tiers:
 
         folds, number = list[Fold](), int(fold.outcomes.fold[0])
         for tier, own, latest, sold in zip(
-            tiers, self.origins(origin, tiers), whole, sales, strict=True
+            tiers, self.origins(origin, tiers), self.present, sales, strict=True
         ):
             outcomes = fold.outcomes
             if folds:
@@ -115,8 +110,20 @@ class Tiers:
             folds.append(Fold(own, outcomes))
         return tiers, folds
 
+    def _windowed(self, tier: Tier) -> Panel:
+        """What a sliding window leaves of a tier: of periods, those that start within it."""
+        history, window, fine = tier.history, self.spec.backtest.window, self.present[0].history
+        if window and tier.period:
+            before = fine.calendar.times(fine.origins[:1] - window * fine.calendar.step)
+            ticks = self._latest(tier).origins[0] - history.calendar.ticks(before)[0]
+            window = max(int(ticks) // history.calendar.step, 0)
+        return history.tail(window)
+
+    def _latest(self, tier: Tier) -> Panel:
+        return next(one.history for one in self.present[1:] if one.period == tier.period)
+
     def _plan(self, tier: Tier, preset: Spec | None, registry: Registry) -> Plan:
-        spec, history = self.spec, tier.history
+        spec, history = self.spec, self._windowed(tier)
         named = spec.reconcile.totals if spec.reconcile else None
         seasons = history.calendar.seasons if tier.period else spec.data.seasons
         data = spec.data.model_copy(update={"seasons": seasons, "bounds": _signs(spec.data.bounds)})

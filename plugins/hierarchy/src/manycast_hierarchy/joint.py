@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from manycast import Floats, Forecast, Ints
+from manycast import Bools, Floats, Forecast, Ints
 from manycast_hierarchy.dependence import Dependence, Singles
 from manycast_hierarchy.evidence import unit_rows
 from manycast_hierarchy.marginals import REACH, Marginals
@@ -33,6 +33,8 @@ class Joint:
     """Each level's rows of `summing`."""
     deviation: Floats
     """What each total's own forecast says of its error, as (total, step). NaN is nothing."""
+    churned: Bools
+    """The totals whose own forecast may be wide only because leaves came and went."""
 
     def forecasts(self, periods: Sequence[Ahead], paths: int) -> list[Forecast]:
         """Of the leaves, of the totals, and of both for each of the periods."""
@@ -108,6 +110,7 @@ class Joint:
         implied = np.sqrt(_lengths(self.summing @ (loadings * size)) ** 2 + apart)
         own = self.deviation[:, step]
         wanted = np.where(own > 0, implied ** (1 - _OWN_SAY) * own**_OWN_SAY, np.nan)
+        wanted = np.where(self.churned, np.minimum(wanted, implied), wanted)
         wanted = np.sqrt(np.maximum(wanted**2 - apart, 0))
         reach = self.summing @ linear
         for _ in range(_RAKINGS):

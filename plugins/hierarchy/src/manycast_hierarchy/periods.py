@@ -11,7 +11,7 @@ from scipy import sparse
 
 from manycast import Calendar, Floats, Future, InputError, Ints, Panel, Tier
 from manycast_hierarchy.dense import LARGEST_ESTIMATE, agreed, average, chunks, panel_like
-from manycast_hierarchy.totals import Rule
+from manycast_hierarchy.totals import Rule, sizes_of
 from manycast_hierarchy.tree import Matrix, Tree
 
 Name = Literal["hour", "day", "week", "month", "quarter", "year"]
@@ -21,6 +21,7 @@ FEWEST_PERIODS = 8
 _HOUR = 3_600_000_000
 _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 _FEWEST_DAYS = {"day": 1, "week": 7, "month": 28, "quarter": 89, "year": 365}
+_USUAL_DAYS = _FEWEST_DAYS | {"month": 30, "quarter": 91}
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,14 @@ class Period:
             return 0
         # The clocks may go forward in it.
         return -(-(24 * days - 1 if days else 1) * _HOUR // step)
+
+    def usual_steps(self) -> float:
+        days = _USUAL_DAYS.get(self.name, 0)
+        if self.fine.unit == "month" or not days:
+            return self.fewest_steps()
+        if self.fine.unit == "day":
+            return days * self.fine.weekdays.count("1") / 7
+        return days * 24 * _HOUR / self.fine.step
 
     def starts(self, ticks: Ints) -> Ints:
         """The period that each of the data's ticks lies in, as a tick of `calendar`."""
@@ -109,7 +118,10 @@ class Ahead:
 def period_tier(
     period: Period, tree: Tree, parts: Sequence[Tier], rules: Mapping[str, Rule], wanted: bool
 ) -> Tier:
-    """The leaves' and totals' sums over complete periods. `parts` are their two tiers."""
+    """The leaves' and totals' sums over complete periods. `parts` are their two tiers.
+
+    Sums are scaled to a period of usual length, or a model would take February for a slump.
+    """
     leaves, horizon = parts[0], parts[0].future.horizon
     origin, width = int(leaves.history.origins[0]), int(leaves.history.lengths.max())
     numbers, ahead = period.numbers(origin, np.arange(-width, 1)), period.ahead(origin, horizon)
@@ -119,17 +131,21 @@ def period_tier(
     elapsed = int((numbers[1:] == 0).sum())
     current = _membership(np.append(np.zeros(elapsed, np.int64), ahead.numbers), ahead.most)
 
+    def stretch(summing: Matrix) -> Floats:
+        return np.asarray(np.maximum(summing.sum(axis=0), 1) / period.usual_steps())
+
     def combined(name: str, cells: Floats, summing: Matrix) -> Floats:
         weight, cells = ~np.isnan(cells) @ summing, np.nan_to_num(cells)
         if name in leaves.history.categories:
             return agreed(cells @ summing, cells**2 @ summing, weight)
-        return average(cells @ summing, np.sign(weight) if rules.get(name) == "sum" else weight)
+        if rules.get(name) == "sum":
+            weight = weight / period.usual_steps()
+        return average(cells @ summing, weight)
 
     values, covariates, known = [], list[dict[str, Floats]](), list[dict[str, Floats]]()
     for tier in parts:
         for rows, part in chunks(tier.history, width):
-            sums, before = _sums(part, width, complete)
-            values.append(np.where(before > 0, np.nan, sums))
+            values.append(_sums(part, width, complete) / stretch(complete))
             columns = {**part.known, **part.past}.items()
             covariates.append({k: combined(k, part.last(width, c), complete) for k, c in columns})
             known.append(
@@ -154,9 +170,8 @@ def period_tier(
             for name in leaves.history.static
         },
     )
-    so_far = _sums(leaves.history.tail(elapsed), elapsed, _membership(np.zeros(elapsed), 1))[0]
     # A table that begins within the period cannot say what came before it.
-    so_far = np.where(leaves.active, so_far[:, 0], 0) + (np.nan if numbers[0] == 0 else 0)
+    so_far = _so_far(tree, leaves, elapsed) + (np.nan if numbers[0] == 0 else 0)
     return Tier(
         panel_like(like, np.vstack(values), _stacked(covariates)),
         Future(ahead.most, _stacked(known)),
@@ -164,7 +179,8 @@ def period_tier(
         np.concatenate([tier.active for tier in parts]),
         period.name,
         ahead.whole,
-        np.append(so_far, tree.summing @ so_far),
+        stretch(current),
+        so_far,
         wanted and count >= FEWEST_PERIODS and horizon >= period.fewest_steps(),
         _notes(period, int(first), ahead, bool(np.isnan(so_far).any())),
     )
@@ -177,16 +193,26 @@ def _membership(groups: Ints | Floats, count: int) -> Matrix:
     return sparse.csr_array((np.ones(len(steps)), cells), (len(groups), count))
 
 
-def _sums(history: Panel, width: int, summing: Matrix) -> tuple[Floats, Floats]:
-    """Each period's sum, and how many of its steps came before the series began.
-
-    A few unknown steps count as the period's others do on average.
-    """
+def _sums(history: Panel, width: int, summing: Matrix) -> Floats:
+    """A few unknown steps count as the period's others do on average."""
     values = history.last(width)
     before = (np.arange(width)[::-1] >= history.lengths[:, None]) @ summing
-    steps, seen = summing.sum(axis=0) - before, ~np.isnan(values) @ summing
+    steps, seen = summing.sum(axis=0), ~np.isnan(values) @ summing
     sums = (np.nan_to_num(values) @ summing) * (steps / np.maximum(seen, 1))
-    return np.where(seen >= (1 - LARGEST_ESTIMATE) * steps, sums, np.nan), before
+    return np.where((before == 0) & (seen >= (1 - LARGEST_ESTIMATE) * steps), sums, np.nan)
+
+
+def _so_far(tree: Tree, leaves: Tier, elapsed: int) -> Floats:
+    """Every node's sum over the last steps, with what stopped leaves had in them."""
+    history = leaves.history
+    recent, sizes = history.tail(elapsed), sizes_of(history)
+    ended = np.where(leaves.active, 0, np.minimum(history.silence(), recent.lengths))
+    steps, usual = recent.lengths - ended, recent.mean(recent.values)
+    gaps = steps - recent.observed
+    sums = steps * np.where(np.isnan(usual), sizes, usual)
+    nodes = np.column_stack([sums, gaps * sizes, steps * sizes])
+    sums, guessed, size = np.vstack([nodes, tree.summing @ nodes]).T
+    return np.where(guessed > LARGEST_ESTIMATE * size, np.nan, sums)
 
 
 def _stacked(parts: Sequence[Mapping[str, Floats]]) -> dict[str, Floats]:

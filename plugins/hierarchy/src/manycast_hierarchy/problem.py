@@ -10,15 +10,15 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from manycast import Arrays, Floats, Forecast, Task, Tier, sparse_counts
+from manycast import Arrays, Bools, Floats, Forecast, Task, Tier, sparse_counts
 from manycast_hierarchy import proportions, weights
 from manycast_hierarchy.dependence import Dependence, Smoothed
-from manycast_hierarchy.evidence import Evidence
+from manycast_hierarchy.evidence import Evidence, mean_of
 from manycast_hierarchy.joint import Joint
 from manycast_hierarchy.marginals import Marginals, deviation_of
 from manycast_hierarchy.periods import FEWEST_PERIODS, Ahead
 from manycast_hierarchy.projection import Sums, project
-from manycast_hierarchy.totals import changed, seasoned
+from manycast_hierarchy.totals import changed, churned, seasoned
 from manycast_hierarchy.tree import Level, Tree
 
 Weighting = Literal["auto", "ols", "wls_struct", "wls_var", "mint_shrink"]
@@ -54,7 +54,8 @@ class Problem:
                 doubt = weights.beside_parts(*parts, self.evidence[number], self._spans(number))
                 # A period's model has that many times fewer points to learn from.
                 steps = 1 if one.over is None else one.over.sum(axis=0)
-                one = replace(one, deviation=doubt * np.sqrt(steps))
+                doubt *= np.sqrt(steps) * self._suspicion(one, leaves, steps)
+                one = replace(one, deviation=doubt)
             sums.append(one)
         factors = None
         if method == "mint_shrink" and len(self.tree):
@@ -98,10 +99,11 @@ class Problem:
         added = self.tree.summing @ np.where(new[:, None], self.deviations[0] ** 2, 0)
         joint = Joint(
             marginals,
-            Dependence(history, self.evidence[0].take(rows), self.task),
+            self._dependence,
             self.tree.summing[:, rows],
             spans,
             np.sqrt(deviation**2 + added),
+            self._churned,
         )
         everything = np.append(rows, len(leaves.history) + np.arange(len(self.tree)))
         places = [rows, np.arange(len(self.tree)), *(everything for _ in self.periods)]
@@ -149,6 +151,33 @@ class Problem:
             least = np.sqrt(np.abs(base.mean)) * sparse_counts(history)[:, None]
             deviations.append(np.maximum(own, least))
         return deviations
+
+    @cached_property
+    def _dependence(self) -> Dependence:
+        rows = np.flatnonzero(self.tiers[0].active)
+        return Dependence(self.tiers[0].history.take(rows), self.evidence[0].take(rows), self.task)
+
+    @cached_property
+    def _churned(self) -> Bools:
+        return churned(self.tree, self.tiers[0])
+
+    def _suspicion(self, sums: Sums, leaves: Floats, steps: Floats | int) -> Floats:
+        """A factor on the doubt of each total that is far from its leaves, if they have changed.
+
+        Its model may still be following the leaves that it used to have.
+        """
+        factor = np.ones((len(sums.mean), 1))
+        if self._churned.any():
+            rows, totals = self.tiers[0].active, slice(len(factor) - len(self.tree), None)
+            loadings = self._dependence.loadings(self.task.horizon // 2)
+            shared = self.tree.summing[:, rows] @ (
+                loadings * self.deviations[0][rows].mean(axis=1, keepdims=True)
+            )
+            gap = np.nan_to_num(mean_of((sums.mean - sums.of(leaves)) / np.maximum(steps, 1), 1))
+            noise = np.maximum(np.linalg.norm(shared, axis=1), 1e-3 * np.abs(gap[totals]))
+            far = gap[totals] / np.where(self._churned & (noise > 0), noise, np.inf)
+            factor[totals, 0] = np.sqrt(1 + far**4)
+        return factor
 
     @cached_property
     def _limits(self) -> Floats:

@@ -23,7 +23,7 @@ from manycast import (
     suggest,
 )
 from manycast_hierarchy import evidence
-from manycast_hierarchy.periods import Name, Period, period_tier
+from manycast_hierarchy.periods import Ahead, Name, Period, period_tier
 from manycast_hierarchy.problem import Problem, Weighting
 from manycast_hierarchy.proportions import Proportions
 from manycast_hierarchy.totals import Rule, total_tier
@@ -107,7 +107,7 @@ class Hierarchy(Reconciler):
             if set(level.columns) == set(self.middle or ()):
                 mean = problem.split(level, self.proportions or "forecast")
         leaves, totals, *longer = problem.around(mean, self.paths)
-        return [leaves, totals, *map(_with_observed, longer, tiers[2:])]
+        return [leaves, totals, *map(_with_observed, longer, tiers[2:], periods)]
 
     def _periods(self, history: Panel) -> list[Period]:
         starts = get_args(Weekday).index(self.week_starts), self.year_starts - 1
@@ -139,8 +139,11 @@ class Hierarchy(Reconciler):
             )
 
 
-def _with_observed(forecast: Forecast, tier: Tier) -> Forecast:
-    """Add what has been seen of the period under way."""
+def _with_observed(forecast: Forecast, tier: Tier, ahead: Ahead) -> Forecast:
+    """Add what has been seen of the period under way. A stopped node has that, and no more."""
     seen = np.zeros(forecast.mean.shape)
     seen[:, 0] = tier.so_far
-    return forecast.rescaled(1.0, seen)
+    rest = np.where((seen != 0) & (ahead.finished > 0), 0, np.nan)
+    mean = np.where(tier.active[:, None], forecast.mean, rest)
+    bands = np.where(tier.active[:, None, None], forecast.bands, rest[..., None])
+    return Forecast(mean, bands).rescaled(1.0, seen)

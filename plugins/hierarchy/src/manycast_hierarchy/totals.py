@@ -13,6 +13,7 @@ from manycast_hierarchy.tree import Matrix, Tree
 Rule = Literal["weighted", "mean", "sum"]
 # A total's own forecast is not used while its make-up has lately changed by more than this.
 _LARGEST_CHANGE = 0.1
+_NOTICED_CHANGE = 0.005
 _SIZE_STEPS = 168
 
 
@@ -91,18 +92,33 @@ def seasoned(leaves: Tier) -> Bools:
 
 
 def changed(tree: Tree, leaves: Tier, task: Task) -> Bools:
-    """The totals whose recent history is not of the leaves that they now have."""
-    history, recent = leaves.history, 2 * max(task.horizon, task.seasons[0])
-    sizes, silence = sizes_of(history), history.silence()
-    left = ~leaves.active & (silence < recent) & (history.lengths >= recent)
-    young = seasoned(leaves) & (history.lengths < recent)
-    net, present = -tree.summing @ (left * sizes), tree.summing @ (seasoned(leaves) * sizes)
+    """The totals whose recent history is plainly not of the leaves that they now have."""
+    joined, left = _turnover(tree, leaves, 2 * max(task.horizon, task.seasons[0]))
+    return np.asarray(np.abs(joined - left) > _LARGEST_CHANGE)
+
+
+def churned(tree: Tree, leaves: Tier) -> Bools:
+    """The totals with a start or a stop anywhere in their history that a model might notice."""
+    joined, left = _turnover(tree, leaves, np.inf)
+    return np.asarray(joined + left > _NOTICED_CHANGE)
+
+
+def _turnover(tree: Tree, leaves: Tier, within: float) -> tuple[Floats, Floats]:
+    """The leaves that joined each total in the last steps, and that left, over its size now."""
+    history = leaves.history
+    sizes, young = sizes_of(history), seasoned(leaves) & (history.lengths < within)
+    gone = ~leaves.active & (history.silence() < within)
+    # One that also began within those steps leaves the total as it found it.
+    gone &= (history.lengths >= within) | np.isinf(within)
+    joined = np.zeros(len(tree))
     for level in tree.levels:
         oldest = np.zeros(len(level), np.int64)
         np.maximum.at(oldest, level.parents, history.lengths)
-        joined = young & (history.lengths < oldest[level.parents])
-        net[level.span] += np.bincount(level.parents, joined * sizes)
-    return np.asarray(np.abs(net) > _LARGEST_CHANGE * present)
+        later = young & (history.lengths < oldest[level.parents])
+        joined[level.span] = np.bincount(level.parents, later * sizes)
+    present = tree.summing @ (seasoned(leaves) * sizes)
+    present = np.where(present > 0, present, np.inf)
+    return joined / present, tree.summing @ (gone * sizes) / present
 
 
 class _Combiner:

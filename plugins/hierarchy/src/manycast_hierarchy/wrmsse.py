@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from manycast import Evaluator, Floats, Forecast, Outcomes, Spec
+from manycast import Evaluator, Forecast, Outcomes, Spec
 
 
-def _terms(outcomes: Outcomes, forecast: Forecast) -> tuple[Floats, Floats | float]:
+def _score(outcomes: Outcomes, forecast: Forecast) -> float:
     if outcomes.level is None or outcomes.worth is None or outcomes.step_scale is None:
-        return np.full(len(forecast), np.nan), 1
+        return np.nan
     squared = pd.DataFrame((outcomes.actual - forecast.mean) ** 2).mean(axis=1)
     rmsse = np.sqrt(squared.to_numpy() / outcomes.step_scale)
-    worth = pd.Series(np.where(np.isnan(rmsse), 0, outcomes.worth))
-    weight = (worth / worth.groupby([outcomes.fold, outcomes.level]).transform("sum")).to_numpy()
-    return weight * rmsse, weight
+    terms = pd.DataFrame({"loss": rmsse, "weight": 1.0}).mul(outcomes.worth, axis=0)
+    sums = terms.where(terms["loss"].notna(), axis=0).groupby([outcomes.fold, outcomes.level]).sum()
+    return float((sums["loss"] / sums["weight"]).mean())
 
 
 def _refusal(spec: Spec) -> str | None:
@@ -24,4 +24,4 @@ def _refusal(spec: Spec) -> str | None:
     return None
 
 
-WRMSSE = Evaluator.of_sums(_terms, refusal=_refusal)
+WRMSSE = Evaluator(_score, refusal=_refusal)
