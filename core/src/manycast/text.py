@@ -60,7 +60,7 @@ def describe_results(
     if leaderboard["mae"].notna().any():
         lines = _leaderboard(spec, leaderboard)
     if levels is not None and len(levels):
-        lines += ["", *_levels(spec, levels), ""]
+        lines += ["", *_levels(spec, levels), *([""] if weights else [])]
     for name, shares in weights.items():
         listed = ", ".join(f"{member} {share:.2f}" for member, share in shares.items())
         lines.append(f"Weights of {name}: {listed}.")
