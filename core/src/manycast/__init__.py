@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from manycast.api import check as check
     from manycast.api import load as load
     from manycast.api import run as run
+    from manycast.atomic import replacing_file as replacing_file
     from manycast.calendar import Calendar as Calendar
     from manycast.calendar import Ints as Ints
     from manycast.contracts import Capabilities as Capabilities
@@ -26,13 +27,16 @@ if TYPE_CHECKING:
     from manycast.contracts import Fitted as Fitted
     from manycast.contracts import Model as Model
     from manycast.contracts import Outcomes as Outcomes
+    from manycast.contracts import Output as Output
     from manycast.contracts import Record as Record
     from manycast.contracts import Task as Task
     from manycast.contracts import Transform as Transform
     from manycast.contracts import Work as Work
     from manycast.counts import count_quantiles as count_quantiles
     from manycast.counts import sparse_counts as sparse_counts
+    from manycast.data.table import header_key as header_key
     from manycast.distribution import from_quantile_grid as from_quantile_grid
+    from manycast.encoding import encoding_of as encoding_of
     from manycast.engine.session import Prediction as Prediction
     from manycast.errors import InputError as InputError
     from manycast.errors import ManycastError as ManycastError
@@ -40,6 +44,7 @@ if TYPE_CHECKING:
     from manycast.errors import suggest as suggest
     from manycast.executor import Stoppable as Stoppable
     from manycast.forecast import Forecast as Forecast
+    from manycast.frames import Frames as Frames
     from manycast.hooks import Deferred as Deferred
     from manycast.hooks import hookimpl as hookimpl
     from manycast.options import Options as Options
@@ -65,9 +70,13 @@ _HOMES = {
     "adapt.regression": "unexplained",
     "distribution": "from_quantile_grid",
     "api": "backtest check load run",
+    "atomic": "replacing_file",
+    "data.table": "header_key",
+    "encoding": "encoding_of",
+    "frames": "Frames",
     "calendar": "Calendar Ints",
     "contracts": "Capabilities Changed Chosen Dataset DirectModel Evaluator Executor Fitted Model "
-    "Outcomes Record Task Transform Work",
+    "Outcomes Output Record Task Transform Work",
     "counts": "count_quantiles sparse_counts",
     "errors": "InputError ManycastError ModelError suggest",
     "executor": "Stoppable",

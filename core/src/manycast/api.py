@@ -8,28 +8,45 @@ from pathlib import Path
 import pandas as pd
 
 from manycast import storage
-from manycast.engine.session import Session
+from manycast.data.findings import Findings
+from manycast.data.read import examine
+from manycast.engine.deadline import started
+from manycast.engine.session import Session, checked
+from manycast.errors import ManycastError
+from manycast.frames import like
+from manycast.output import check_output, write_output
 from manycast.registry import Registry
 from manycast.results import Run, log
+from manycast.spec import Spec
 from manycast.spec_file import SpecLike, read_spec
-from manycast.text import describe_plan
+from manycast.text import describe_plan, describe_reading
 
 
 def run(
     spec: SpecLike,
-    data: pd.DataFrame | None = None,
-    future: pd.DataFrame | None = None,
+    data: object = None,
+    future: object = None,
     *,
     plugins: Iterable[object] = (),
     progress: bool = True,
 ) -> Run:
     """Backtest the spec's models, fit on everything and forecast.
 
-    `spec` is a dict or the path of a YAML file. `data` and `future` replace the tables it names.
+    `spec` is a dict or the path of a YAML file. `data` and `future` replace the tables it names:
+    pandas, Polars or Arrow. The run's tables are of the same kind as `data`.
     """
-    start, registry = time.monotonic(), Registry(plugins)
-    session = Session.open(*read_spec(spec), registry, data, future, start=start)
-    return finish(session, registry, progress)
+    start, registry, (spec, folder) = time.monotonic(), Registry(plugins), read_spec(spec)
+    finished = finish(
+        Session.open(spec, folder, registry, data, future, start=start), registry, progress
+    )
+    result = finished.converted(like(data, registry))
+    try:
+        write_output(spec, finished.forecast, registry, folder)
+    except (ManycastError, OSError) as error:
+        error.run = result  # type: ignore[union-attr]
+        error.add_note("The finished run is this error's `run`.")
+        raise
+    return result
 
 
 def finish(session: Session, registry: Registry, progress: bool) -> Run:
@@ -53,7 +70,7 @@ def finish(session: Session, registry: Registry, progress: bool) -> Run:
 
 def backtest(
     spec: SpecLike,
-    data: pd.DataFrame | None = None,
+    data: object = None,
     *,
     plugins: Iterable[object] = (),
     progress: bool = True,
@@ -64,18 +81,32 @@ def backtest(
     leaderboard, notes, _ = session.backtest(progress)
     for note in notes:
         log.warning(note)
-    return leaderboard
+    convert = like(data, registry)
+    return convert(leaderboard) if convert else leaderboard
 
 
 def check(
-    spec: SpecLike,
-    data: pd.DataFrame | None = None,
-    future: pd.DataFrame | None = None,
-    *,
-    plugins: Iterable[object] = (),
+    spec: SpecLike, data: object = None, future: object = None, *, plugins: Iterable[object] = ()
 ) -> str:
     """Validate a spec and its data with no fitting, and say in words what was read."""
-    return describe_plan(Session.open(*read_spec(spec), Registry(plugins), data, future))
+    description, findings = examined(*read_spec(spec), Registry(plugins), data, future)
+    findings.refuse()
+    return description
+
+
+def examined(
+    spec: Spec, folder: Path, registry: Registry, table: object = None, future: object = None
+) -> tuple[str, Findings]:
+    """As much as could be read, in words; and every problem of the spec and of its data."""
+    data, findings = examine(spec, registry, folder, table, future, needs_future=True)
+    with findings.collecting():
+        spec = checked(spec, registry, folder)
+    with findings.collecting():
+        check_output(spec, registry, folder)
+    if data and not findings.problems:
+        with findings.collecting():
+            return describe_plan(Session.of(spec, data, folder, registry, started())), findings
+    return describe_reading(data, spec.horizon) if data else "", findings
 
 
 def load(path: str | PathLike[str], *, plugins: Iterable[object] = ()) -> Run:

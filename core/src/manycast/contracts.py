@@ -308,6 +308,17 @@ class Dataset(Options):
         return {}
 
 
+class Output(Options):
+    """Where the forecast is also written. Its pydantic fields are its keys under `output`."""
+
+    def check(self, folder: Path, source: Dataset | None) -> None:
+        """Before any fit: raise `InputError` if it cannot be written, or would replace the data."""
+
+    @abstractmethod
+    def write(self, forecast: pd.DataFrame, folder: Path) -> str:
+        """Write all of it or nothing, with paths relative to `folder`; and say where it went."""
+
+
 @dataclass(frozen=True)
 class Work(Generic[Result]):
     """A pure piece of work, which cloudpickle can send to another process."""

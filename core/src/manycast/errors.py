@@ -1,11 +1,16 @@
 """The errors that manycast explains, and the wording they share."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
 class ManycastError(Exception):
     """A failure with a message written for the user."""
+
+    def __init__(self, message: str) -> None:
+        # A database's address, put under the wrong key, would be quoted with its password.
+        super().__init__(re.sub(r"(\w:/+[^/\s:@]*:)\S*@", r"\1***@", message))
 
 
 class InputError(ManycastError, ValueError):

@@ -22,9 +22,11 @@ if TYPE_CHECKING:
         Evaluator,
         Executor,
         Model,
+        Output,
         Preset,
         Transform,
     )
+    from manycast.frames import Frames
     from manycast.reconciler import Reconciler
     from manycast.search import Tuner
 
@@ -89,6 +91,16 @@ class Hooks:
     @hookspec
     def manycast_executors(self) -> Mapping[str, type[Executor] | Deferred]:
         """Places to run work, for `executor`."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_outputs(self) -> Mapping[str, type[Output] | Deferred]:
+        """Places to write the forecast, for `output.use`."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_frames(self) -> Mapping[str, Frames | Deferred]:
+        """Ways between pandas and another library's tables, by the name of its top module."""
         raise NotImplementedError
 
     @hookspec

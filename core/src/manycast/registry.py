@@ -21,6 +21,8 @@ Kind = Literal[
     "transform",
     "covariate",
     "tuner",
+    "output",
+    "frame",
 ]
 
 _TRANSFORMS = "box_cox despike detrend difference log mstl scale seasonal_difference stl svd"
@@ -29,6 +31,10 @@ _HOMES: dict[tuple[Kind, str], tuple[str, ...]] = {
     ("covariate", "holidays"): ("plugins/holidays",),
     ("dataset", "competitions"): ("adapters/competitions",),
     ("dataset", "files"): ("adapters/files",),
+    ("dataset", "sql"): ("adapters/sql",),
+    ("dataset", "tsf"): ("adapters/competitions",),
+    ("frame", "polars"): ("adapters/files",),
+    ("frame", "pyarrow"): ("adapters/files",),
     ("model", "bagged_ets"): ("plugins/bootstrap",),
     ("model", "bootstrap"): ("plugins/bootstrap",),
     ("model", "catboost"): ("plugins/tabular", "plugins/catboost"),
@@ -46,10 +52,13 @@ _HOMES: dict[tuple[Kind, str], tuple[str, ...]] = {
     ("model", "xgboost"): ("plugins/tabular", "plugins/xgboost"),
     **{("preset", name): ("plugins/auto",) for name in ("fast", "default", "best")},
     **{("transform", name): ("plugins/transforms",) for name in _TRANSFORMS.split()},
+    ("output", "file"): ("adapters/files",),
+    ("output", "sql"): ("adapters/sql",),
     ("reconciler", "hierarchy"): ("plugins/hierarchy",),
     ("tuner", "optuna"): ("plugins/auto",),
     ("writer", ".csv"): ("adapters/files",),
     ("writer", ".parquet"): ("adapters/files",),
+    ("writer", ".xlsx"): ("adapters/files",),
 }
 
 

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import pandas as pd
 
 from manycast import storage
 from manycast.engine.session import Prediction, Session, Trained
 from manycast.errors import InputError
+from manycast.frames import like
 from manycast.registry import Registry
 from manycast.spec import Spec
 from manycast.text import describe_results
 
 log = logging.getLogger("manycast")
+Result = TypeVar("Result", "Run", Prediction)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +45,15 @@ class Run:
     """What `scores` returns."""
     temporal: pd.DataFrame | None = None
     """Totals over longer periods, if `reconcile` asks for them."""
+
+    in_pandas: Run | None = None
+    """The same run with pandas frames, if this one has another library's tables."""
+
+    def converted(self, convert: Callable[[pd.DataFrame], Any] | None) -> Run:
+        if convert is None:
+            return self
+        scores = {by: convert(table) for by, table in self.split_scores.items()}
+        return replace(_converted(self, convert), split_scores=scores, in_pandas=self)
 
     def scores(self, by: Literal["step", "series", "level"]) -> pd.DataFrame:
         """Each model's scores in the backtest, for each step, series or level."""
@@ -78,7 +89,7 @@ class Run:
         }
 
     def predict(
-        self, data: pd.DataFrame, future: pd.DataFrame | None = None, *, progress: bool = True
+        self, data: object, future: object = None, *, progress: bool = True
     ) -> pd.DataFrame:
         """Forecast from newer history, keeping global models and weights. Notes are logged."""
         prediction = self.predict_in_full(data, future, progress=progress)
@@ -87,17 +98,26 @@ class Run:
         return prediction.forecast
 
     def predict_in_full(
-        self, data: pd.DataFrame, future: pd.DataFrame | None = None, *, progress: bool = True
+        self, data: object, future: object = None, *, progress: bool = True
     ) -> Prediction:
         """As `predict`, with the table of series, the notes, any paths and temporal totals."""
-        return Session.resume(self.trained, data, future, self.registry).predict(
-            self.trained, progress
-        )
+        session = Session.resume(self.trained, data, future, self.registry)
+        prediction, convert = session.predict(self.trained, progress), like(data, self.registry)
+        return _converted(prediction, convert) if convert else prediction
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the run to a new or empty folder, or in place of an earlier run."""
-        storage.save(self, Path(path))
+        storage.save(self.in_pandas or self, Path(path))
 
     def __repr__(self) -> str:
+        if self.in_pandas:
+            return repr(self.in_pandas)
         levels = self.split_scores.get("level")
         return describe_results(self.spec, self.leaderboard, levels, self.weights, self.notes)
+
+
+def _converted(result: Result, convert: Callable[[pd.DataFrame], Any]) -> Result:
+    fields = vars(result).items()
+    return replace(
+        result, **{key: convert(one) for key, one in fields if isinstance(one, pd.DataFrame)}
+    )

@@ -55,6 +55,12 @@ Seconds = Annotated[
 Whole = BeforeValidator(_not_a_flag)
 Positive = Annotated[int, Field(ge=1), Whole]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+OneOrSeveral = Annotated[
+    str | Annotated[tuple[str, ...], Field(min_length=2)] | None,
+    BeforeValidator(
+        lambda value: value[0] if isinstance(value, list) and len(value) == 1 else value
+    ),
+]
 Level = Annotated[float, AfterValidator(_probability)]
 
 
@@ -69,10 +75,13 @@ class DataSpec(Options):
     """A dataset plugin, in place of `path`."""
     id: Names | None = None
     """The columns that tell series apart: none, one or several. Worked out where it is plain."""
-    time: str | None = None
-    """The column of dates, times or whole numbers. Worked out where it is plain."""
-    target: str | None = None
-    """The column to forecast. Worked out where it is plain."""
+    time: OneOrSeveral = None
+    """The column of dates, times or whole numbers; or several, such as a date and a time of day.
+    Worked out where it is plain."""
+    target: OneOrSeveral = None
+    """The column to forecast, or several that each hold a series. Worked out where it is plain."""
+    shape: Literal["long", "series_columns", "date_columns"] | None = None
+    """A row per series and time, a column per series, or a column per date. Worked out likewise."""
     known: Names = ()
     """Covariates known in advance, such as a price."""
     past: Names = ()
@@ -95,8 +104,16 @@ class DataSpec(Options):
     """Forecast all series from the last observed time (the default), or each from its own end."""
     gaps: Literal["missing", "zero"] | None = None
     """What an absent row means. The default is `missing`."""
-    duplicates: Literal["refuse", "sum", "mean"] = "refuse"
-    """What to do with several rows for one series and time."""
+    duplicates: Literal["refuse", "sum", "mean", "count"] = "refuse"
+    """What to do with several rows for one series and time, or in one period of `frequency`."""
+    dates: Literal["day_first", "month_first", "year_first", "excel", "unix"] | None = None
+    """How to read dates such as 01/02/24, or numbers that stand for dates."""
+    timezone: str | None = None
+    """Such as `Europe/Berlin`: the clock that times are on, or are to be shown on."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for numbers such as 1,234 that could be read either way."""
+    missing: Annotated[tuple[float | str, ...], BeforeValidator(_listed)] | None = None
+    """Numbers or words that mean no value, such as -999, beyond the usual ones such as NA."""
     bounds: tuple[float | None, float | None] | None = None
     """`[lowest, highest]`, with `null` for no limit. The default keeps out new negatives."""
     holidays: Names | None = None
@@ -114,10 +131,10 @@ class DataSpec(Options):
     def _one_role_each(self) -> Self:
         ids = self.id or ()
         # An id column may also be static: a store tells series apart and describes them.
-        named = [self.time, self.target, *ids, *self.known, *self.past]
+        named = [*self.time_columns, *_all(self.target), *ids, *self.known, *self.past]
         named += [name for name in self.static if name not in ids]
         for name, uses in Counter(named).items():
-            if name is not None and uses > 1:
+            if uses > 1:
                 raise ValueError(f"column {name!r} is named twice. Give each column one role.")
         if stray := [name for name in self.categorical if name not in self.covariates]:
             raise ValueError(
@@ -128,6 +145,28 @@ class DataSpec(Options):
     @property
     def covariates(self) -> tuple[str, ...]:
         return (*self.known, *self.past, *self.static)
+
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        return _all(self.time)
+
+    @property
+    def time_column(self) -> str:
+        """The first, whose name the forecast's time column takes. Empty if there is none yet."""
+        return next(iter(self.time_columns), "")
+
+    @property
+    def target_column(self) -> str:
+        """The long table's. Empty if there is none yet."""
+        return "value" if isinstance(self.target, tuple) else self.target or ""
+
+    @property
+    def columns_named(self) -> tuple[str, ...]:
+        return (*(self.id or ()), *self.time_columns, *_all(self.target), *self.covariates)
+
+
+def _all(names: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else names or ()
 
 
 class Choice(Options):
@@ -206,6 +245,18 @@ class ReconcileSpec(Choice):
     preset chooses for them."""
 
 
+class OutputSpec(Choice):
+    """Where the forecast is also written: a file's path, or a plugin's name and its own keys."""
+
+    use: str = "file"
+    """An output plugin: `file` takes `path`, and `sql` a database's table."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+
 class ExecutorSpec(Choice):
     """Where work runs. Other keys are the executor's own options."""
 
@@ -260,6 +311,8 @@ class Spec(Options):
     """How models are scored on the past."""
     reconcile: ReconcileSpec | None = None
     """How forecasts are made to add up."""
+    output: OutputSpec | None = None
+    """Where the forecast is also written."""
     seed: Annotated[int, Field(ge=0, lt=2**31), Whole] = 0
     """Seeds every model."""
     time_limit: Seconds | None = None

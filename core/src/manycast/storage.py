@@ -20,7 +20,6 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from manycast.atomic import replacing_file, replacing_folder
 from manycast.calendar import Calendar
-from manycast.data.columns import to_times
 from manycast.engine.jobs import Part, read_files, write_files
 from manycast.engine.pipeline import Learned
 from manycast.engine.session import Trained
@@ -233,7 +232,7 @@ def load(folder: Path, registry: Registry) -> dict[str, Any]:
     tables = {key: reader(path=names[0]).read(folder, ()) for key, names in files.items()}
     scores = {key[3:]: tables.pop(key) for key in files if key.startswith("by_")}
     # Parquet already knows how to store a time zone.
-    zone = getattr(to_times(tables["forecast"][manifest.spec.data.time][:1]).distinct, "tz", None)
+    zone = getattr(tables["forecast"][manifest.spec.data.time_column].iloc[0], "tzinfo", None)
     if manifest.tiers is None and manifest.spec.reconcile:
         # Such a run fitted one set of models on leaves and totals together.
         tiers = {TOTALS: trained}

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from manycast.data.read import Data
+from manycast.data.summary import describe_series, describe_span
 from manycast.engine.session import Session
 from manycast.engine.tier_tables import RECONCILED
 from manycast.errors import counted
@@ -17,23 +19,21 @@ _PERCENTAGES = ("wape", "wql", "value_wape", "value_wql", "mape", "smape", "bias
 
 
 def describe_data(session: Session) -> str:
-    history, spec = session.data.history, session.plan.spec
-    calendar = history.calendar
-    span = f"{history.lengths.min():,} to {counted(int(history.lengths.max()), 'point')} long"
-    if history.shared:
-        first = history.origins[0] - (history.lengths.max() - 1) * calendar.step
-        span = f"{calendar.label(first)} to {calendar.label(history.origins[0])}"
-    seasons = [str(season) for season in session.plan.task.seasons if season > 1]
-    season = f"season {' and '.join(seasons)}" if seasons else "no season"
-    count = counted(len(history), "series")
+    count = counted(len(session.data.history), "series")
     if session.tiers and (totals := len(session.tiers.present[1].history)):
         count += f" and {counted(totals, 'total')}"
-    return f"{count}, {calendar.describe()}, {span}; {season}; horizon {spec.horizon}."
+    return f"{count}, {describe_span(session.data)}; horizon {session.plan.spec.horizon}."
+
+
+def describe_reading(data: Data, horizon: int) -> str:
+    """For a table with problems: what is left when they are passed over."""
+    first = f"Problems aside: {counted(len(data.history), 'series')}, {describe_span(data)}."
+    return "\n".join([first, *describe_series(data, horizon), *describe_notes(data.notes)])
 
 
 def describe_plan(session: Session) -> str:
     spec = session.plan.spec
-    lines = [describe_data(session)]
+    lines = [describe_data(session), *describe_series(session.data, spec.horizon)]
     for kind in ("known", "past", "static"):
         if names := getattr(spec.data, kind):
             typed = [
@@ -42,8 +42,6 @@ def describe_plan(session: Session) -> str:
             lines.append(f"{kind.capitalize()} covariates: {', '.join(typed)}.")
     if derived := [name for name in session.data.history.known if name not in spec.data.known]:
         lines.append(f"Known covariates added: {', '.join(derived)}.")
-    if stopped := int(session.data.stopped.sum()):
-        lines.append(f"Stopped, so not forecast: {counted(stopped, 'series')}.")
     models = ", ".join(f"{name} ({entry.use})" for name, entry in (spec.models or {}).items())
     lines.append(f"Models: {models}. Delivered: {spec.forecast}.")
     return "\n".join(lines + describe_notes(session.data.notes))

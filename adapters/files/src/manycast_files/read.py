@@ -1,20 +1,49 @@
-"""Reading a file into a table."""
+"""Reading a file into a table, by its suffix."""
 
-import warnings
+import io
+import lzma
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
+from zipfile import BadZipFile
 
 import pandas as pd
-import pyarrow
+import pyarrow as pa
+from pyarrow import dataset, feather, parquet
+from pydantic import ConfigDict, Field, StrictInt
 
 from manycast import Dataset, InputError, suggest
+from manycast_files.delimited import read_delimited
+from manycast_files.layout import Hints
+from manycast_files.text import PACKED, read_text
+from manycast_files.workbook import read_workbook
+
+_DELIMITED = ".csv", ".tsv", ".tab", ".txt"
+_JSON = ".jsonl", ".ndjson", ".json"
+_WORKBOOKS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
+_ARROW = ".arrow", ".feather", ".ipc"
+_DAMAGE = OSError, ValueError, EOFError, BadZipFile, lzma.LZMAError, pa.ArrowException
 
 
 class File(Dataset):
-    """A CSV or Parquet file."""
+    """A text, Excel, Parquet or Arrow file."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     path: str
-    """The file, relative to the spec."""
+    """The file, or a folder of Parquet files, relative to the spec."""
+    sheet: str | tuple[str, ...] | None = None
+    """A workbook's sheet by name, or several to stack with a column `sheet`."""
+    future_sheet: str | None = None
+    """The sheet of the `future` workbook."""
+    header: Annotated[StrictInt, Field(ge=0, le=10_000)] | None = None
+    """The number of the row that names the columns, or 0 if none does."""
+    columns: tuple[str, ...] | None = None
+    """Names for the columns, from the left."""
+    separator: Annotated[str, Field(pattern=r"^[\t !#-/:-@|~^]$")] | None = None
+    """The character between cells."""
+    encoding: str | None = None
+    """Such as `cp1250` or `shift_jis`, for text that is not UTF-8, UTF-16 or Windows-1252."""
 
     def read(self, folder: Path, text: Sequence[str] | None) -> pd.DataFrame:
         path = folder / Path(self.path).expanduser()
@@ -22,37 +51,69 @@ class File(Dataset):
             beside = [entry.name for entry in path.parent.glob(f"*{path.suffix}")]
             way_out = suggest(path.name, beside) if beside else "Check the path."
             raise InputError(f"There is no file {path}. {way_out}")
-        if path.suffix.lower() not in (".csv", ".parquet"):
-            raise InputError(f"Cannot read {path}: save it as .csv or .parquet.")
         try:
-            return _read_csv(path, text) if path.suffix.lower() == ".csv" else pd.read_parquet(path)
-        except InputError:
-            raise
-        except UnicodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-        except (OSError, ValueError, pyarrow.ArrowException, pd.errors.ParserWarning) as error:
-            raise InputError(f"Cannot read {path}: {str(error).strip()}") from None
+            return self._read(path, Hints(text, self.header, self.columns))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        except _DAMAGE as error:
+            raise InputError(f"Cannot read {path}: {str(error).strip()[:300]}") from None
+
+    def _read(self, path: Path, hints: Hints) -> pd.DataFrame:
+        suffix = path.suffix.lower()
+        if path.is_dir() or suffix in (".parquet", ".pq"):
+            return _frame(_parquet(path))
+        if suffix in _ARROW:
+            return _frame(feather.read_table(path, memory_map=False))
+        if suffix in _WORKBOOKS:
+            return read_workbook(path, self.sheet, hints)
+        if suffix not in (*_DELIMITED, *_JSON, *PACKED):
+            raise InputError(
+                "save it as .csv, .tsv, .xlsx, .xls, .ods, .parquet, .arrow or .jsonl."
+            )
+        content, inner = read_text(path, self.encoding)
+        if inner in _JSON:
+            return _records(content)
+        return read_delimited(content, self.separator, hints)
 
 
-def _read_csv(path: Path, text: Sequence[str] | None) -> pd.DataFrame:
-    # pandas renames a repeated column, so the header is read as a row.
-    header = pd.read_csv(path, header=None, nrows=1, dtype=str, na_filter=False).iloc[0].tolist()
-    if sum(map(bool, header)) < 2 and header[0]:
-        raise InputError(
-            f"{path}, line 1: {header[0][:60]!r} is not a header. The first line must name the "
-            "columns, separated by commas."
-        )
-    with warnings.catch_warnings():
-        # Rows longer than the header would otherwise be cut short with only a warning.
-        warnings.simplefilter("error", pd.errors.ParserWarning)
-        table = pd.read_csv(
-            path,
-            dtype=str if text is None else dict.fromkeys(text, str),
-            keep_default_na=False,
-            na_values=[""],
-            index_col=False,
-            low_memory=False,
-            float_precision="round_trip",
-        )
-    table.columns = pd.Index([name or unnamed for name, unnamed in zip(header, table, strict=True)])
-    return table.dropna(how="all")
+def _parquet(path: Path) -> pa.Table:
+    if not path.is_dir():
+        return parquet.read_table(path, partitioning=None)
+    files = dataset.dataset(path, format="parquet").files
+    if not files:
+        raise InputError("the folder holds no Parquet files.")
+    # Left to itself, Arrow would read the folders store=007 and store=7 as one number.
+    names = [
+        part.partition("=")[0] for part in Path(files[0]).relative_to(path).parts if "=" in part
+    ]
+    schema = pa.unify_schemas(list(map(parquet.read_schema, files)), promote_options="permissive")
+    keys = pa.schema([(name, pa.string()) for name in names if name not in schema.names])
+    partitioning = dataset.partitioning(keys, flavor="hive")
+    return dataset.dataset(
+        path, pa.unify_schemas([schema, keys]), "parquet", partitioning=partitioning
+    ).to_table()
+
+
+def _frame(table: pa.Table) -> pd.DataFrame:
+    # Beside a null, a whole number of 17 digits would not survive as a float.
+    frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True)
+    frame.attrs = {}
+    return frame
+
+
+def _records(content: bytes) -> pd.DataFrame:
+    lines = not content.lstrip().startswith(b"[")
+    table = pd.read_json(
+        io.BytesIO(content),
+        lines=lines,
+        dtype=False,
+        convert_dates=False,
+        convert_axes=False,
+        precise_float=True,
+    )
+    nested = [
+        name
+        for name in table.select_dtypes("object")
+        if table[name].map(type).isin([list, dict]).any()
+    ]
+    return table.astype(dict.fromkeys(nested, str))

@@ -53,7 +53,12 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument(
             "--id", nargs="+", action="extend", metavar="COLUMN", help="what tells series apart"
         )
-        sub.add_argument("--time", metavar="COLUMN", help="the column of dates")
+        sub.add_argument(
+            "--time",
+            action="append",
+            metavar="COLUMN",
+            help="the column of dates; again for a time of day",
+        )
         sub.add_argument("--target", metavar="COLUMN", help="the column to forecast")
 
     either = ("SPEC|TABLE", "a YAML spec, or a table to forecast with the default models")
@@ -63,9 +68,20 @@ def _parser() -> argparse.ArgumentParser:
 
     predict = command("predict", "forecasting", "forecast from newer history with a saved run")
     predict.add_argument("run", metavar="RUN", type=Path, help="a saved run")
-    predict.add_argument("--data", type=Path, metavar="TABLE", required=True, help="the history")
+    predict.add_argument(
+        "--data",
+        type=Path,
+        metavar="TABLE|SPEC",
+        required=True,
+        help="the history, or a spec that says where it is",
+    )
     predict.add_argument("--future", type=Path, metavar="TABLE", help="the known columns ahead")
-    predict.add_argument("--out", type=Path, metavar="FILE", required=True, help=".csv or .parquet")
+    predict.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help=".csv, .parquet or .xlsx; by default, that spec's `output`",
+    )
     for flag, meaning in {
         "--series": "each series' status",
         "--paths": "the sample paths",

@@ -66,6 +66,15 @@ def ask_about_late_rows(observed: Rows, longest_silence: int) -> None:
         )
 
 
+def note_early_rows(observed: Rows, notes: list[str]) -> None:
+    """Likewise a time long before all others, though it does less harm."""
+    first, last = observed.ticks.min(), observed.ticks.max()
+    early = observed.ticks < (first + last) // 2
+    if len(early) > 20 and 0 < early.sum() <= 2:
+        place = observed.place(int(early.argmax()))
+        notes.append(f"Long before all other rows, so perhaps mistyped: {place}.")
+
+
 def fill_known(history: Panel, rows: Rows, points: Ints, notes: list[str]) -> None:
     """Give absent rows known covariates. Left empty, they would reveal that the target is zero."""
     present = np.zeros(len(history.values), bool)

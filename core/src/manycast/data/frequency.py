@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from manycast.calendar import Calendar, Ints
 from manycast.errors import InputError
 from manycast.panel import Bools
 
-_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _LENGTHS: dict[str, tuple[str, int]] = {
     alias: length
     for aliases, length in {
@@ -33,6 +33,30 @@ _LENGTHS: dict[str, tuple[str, int]] = {
 _SAMPLED_PAIRS, _ENOUGH_PAIRS = 50_000, 6
 # A few stray times are mistakes to name. More than this, and the grid itself is wrong.
 _MOSTLY = 0.8
+
+
+class Stated(NamedTuple):
+    """A frequency as the spec writes it."""
+
+    unit: str
+    length: int
+    alias: str
+    anchor: str
+
+    @classmethod
+    def of(cls, stated: str) -> Stated:
+        match = re.fullmatch(r"([1-9]\d{0,8})?\s*([a-z]*)(?:-([a-z]{3}))?", stated.strip().lower())
+        if not match or not match[0] or (match[2] and match[2] not in _LENGTHS):
+            raise InputError(
+                f"data.frequency: cannot read {stated!r}. Write hourly, daily, weekdays, weekly, "
+                "monthly, quarterly or yearly; a length such as 30min or 2W; or a pandas alias."
+            )
+        unit, length = _LENGTHS.get(match[2], ("integer", 1))
+        return cls(unit, int(match[1] or 1) * length, match[2], (match[3] or "").upper())
+
+    @property
+    def dated_by_end(self) -> bool:
+        return self.alias in ("me", "qe", "ye")
 
 
 @dataclass(frozen=True)
@@ -90,7 +114,6 @@ def find_calendar(evidence: Evidence, stated: str | None, gaps_stated: bool) -> 
     """The grid of the times. Rows off it are for the caller to refuse, as it can name them."""
     trials = [_Trial.of(calendar, evidence) for calendar in _candidates(evidence.distinct)]
     if stated is None:
-        _refuse_compact_dates(evidence.distinct)
         if not len(evidence.earlier):
             raise InputError(
                 "data.frequency: no series has two different times, so the frequency is unknown. "
@@ -120,27 +143,6 @@ def coarser_calendar(evidence: Evidence, calendar: Calendar) -> Calendar | None:
         return None
     trials = (_Trial.of(candidate, evidence) for candidate in _candidates(evidence.distinct))
     return next((t.calendar for t in trials if t.anchored == 1 and t.neighbours >= _MOSTLY), None)
-
-
-def _refuse_compact_dates(distinct: pd.Index[Any]) -> None:
-    """Counted as steps, 202412 would be followed by 202413."""
-    if isinstance(distinct, pd.DatetimeIndex):
-        return
-    numbers = distinct.to_numpy()
-    periods = (
-        (numbers > 190_000) & (numbers < 220_000) & (numbers % 100 >= 1) & (numbers % 100 <= 53)
-    )
-    days = (
-        (numbers > 19_000_000)
-        & (numbers < 22_000_000)
-        & (numbers % 100 >= 1)
-        & (numbers % 100 <= 31)
-    )
-    if periods.all() or days.all():
-        raise InputError(
-            f"data.time: {numbers[0]} looks like a date without separators. Write dates as "
-            "2024-03-31 or 2024-03; or write `frequency: 1` if these are plain step numbers."
-        )
 
 
 def _candidates(distinct: pd.Index[Any]) -> list[Calendar]:
@@ -192,22 +194,17 @@ def _inferred(trials: list[_Trial], evidence: Evidence) -> Calendar:
         return best.calendar
     first = ", ".join(units.time_label(time) for time in evidence.distinct[:4])
     raise InputError(
-        f"data.time: the times are not evenly spaced ({first}, ...). Round them to a period, "
-        "then state `frequency`, and `duplicates: sum` or `mean` if rows then share a time."
+        f"data.time: the times are not evenly spaced ({first}, ...). To add up transactions, "
+        "state a `frequency` such as daily, and `duplicates: sum`, `count` or `mean`."
     )
 
 
 def _stated(stated: str, trials: list[_Trial], evidence: Evidence) -> Calendar:
-    match = re.fullmatch(r"([1-9]\d{0,8})?\s*([a-z]*)(?:-([a-z]{3}))?", stated.strip().lower())
-    if not match or not match[0] or (match[2] and match[2] not in _LENGTHS):
-        raise InputError(
-            f"data.frequency: cannot read {stated!r}. Write hourly, daily, weekdays, weekly, "
-            "monthly, quarterly or yearly; a length such as 30min or 2W; or a pandas alias."
-        )
-    count, alias, anchor = int(match[1] or 1), match[2], (match[3] or "").upper()
-    unit, length = _LENGTHS.get(alias, ("integer", 1))
-    if trials[0].calendar.unit == "integer" and (unit == "integer" or length == 12):
-        return Calendar(step=count)
+    unit, length, alias, anchor = Stated.of(stated)
+    if trials[0].calendar.unit == "integer" and unit == "integer":
+        return Calendar(step=length)
+    if trials[0].calendar.unit == "integer" and _LENGTHS[alias] == ("month", 12):
+        return Calendar(step=length // 12)
 
     def suits(calendar: Calendar) -> bool:
         if unit == "month" and alias[-1] in "se" and len(alias) < 4:
@@ -220,11 +217,11 @@ def _stated(stated: str, trials: list[_Trial], evidence: Evidence) -> Calendar:
         return calendar.unit == unit.replace("weekdays", "day")
 
     fitting = [trial for trial in trials if suits(trial.calendar)]
-    if not fitting or not _anchor_holds(anchor, count * length, evidence.distinct):
+    if not fitting or not _anchor_holds(anchor, length, evidence.distinct):
         raise _contradiction(stated, trials, evidence)
-    best = max(fitting, key=lambda t: (t.anchored, t.calendar.step % (count * length) == 0))
+    best = max(fitting, key=lambda t: (t.anchored, t.calendar.step % (length) == 0))
     weekdays = units.WORKING_DAYS if unit == "weekdays" else units.EVERY_DAY
-    return replace(best.calendar, step=count * length, weekdays=weekdays)
+    return replace(best.calendar, step=length, weekdays=weekdays)
 
 
 def _anchor_holds(anchor: str, step: int, distinct: pd.Index[Any]) -> bool:
@@ -232,8 +229,8 @@ def _anchor_holds(anchor: str, step: int, distinct: pd.Index[Any]) -> bool:
     if not anchor:
         return True
     times = pd.DatetimeIndex(distinct)
-    if anchor in _MONTHS:
-        return bool(((times.month - 1 - _MONTHS.index(anchor)) % min(step, 12) == 0).all())
+    if anchor in MONTHS:
+        return bool(((times.month - 1 - MONTHS.index(anchor)) % min(step, 12) == 0).all())
     return {units.WEEKDAY_NAMES[day].upper() for day in times.dayofweek} == {anchor}
 
 
@@ -241,5 +238,6 @@ def _contradiction(stated: str, trials: list[_Trial], evidence: Evidence) -> Inp
     first = ", ".join(units.time_label(time) for time in evidence.distinct[:3])
     return InputError(
         f"data.frequency: {stated!r} contradicts the data, which is "
-        f"{_inferred(trials, evidence).describe()}: {first}, ... Correct or remove `frequency`."
+        f"{_inferred(trials, evidence).describe()}: {first}, ... Correct or remove `frequency`; "
+        "or, to add up finer rows, write `duplicates: sum`, `count` or `mean`."
     )

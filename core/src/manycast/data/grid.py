@@ -5,8 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from manycast.calendar import Ints
-from manycast.data.absent import ask_about_gaps, ask_about_late_rows, ask_about_origin, fill_known
-from manycast.data.rows import Rows, refuse_varying
+from manycast.data.absent import (
+    ask_about_gaps,
+    ask_about_late_rows,
+    ask_about_origin,
+    fill_known,
+    note_early_rows,
+)
+from manycast.data.findings import Findings
+from manycast.data.rows import Rows, static_values
 from manycast.errors import InputError, counted, listing
 from manycast.panel import Bools, Floats, Future, Panel, offsets_of, series_name
 from manycast.spec import DataSpec
@@ -14,6 +21,7 @@ from manycast.spec import DataSpec
 _NEVER = np.iinfo(np.int64).min // 4
 # One mistyped year in minute data must not fill memory, but sparse sales are legitimate.
 LARGEST_FREE_GRID, MOST_POINTS_PER_ROW = 50_000_000, 100
+LARGEST_SPARSE_GRID, MOST_FORECAST_POINTS = 1_000_000_000, 500_000_000
 
 
 @dataclass(frozen=True)
@@ -34,12 +42,13 @@ def lay_out(
     horizon: int,
     seasons: tuple[int, ...],
     needs_future: bool,
-    notes: list[str],
+    findings: Findings,
 ) -> Grid:
+    notes = findings.notes
     step, shared = rows.calendar.step, data.origin != "own"
     seen = ~np.isnan(rows.target)
     if not seen.any():
-        raise InputError(f"data.target: column {data.target!r} holds no numbers.")
+        raise InputError(f"data.target: column {data.target_column!r} holds no numbers.")
     first_row = rows.per_series(np.minimum, rows.ticks, 0)
     first_record = rows.per_series(np.minimum, np.where(rows.recorded, rows.ticks, -_NEVER), 0)
     last_row = rows.per_series(np.maximum, rows.ticks, 0)
@@ -51,15 +60,27 @@ def lay_out(
     if not shared:
         origins = np.where(empty, first_row - step, last_seen)
     if data.gaps is None:
-        ask_about_gaps(rows.bare().select(rows.recorded), first_seen, last_seen, seasons[0], notes)
+        with findings.collecting():
+            ask_about_gaps(
+                rows.bare().select(rows.recorded), first_seen, last_seen, seasons[0], notes
+            )
+    if shared:
+        note_early_rows(rows.bare().select(seen), notes)
     if shared and data.origin is None:
-        ask_about_late_rows(rows.bare().select(seen), longest_silence(horizon, seasons))
+        with findings.collecting():
+            ask_about_late_rows(rows.bare().select(seen), longest_silence(horizon, seasons))
     if shared and data.origin is None and data.gaps != "zero":
-        ask_about_origin(rows, last_seen[~empty], np.flatnonzero(~empty))
+        with findings.collecting():
+            ask_about_origin(rows, last_seen[~empty], np.flatnonzero(~empty))
 
     starts = first_record if data.gaps == "zero" else first_seen
     lengths = np.where(empty, 0, (origins - starts) // step + 1)
     _refuse_vast(rows, lengths, starts, origins)
+    if len(lengths) * horizon > MOST_FORECAST_POINTS:
+        raise InputError(
+            f"horizon: {horizon:,} steps of {counted(len(lengths), 'series')} is over the limit of "
+            f"{MOST_FORECAST_POINTS:,} points. Shorten it, or forecast the series in parts."
+        )
     offsets = offsets_of(lengths)
     ahead = rows.ticks - origins[rows.series]
     if step > 1:
@@ -89,11 +110,12 @@ def lay_out(
         shared,
         {name: on_grid(rows.covariates[name]) for name in data.known},
         {name: on_grid(rows.covariates[name]) for name in data.past},
-        {name: refuse_varying(rows, name) for name in data.static},
+        {name: static_values(rows, name, findings) for name in data.static},
         rows.categories,
     )
     if data.gaps == "zero" and len(points) < offsets[-1]:
-        fill_known(history, rows, points, notes)
+        with findings.collecting():
+            fill_known(history, rows, points, notes)
 
     silent = history.silence() > longest_silence(horizon, seasons)
     stopped = np.where(empty, last_row < origins, silent)
@@ -105,14 +127,16 @@ def lay_out(
     if known and needs_future:
         lacking = np.repeat(~stopped[:, None], horizon, axis=1)
         lacking[cells] = False
-        _refuse_lacking(history, lacking, data)
+        with findings.collecting():
+            _refuse_lacking(history, lacking, data)
         _note_empty_cells(known, ~stopped, notes)
     return Grid(history, Future(horizon, known), stopped)
 
 
 def _refuse_vast(rows: Rows, lengths: Ints, starts: Ints, origins: Ints) -> None:
     points = int(lengths.sum(dtype=np.float64))
-    if points > max(LARGEST_FREE_GRID, MOST_POINTS_PER_ROW * len(rows.ticks)):
+    allowed = min(MOST_POINTS_PER_ROW * len(rows.ticks), LARGEST_SPARSE_GRID + len(rows.ticks))
+    if points > max(LARGEST_FREE_GRID, allowed):
         index = int(lengths.argmax())
         raise InputError(
             f"data.time: {counted(len(rows.ticks), 'row')} would fill a grid of {points:,} points "

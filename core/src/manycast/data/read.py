@@ -1,25 +1,31 @@
 """Reading the spec's tables into the arrays that the engine works on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from manycast.calendar import Calendar, Ints
 from manycast.contracts import Dataset
-from manycast.data.columns import Times, holds_numbers
 from manycast.data.derived import source_options, with_derived
+from manycast.data.findings import Findings
 from manycast.data.grid import lay_out
+from manycast.data.numbers import holds_numbers
 from manycast.data.roles import require_columns, roles_stated, with_roles
 from manycast.data.rows import read_rows
+from manycast.data.shapes import long_table
+from manycast.data.table import as_table
+from manycast.data.times import Times
 from manycast.data.value import check_value
 from manycast.errors import InputError, counted, listing
 from manycast.options import Options, configure
 from manycast.panel import Bools, Future, Panel
 from manycast.registry import Registry
 from manycast.spec import DataSpec, Spec
+
+_FUTURE_OPTIONS = {"encoding": "encoding", "sheet": "future_sheet"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Data:
     stopped: Bools
     times: Times
     notes: list[str]
+    merged: int = 0
+    """How many rows were added into others of the same series and time."""
 
     def styled_times(self, ticks: Ints) -> "pd.Index[Any]":
         """The times of a flat array of ticks, in the user's own type."""
@@ -44,58 +52,131 @@ def open_source(data: DataSpec, registry: Registry) -> Dataset:
     if data.source is None and data.path is None:
         raise InputError("data: give `path` or `source`; or, from Python, pass `data=frame`.")
     options = source_options(data, registry) | ({"path": data.path} if data.path else {})
-    kind = registry.get("dataset", data.source or "files", "data")
+    kind = registry.get("dataset", data.source or _source_for(data.path), "data")
     source: Dataset = configure(kind, options, "data", DataSpec.model_fields)
     return source
 
 
-def read_file(path: Path | str, data: DataSpec, registry: Registry, folder: Path) -> pd.DataFrame:
-    """Another file, saved the way that the spec's own is."""
-    own = data.model_extra if data.source in (None, "files") else None
-    source = open_source(DataSpec(path=str(path), **(own or {})), registry)
-    return source.read(folder, _text_columns(data))
+def _source_for(path: object) -> str:
+    return "tsf" if str(path).lower().endswith(".tsf") else "files"
 
 
-def _text_columns(data: DataSpec) -> list[str] | None:
-    return [*(data.id or ()), str(data.time), *data.categorical] if roles_stated(data) else None
+def read_file(
+    path: Path | str, data: DataSpec, registry: Registry, folder: Path, is_future: bool = False
+) -> pd.DataFrame:
+    """Another file, saved the way that the spec's own is. A plan has a layout of its own."""
+    own = (
+        source_options(data, registry)
+        if _source_for(path) == (data.source or _source_for(data.path))
+        else {}
+    )
+    if is_future:
+        own = {key: own[name] for key, name in _FUTURE_OPTIONS.items() if name in own}
+    source = open_source(DataSpec(path=str(path), **own), registry)
+    return source.read(folder, text_columns(data))
+
+
+def text_columns(data: DataSpec) -> list[str] | None:
+    if not roles_stated(data) or data.decimal == ",":
+        return None
+    return [*(data.id or ()), *data.time_columns, *data.categorical]
+
+
+def read_source(data: DataSpec, registry: Registry, folder: Path) -> tuple[pd.DataFrame, DataSpec]:
+    """The spec's own table, and the spec with what its source says of it."""
+    source, stated = open_source(data, registry), data.model_dump(exclude_unset=True)
+    defaults = source.defaults()
+    table = source.read(folder, text_columns(configure(DataSpec, defaults | stated, "data")))
+    defaults |= getattr(table, "attrs", {}).get("defaults", {})
+    return table, configure(DataSpec, defaults | stated, "data")
 
 
 def read_data(
     spec: Spec,
     registry: Registry,
     folder: Path,
-    table: pd.DataFrame | None = None,
-    future: pd.DataFrame | None = None,
+    table: object = None,
+    future: object = None,
     needs_future: bool = True,
 ) -> Data:
     """Read what the spec names, except for the tables that are given."""
-    data = spec.data
-    _check_metric(spec, registry)
-    if table is None:
-        source = open_source(data, registry)
-        stated = data.model_dump(exclude_unset=True)
-        data = configure(DataSpec, source.defaults() | stated, "data")
-        table = source.read(folder, _text_columns(data))
-    elif data.source or data.path:
-        open_source(data, registry)
-    else:
-        configure(Options, source_options(data, registry), "data", DataSpec.model_fields)
-    table = as_table(table, "The table", data)
+    read, findings = examine(spec, registry, folder, table, future, needs_future)
+    findings.refuse()
+    return cast(Data, read)
 
-    roles = with_roles(table, data)
-    notes = [] if roles_stated(data) else [_describe_roles(table, roles)]
-    if future is None and data.future and needs_future:
-        future = read_file(data.future, roles, registry, folder)
-    labels = [
-        name
-        for name in roles.covariates
-        if name in (*roles.categorical, *(roles.id or ())) or _holds_labels(name, table, future)
-    ]
-    roles = roles.model_copy(update={"categorical": tuple(labels)})
-    spec = spec.model_copy(update={"data": roles})
-    read = arrange(spec, registry, table, future, None, needs_future)
-    check_value(roles, read.history)
-    return replace(read, notes=notes + read.notes)
+
+def examine(
+    spec: Spec, registry: Registry, folder: Path, table: object, future: object, needs_future: bool
+) -> tuple[Data | None, Findings]:
+    """As `read_data`, but with its problems listed beside as much as could be read."""
+    data, findings = spec.data, Findings()
+    with findings.collecting():
+        _check_metric(spec, registry)
+        if table is None:
+            table, data = read_source(data, registry, folder)
+        elif data.source or data.path:
+            open_source(data, registry)
+        else:
+            configure(Options, source_options(data, registry), "data", DataSpec.model_fields)
+        long, roles = settled(table, data, registry, findings)
+        if not roles_stated(data):
+            findings.notes.insert(0, _describe_roles(long, roles))
+        if future is None and data.future and needs_future:
+            future = read_file(data.future, roles, registry, folder, is_future=True)
+        plan = _plan(future, long, roles, registry, findings)
+        labels = [
+            name
+            for name in roles.covariates
+            if name in (*roles.categorical, *(roles.id or ())) or _holds_labels(name, long, plan)
+        ]
+        gaps = roles.gaps or ("zero" if roles.duplicates == "count" else None)
+        roles = roles.model_copy(update={"categorical": tuple(labels), "gaps": gaps})
+        spec = spec.model_copy(update={"data": roles})
+        read = _arranged(spec, registry, long, plan, None, needs_future, findings)
+        with findings.collecting():
+            check_value(roles, read.history)
+        return read, findings
+    return None, findings
+
+
+def read_again(
+    spec: Spec, registry: Registry, table: object, future: object, calendar: Calendar
+) -> Data:
+    """Newer tables, for a saved run with this spec and calendar."""
+    findings = Findings()
+    with findings.collecting():
+        long, _ = settled(table, spec.data, registry, findings)
+        plan = _plan(future, long, spec.data, registry, findings)
+        read = _arranged(spec, registry, long, plan, calendar, True, findings)
+    findings.refuse()
+    return read
+
+
+def settled(
+    table: object, data: DataSpec, registry: Registry, findings: Findings
+) -> tuple[pd.DataFrame, DataSpec]:
+    """The table in long form, and the spec with its shape and its columns' roles."""
+    frame = as_table(table, "The table", data, registry)
+    findings.notes += frame.attrs.pop("notes", [])
+    long, data = long_table(frame, data, findings)
+    return long, with_roles(long, data)
+
+
+def _plan(
+    future: object, table: pd.DataFrame, data: DataSpec, registry: Registry, findings: Findings
+) -> pd.DataFrame | None:
+    if future is None:
+        return None
+    plan, ids = as_table(future, "The future table", data, registry), data.id or ()
+    findings.notes += [f"In the future table: {note}" for note in plan.attrs.pop("notes", [])]
+    if data.shape == "series_columns" and ids[-1] not in plan:
+        # As in the table itself, one row's covariates serve every series.
+        names = table[ids[-1]].unique()
+        plan = plan.take(np.tile(np.arange(len(plan)), len(names)))
+        plan[ids[-1]] = np.repeat(names, len(plan) // len(names))
+    wanted = {"id": ids, "time": data.time_columns, "known": data.known}
+    require_columns(plan, wanted, "the future table")
+    return plan.drop(columns=list(data.past), errors="ignore")
 
 
 def _check_metric(spec: Spec, registry: Registry) -> None:
@@ -106,31 +187,26 @@ def _check_metric(spec: Spec, registry: Registry) -> None:
             raise InputError(f"metric: {spec.metric!r} {reason}")
 
 
-def arrange(
+def _arranged(
     spec: Spec,
     registry: Registry,
     table: pd.DataFrame,
     future: pd.DataFrame | None,
     calendar: Calendar | None,
-    needs_future: bool = True,
+    needs_future: bool,
+    findings: Findings,
 ) -> Data:
     """Lay out tables whose columns' roles are settled. `calendar` is a saved run's."""
-    data, notes = spec.data, list[str]()
+    data, notes = spec.data, findings.notes
     outputs = [*spec.forecast_columns, *(["level"] if spec.reconcile else [])]
-    for key, names in {"id": data.id or (), "time": [data.time]}.items():
+    for key, names in {"id": data.id or (), "time": [data.time_column]}.items():
         if clash := [name for name in names if name in outputs]:
-            raise InputError(
+            findings.problems.append(
                 f"data.{key}: the forecast has its own column {clash[0]!r}. Rename yours."
             )
-    if future is not None:
-        future = as_table(future, "The future table", data)
-        wanted = {"id": data.id or (), "time": [data.time], "known": data.known}
-        require_columns(future, dict(wanted), "the future table")
-        future = future.drop(columns=list(data.past), errors="ignore")
-
-    rows = read_rows(table, future, data, calendar, notes)
+    rows = read_rows(table, future, data, calendar, findings)
     seasons = data.seasons or rows.calendar.seasons
-    grid = lay_out(rows, data, spec.horizon, seasons, needs_future, notes)
+    grid = lay_out(rows, data, spec.horizon, seasons, needs_future, findings)
     if data.bounds:
         low, high = data.bounds
         values = grid.history.values
@@ -139,27 +215,10 @@ def arrange(
         )
         if outside.any():
             notes.append(f"Outside the stated bounds: {counted(int(outside.sum()), 'value')}.")
-    resolved = data.model_copy(update={"seasons": seasons})
+    resolved = data.model_copy(update={"seasons": seasons, "dates": data.dates or rows.times.form})
     history, ahead = with_derived(grid.history, grid.future, data, registry)
-    return Data(resolved, history, ahead, grid.stopped, rows.times, notes)
-
-
-def as_table(table: object, what: str, data: DataSpec) -> pd.DataFrame:
-    """A frame whose columns have text names, with a named or dated index among them."""
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"{what} must be a pandas DataFrame; got {type(table).__name__}.")
-    if table.empty:
-        raise InputError(f"{what} has no rows.")
-    index = table.index
-    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and index.name is None:
-        name = data.time or "time"
-        if data.time or not any(map(pd.api.types.is_datetime64_any_dtype, table.dtypes)):
-            table = table.rename_axis(name)
-    levels = [name for name in table.index.names if name is not None and name not in table]
-    table = table.reset_index(levels) if levels else table
-    named = table.copy(deep=False)
-    named.columns = pd.Index([str(name) for name in table.columns])
-    return named
+    notes[:] = dict.fromkeys(notes)
+    return Data(resolved, history, ahead, grid.stopped, rows.times, notes, rows.merged)
 
 
 def _holds_labels(name: str, table: pd.DataFrame, future: pd.DataFrame | None) -> bool:
@@ -170,8 +229,9 @@ def _holds_labels(name: str, table: pd.DataFrame, future: pd.DataFrame | None) -
 
 
 def _describe_roles(table: pd.DataFrame, data: DataSpec) -> str:
-    used = {*(data.id or ()), data.time, data.target, *data.covariates}
+    used = {*data.columns_named, data.target_column}
+    time = " and ".join(map(repr, data.time_columns))
     ids = f" for each {', '.join(map(repr, data.id))}" if data.id else ""
     unused = [repr(name) for name in table.columns if name not in used]
     rest = f" Not used: {listing(unused, 6)}." if unused else ""
-    return f"Forecasting {data.target!r} by {data.time!r}{ids}.{rest}"
+    return f"Forecasting {data.target_column!r} by {time}{ids}.{rest}"

@@ -1,69 +1,108 @@
 """Which column is the time, the target and the id, where the spec does not say."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence, Set
 
 import pandas as pd
 
-from manycast.data.columns import holds_dates, holds_numbers
+from manycast.data.findings import Findings
+from manycast.data.numbers import holds_numbers
+from manycast.data.times import holds_clock, holds_dates
 from manycast.errors import InputError, listing, suggest
 from manycast.spec import DataSpec
 
 _MANY_REPEATS = 0.15
 _TIME_NAMES = frozenset({"ds", "date", "time", "timestamp", "datetime"})
 _PERIOD_NAMES = frozenset({"t", "step", "period", "year", "quarter", "month", "week", "day"})
-_TARGET_NAMES = frozenset({"y", "target", "value"})
-_ID_NAMES = frozenset({"unique_id", "id", "item_id", "series", "series_id"})
+TARGET_NAMES = frozenset({"y", "target", "value"})
+ID_NAMES = frozenset({"unique_id", "id", "item_id", "series", "series_id"})
 
 
 def roles_stated(data: DataSpec) -> bool:
     return None not in (data.id, data.time, data.target)
 
 
-def require_columns(table: pd.DataFrame, wanted: dict[str, Sequence[str | None]], of: str) -> None:
-    """Refuse a table that lacks a column named under one of `data`'s keys, or has it twice."""
-    present = [str(name) for name in table.columns]
+def require_columns(table: pd.DataFrame, wanted: Mapping[str, Sequence[str]], of: str) -> None:
+    """Refuse a table that lacks columns named under `data`'s keys, or has one twice."""
+    present, findings = Counter(map(str, table.columns)), Findings()
     for key, names in wanted.items():
         for name in names:
-            if name is not None and name not in present:
-                raise InputError(
-                    f"data.{key}: {of} has no column {name!r}. {suggest(name, present)}"
+            if name not in present:
+                hint = suggest(name, present)
+                findings.problems.append(f"data.{key}: {of} has no column {name!r}. {hint}")
+            elif present[name] > 1:
+                findings.problems.append(
+                    f"data.{key}: {of} has two columns named {name!r}. Rename one."
                 )
-            if name is not None and present.count(name) > 1:
-                raise InputError(f"data.{key}: {of} has two columns named {name!r}. Rename one.")
+    findings.refuse()
+
+
+def time_of(table: pd.DataFrame, data: DataSpec) -> str | tuple[str, ...]:
+    if data.time:
+        if not set(data.time_columns) <= set(table):
+            _require_named(table, data)
+        require_columns(table, {"time": data.time_columns}, "the table")
+        return data.time
+    free = _free(table, data)
+    dated = [name for name in free if holds_dates(table[name])]
+    units = [
+        own[0]
+        for unit in ("year", "quarter", "month", "week", "day")
+        if (own := named(free, {unit}))
+    ]
+    if not dated and len(units) > 1 and named(units, {"year"}):
+        finest = named(units, {"week"}) or named(units, {"month", "day"}) or units[1:]
+        return (units[0], *finest)
+    times = [name for name in dated if name in named(free, _TIME_NAMES)]
+    time = _only("time", free, dated, times, named(free, _TIME_NAMES), named(free, _PERIOD_NAMES))
+    clocks = [name for name in free if name != time and holds_clock(table[name])]
+    if hours := named(free, {"hour"}) if table[time].duplicated().any() and time in dated else []:
+        on_the_day = table[time].dtype.kind != "M" or bool((table[time].dt.hour == 0).all())
+        clocks += hours * (
+            on_the_day and ":" not in str(table[time].iloc[0]).replace(" 00:00:00", "")
+        )
+    return (time, clocks[0]) if len(set(clocks)) == 1 else time
 
 
 def with_roles(table: pd.DataFrame, data: DataSpec) -> DataSpec:
-    """The same spec with `id`, `time` and `target` filled in, or a question if one is unclear."""
-    named: dict[str, Sequence[str | None]] = {"id": data.id or (), "time": [data.time]}
-    named |= {"target": [data.target], "known": data.known, "past": data.past}
-    require_columns(table, named | {"static": data.static}, "the table")
+    """For a long table whose time is settled: the spec with `id` and `target` filled in."""
+    _require_named(table, data)
     if roles_stated(data):
         return data
-    taken = {name for names in named.values() for name in names}
+    free, target = _free(table, data), data.target
+    if data.duplicates == "count":
+        target = target or "count"
+    elif target is None:
+        others = [name for name in free if name not in named(free, ID_NAMES)]
+        others = [name for name in others if not name.startswith("Unnamed: ")]
+        numeric = [name for name in others if holds_numbers(table[name])]
+        lone = others if len(others) == 1 else []
+        target = _only("target", free, named(others, TARGET_NAMES), numeric, lone)
+        free.remove(target)
+    ids = ids_of(table, data.time_columns, free, data) if data.id is None else data.id
+    return data.model_copy(update={"id": ids, "target": target})
+
+
+def _require_named(table: pd.DataFrame, data: DataSpec) -> None:
+    target = [data.target_column] if data.target and data.duplicates != "count" else []
+    wanted = {"id": data.id or (), "time": data.time_columns, "target": target}
+    require_columns(
+        table, wanted | {"known": data.known, "past": data.past, "static": data.static}, "the table"
+    )
+
+
+def _free(table: pd.DataFrame, data: DataSpec) -> list[str]:
+    """The columns with no role yet, and some value."""
+    taken = data.columns_named
     free = [
         str(name) for name, column in table.items() if name not in taken and column.notna().any()
     ]
     require_columns(table, {"path": free}, "the table")
-
-    time = data.time
-    if time is None:
-        dated = [name for name in free if holds_dates(table[name])]
-        time = _only("time", free, dated, _named(free, _TIME_NAMES), _named(free, _PERIOD_NAMES))
-        free.remove(time)
-    target = data.target
-    if target is None:
-        others = [name for name in free if name not in (*data.static, *_named(free, _ID_NAMES))]
-        others = [name for name in others if not name.startswith("Unnamed: ")]
-        numeric = [name for name in others if holds_numbers(table[name])]
-        lone = others if len(others) == 1 else []
-        target = _only("target", free, _named(others, _TARGET_NAMES), numeric, lone)
-        free.remove(target)
-    ids = _ids(table, time, free, data) if data.id is None else data.id
-    return data.model_copy(update={"id": ids, "time": time, "target": target})
+    return free
 
 
-def _named(columns: Sequence[str], names: frozenset[str]) -> list[str]:
-    return [name for name in columns if name.strip().lower() in names]
+def named(columns: Sequence[str], names: Set[str]) -> list[str]:
+    return [name for name in columns if name.strip().lower().replace(" ", "_") in names]
 
 
 def _only(key: str, free: list[str], *guesses: list[str]) -> str:
@@ -74,18 +113,33 @@ def _only(key: str, free: list[str], *guesses: list[str]) -> str:
     raise InputError(
         f"data.{key}: cannot tell which column is the {key}, among: {listing(candidates, 12)}. "
         f"Name it in the spec, or with --{key}."
+        + " If each is a series, write `shape: series_columns`."
+        * (key == "target")
     )
 
 
-def _ids(table: pd.DataFrame, time: str, free: list[str], data: DataSpec) -> tuple[str, ...]:
+def ids_of(
+    table: pd.DataFrame,
+    time: Sequence[str],
+    free: list[str],
+    data: DataSpec,
+    one_row_each: bool = False,
+) -> tuple[str, ...]:
     """The fewest plain candidates that leave one row per series and time."""
-    chosen = _named(free, _ID_NAMES)[:1]
-    if chosen and table[chosen[0]].is_unique and len(table) > 1:
+    chosen = named(free, ID_NAMES)[:1]
+    if chosen and table[chosen[0]].is_unique and len(table) > 1 and not one_row_each:
         chosen = []  # a row number, not a series' name
     # A few repeats are mistakes for the duplicates rule to name, not a sign of another series.
-    if table.duplicated([*chosen, time]).mean() < _MANY_REPEATS:
+    finer = data.duplicates != "refuse" and data.frequency
+    tolerated = 1e-12 if one_row_each else _MANY_REPEATS
+    if not finer and table.duplicated([*chosen, *time]).mean() < tolerated:
         return tuple(chosen)
     text = [name for name in free if name not in chosen and not holds_numbers(table[name])]
+    if clocks := [name for name in text if holds_clock(table[name])]:
+        raise InputError(
+            f"data.time: {clocks[0]!r} holds times of day. Write `time: [{time[0]}, {clocks[0]}]`, "
+            "or name the `id` columns."
+        )
     if data.duplicates != "refuse" and text and not chosen:
         raise InputError(
             f"data.id: cannot tell whether {listing(text)} tells series apart or should be "
@@ -94,16 +148,16 @@ def _ids(table: pd.DataFrame, time: str, free: list[str], data: DataSpec) -> tup
     if data.duplicates != "refuse":
         return tuple(chosen)
     chosen += text
-    repeats = table.duplicated([*chosen, time]).sum()
+    repeats = table.duplicated([*chosen, *time]).sum()
     # Drop what adds nothing, judging the columns that vary most, such as comments, first.
     for name in sorted(text, key=lambda name: -table[name].nunique()):
         rest = [other for other in chosen if other != name]
-        if table.duplicated([*rest, time]).sum() == repeats:
+        if table.duplicated([*rest, *time]).sum() == repeats:
             chosen = rest
     if repeats >= _MANY_REPEATS * len(table):
         raise InputError(
-            f"data.id: many rows share a time in {time!r}, and it is not plain which columns tell "
-            f"series apart (unused: {listing(free, 12) or 'none'}). Name them in the spec or with "
-            "--id; or write `id: []` and `duplicates: sum` for one series."
+            f"data.id: many rows share a time in {time[0]!r}, and it is not plain which columns "
+            f"tell series apart (unused: {listing(free, 12) or 'none'}). Name them in the spec or "
+            "with --id; or write `id: []` and `duplicates: sum` for one series."
         )
     return tuple(chosen)

@@ -86,7 +86,7 @@ def train(
             trainings[index] = pipeline.train(own, now[index] if now else None, limit)
         except ManycastError as error:
             if not tiers.present[index].period:
-                raise type(error)(f"Totals: {error}" if index else error) from None
+                raise type(error)(f"Totals: {error}" if index else str(error)) from None
             notes.append(only_summed(tiers.present[index], error))
 
     for tier, asked, training in zip(tiers.present[1:], plans[1:], trainings[1:], strict=True):

@@ -11,8 +11,7 @@ import pandas as pd
 
 from manycast.adapt.categories import Vocabulary, vocabulary_of
 from manycast.calendar import Calendar
-from manycast.data.read import Data, arrange, as_table, read_data
-from manycast.data.roles import with_roles
+from manycast.data.read import Data, read_again, read_data
 from manycast.engine import notes as noted
 from manycast.engine import reconciling, tables, tier_tables
 from manycast.engine.deadline import last_moment, started
@@ -25,6 +24,7 @@ from manycast.engine.reconciling import Outlook, Reconciled
 from manycast.engine.scores import score_tables
 from manycast.engine.tiers import Tiers, name_of
 from manycast.errors import counted
+from manycast.output import check_output
 from manycast.reconciler import Arrays
 from manycast.registry import Registry
 from manycast.spec import Spec
@@ -65,6 +65,14 @@ class Trained:
         return cls(plan.spec, seen.calendar, frozenset(seen.ids), vocabulary_of(seen), models)
 
 
+def checked(spec: Spec, registry: Registry, folder: Path) -> Spec:
+    """Refuse what is wrong with the models whatever the data, and pin what they settle."""
+    if spec.models:
+        spec = with_pins(spec, registry, folder)
+        make_plan(spec, registry)
+    return spec
+
+
 @dataclass(frozen=True, eq=False)
 class Session:
     plan: Plan
@@ -79,18 +87,22 @@ class Session:
         spec: Spec,
         folder: Path,
         registry: Registry,
-        table: pd.DataFrame | None = None,
-        future: pd.DataFrame | None = None,
+        table: object = None,
+        future: object = None,
         needs_future: bool = True,
         start: float | None = None,
     ) -> Session:
         """Read and check a spec and its data. Nothing is fitted."""
         start = started() if start is None else start
-        if spec.models:
-            # A misspelt option should not wait for a large table to be read.
-            spec = with_pins(spec, registry, folder)
-            make_plan(spec, registry)
+        # A misspelt option should not wait for a large table to be read.
+        spec = checked(spec, registry, folder)
+        if needs_future:
+            check_output(spec, registry, folder)
         data = read_data(spec, registry, folder, table, future, needs_future)
+        return cls.of(spec, data, folder, registry, start)
+
+    @classmethod
+    def of(cls, spec: Spec, data: Data, folder: Path, registry: Registry, start: float) -> Session:
         spec = with_window(spec.model_copy(update={"data": data.spec}), data.history, data.notes)
         history = windowed(data.history, spec)
         preset = None if spec.models else spec
@@ -102,14 +114,10 @@ class Session:
         return cls(plan, data, tiers and tiers.planned(preset, registry, data.notes), start)
 
     @classmethod
-    def resume(
-        cls, trained: Trained, table: pd.DataFrame, future: pd.DataFrame | None, registry: Registry
-    ) -> Session:
+    def resume(cls, trained: Trained, table: object, future: object, registry: Registry) -> Session:
         spec = trained.spec
         plan = make_plan(spec, registry, only_delivered=True)
-        table = as_table(table, "The table", spec.data)
-        with_roles(table, spec.data)
-        data = arrange(spec, registry, table, future, trained.calendar)
+        data = read_again(spec, registry, table, future, trained.calendar)
         # A series of the run that only the plan mentions is left out, not a new product.
         familiar = np.array([name in trained.series for name in data.history.ids])
         stopped = data.stopped | (familiar & (data.history.observed == 0))

@@ -30,7 +30,7 @@ def _points(data: Data, origin: Origin, skip: int = 0) -> pd.DataFrame:
     ticks = origin.history.future_ticks(origin.task.horizon)[:, skip:]
     rows = np.repeat(np.arange(len(ticks)), ticks.shape[1])
     table = origin.history.keys.iloc[rows].reset_index(drop=True)
-    table[str(data.spec.time)] = data.styled_times(ticks.ravel())
+    table[data.spec.time_column] = data.styled_times(ticks.ravel())
     return table
 
 
@@ -71,7 +71,7 @@ def backtest_table(data: Data, keys: pd.DataFrame, ledger: Ledger, plan: Plan) -
     if tables:
         return pd.concat(tables, ignore_index=True)
     points = keys.iloc[:0].copy()
-    points[str(data.spec.time)] = data.styled_times(data.history.origins[:0])
+    points[data.spec.time_column] = data.styled_times(data.history.origins[:0])
     names = ["model", "fold", "origin", "step", "actual", *plan.spec.forecast_columns]
     return beside(points, dict.fromkeys(names, np.empty(0)))
 

@@ -144,7 +144,7 @@ def temporal_table(data: Data, plan: Plan, outlooks: Sequence[Outlook]) -> pd.Da
         rows, steps = np.nonzero(np.isfinite(forecast.mean))
         ticks = history.future_ticks(tier.future.horizon)[rows, steps]
         table = tier.keys.iloc[rows].reset_index(drop=True)
-        table[str(data.spec.time)] = replace(data, history=history).styled_times(ticks)
+        table[data.spec.time_column] = replace(data, history=history).styled_times(ticks)
         seen = np.zeros(len(history)) if tier.so_far is None else tier.so_far
         columns = {"period": tier.period, "observed": np.where(steps == 0, seen[rows], 0.0)}
         values = [forecast.mean[rows, steps], *forecast.bands[rows, steps].T]

@@ -1,0 +1,198 @@
+"""Finding the table among a file's first rows: what is title, what is header, where data starts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manycast import InputError, header_key
+
+SAMPLED_ROWS = 300
+BLANK = re.compile(r"[\s,;]*")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}.*|\d{{4}}[-/ ]?[mqw]?\d\d?|\d\d?/\d{{4}}"
+    rf"|q\d.\d+|.*\b{_MONTH}[-/ ]+\d.*",
+    re.I,
+)
+_NUMBER = re.compile(r"[\W]*\d[\d\W]*(e[-+]?\d+\W*)?", re.I)
+_NO_VALUE = re.compile(r"\W*|na|n/a|#n/a|nan|null|none", re.I)
+_TIME_NAME = re.compile(r"^(ds|date|datum|fecha|time|year|quarter|month|week|day|period)", re.I)
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the spec says of the file."""
+
+    text: Sequence[str] | None
+    header: int | None
+    columns: Sequence[str] | None
+
+    def is_text(self, name: str) -> bool:
+        return self.text is None or header_key(name) in map(header_key, self.text)
+
+    def names_all(self, row: Row) -> bool:
+        return bool(self.text) and set(map(header_key, self.text or ())) <= set(
+            map(header_key, row)
+        )
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    start: int
+    """How many rows come before the data."""
+    notes: list[str]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], hints: Hints) -> Layout:
+        filled = [index for index, row in enumerate(rows) if _count(row) and not _is_comment(row)]
+        if not filled:
+            raise InputError("there is no table in it.")
+        if hints.header is not None and hints.header > len(rows):
+            raise InputError(f"`header` is {hints.header}, and there are only {len(rows)} rows.")
+        header, start = hints.header - 1 if hints.header else None, hints.header or 0
+        if hints.header is None:
+            header, start = _found(rows, filled, hints)
+        names = [] if header is None else [name.strip() for name in rows[header]]
+        notes = []
+        if header is None and not hints.columns:
+            notes.append(
+                "The file has no header, so its columns are numbered; `columns` names them."
+            )
+            names = [f"column {number}" for number in range(1, max(map(len, rows[start:])) + 1)]
+        if skipped := [str(index + 1) for index in filled if index < start and index != header]:
+            notes.append(
+                f"Left out above the data: row{'s' * (len(skipped) > 1)} {', '.join(skipped[:9])}."
+            )
+        given = zip_longest(hints.columns or (), names, fillvalue="")
+        return cls([ours or theirs for ours, theirs in given], start, notes)
+
+    def framed(
+        self,
+        columns: Sequence[pd.Series[Any]],
+        numbers: pd.Index[Any],
+        separator: str | None = None,
+    ) -> pd.DataFrame:
+        """The cells under their names and their rows' `numbers`, less empty rows and columns."""
+        names = [*self.names, *[""] * (len(columns) - len(self.names))]
+        kept = [
+            (f"Unnamed: {place}" if BLANK.fullmatch(name) else name, column)
+            for place, (name, column) in enumerate(zip(names, columns, strict=False))
+            if not (BLANK.fullmatch(name) and _is_blank(column))
+        ]
+        table = pd.DataFrame(dict(enumerate(column for _, column in kept)), copy=False)
+        table.index = numbers[: len(table)]
+        if kept and all(column.hasnans for _, column in kept):
+            table = table.dropna(how="all")
+        table.columns = pd.Index([name for name, _ in kept])
+        table.attrs = {"numbered": True, "notes": list(self.notes), "separator": separator}
+        return table
+
+
+def _is_blank(column: pd.Series[Any]) -> bool:
+    return all(BLANK.fullmatch(str(value)) for value in column.dropna().unique())
+
+
+def _count(row: Row) -> int:
+    return sum(not BLANK.fullmatch(cell) for cell in row)
+
+
+def _is_comment(row: Row) -> bool:
+    return bool(row) and row[0].startswith("#") and _count(row) == 1
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell := cell.strip()[:60]) or _DATE.fullmatch(cell))
+
+
+def _found(rows: Sequence[Row], filled: list[int], hints: Hints) -> tuple[int | None, int]:
+    """The header's index, if there is one, and that of the first row of data."""
+    width = max(map(len, rows))
+    cells = [[*rows[index], *[""] * (width - len(rows[index]))] for index in filled]
+    values = np.array([[_is_value(cell) for cell in row] for row in cells])
+    words = ~values & ~np.array(
+        [[bool(_NO_VALUE.fullmatch(cell.strip())) for cell in row] for row in cells]
+    )
+    later = slice(len(cells) // 2, None)
+    numeric = values[later].sum(axis=0) > words[later].sum(axis=0)
+    # A row of data has values, and no words, where most later rows have values.
+    is_data = values[:, numeric].any(axis=1) & ~words[:, numeric].any(axis=1)
+    is_data &= values[:, numeric].sum(axis=1) >= min(2, numeric.sum()) * (
+        np.arange(len(cells)) < 20
+    )
+    is_data &= [
+        not _lists_dates(row, after) for row, after in zip(cells, [*cells[1:], None], strict=True)
+    ]
+    steady = [
+        place
+        for place in np.flatnonzero(is_data)
+        if 2 * is_data[place : place + 4].sum() > len(is_data[place : place + 4])
+    ]
+    first = int(steady[0]) if steady else 1
+
+    named = [place for place, row in enumerate(cells) if hints.names_all(row)]
+    above = [
+        place for place in range(min(first, len(cells))) if _count(cells[place]) > 1 or width == 1
+    ]
+    heads = [
+        place
+        for place in above
+        if words[place, numeric].any() or _lists_dates(cells[place], None) or not numeric.any()
+    ]
+    if not named and not heads:
+        return None, filled[min(above, default=first)] if first < len(cells) else filled[0]
+    header = (
+        named[0]
+        if named
+        else max(
+            heads,
+            key=lambda place: (
+                _lists_dates(cells[place], None),
+                not (values[place, numeric].any() and any(map(_DATE.fullmatch, cells[place]))),
+                int(
+                    words[place, numeric].sum() + values[place, numeric].sum() / 2
+                    > numeric.sum() / 2
+                ),
+                any(_TIME_NAME.match(cell.strip()) for cell in cells[place]),
+                _count(cells[place]),
+                place,
+            ),
+        )
+    )
+    # Rows of units or notes may follow it. One with any value is data, however faulty.
+    start = next(
+        (
+            place
+            for place in range(header + 1, min(first, len(cells)))
+            if values[place, numeric].any()
+        ),
+        max(first, header + 1),
+    )
+    return filled[header], filled[start] if start < len(filled) else len(rows)
+
+
+def _lists_dates(row: Row, after: Row | None) -> bool:
+    """Whether it is the header of a table with a column per date."""
+
+    def dates(cells: Row) -> int:
+        years = [int(cell) for cell in cells if re.fullmatch(r"(19|20)\d\d", cell.strip())]
+        steady = len(years) > 2 and len(set(np.diff(years))) == 1 and years[0] != years[1]
+        return (
+            len(years)
+            if steady
+            else sum(
+                bool(_DATE.fullmatch(cell.strip()[:60])) and not cell.strip().isdecimal()
+                for cell in cells
+            )
+        )
+
+    return dates(row) >= 3 and (after is None or 2 * dates(after) < dates(row))

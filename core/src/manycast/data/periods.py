@@ -1,0 +1,156 @@
+"""Rows finer than the stated frequency, such as a till's, moved to the periods that they are in."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manycast.calendar import DAY, WEEKDAY_NAMES, Ints, time_label
+from manycast.data.frequency import MONTHS, Evidence, Stated, find_calendar
+from manycast.data.times import Times
+from manycast.errors import InputError, counted
+from manycast.panel import Bools, Floats
+from manycast.spec import DataSpec
+
+_LARGEST_ESTIMATE = 0.1
+_MANY_ABSENT, _REGULAR = 0.05, 0.8
+
+
+def by_period(
+    times: Times, series: Ints, target: Floats, data: DataSpec, notes: list[str]
+) -> tuple[Times, Floats]:
+    """Each row's period as its time, and a target whose sum over a period is that period's."""
+    distinct, stated = times.distinct, Stated.of(data.frequency or "1")
+    if (
+        data.duplicates == "refuse"
+        or stated.unit == "integer"
+        or not isinstance(distinct, pd.DatetimeIndex)
+    ):
+        return times, target
+    starts, ends = _bounds(distinct, stated)
+    period, seen = pd.factorize(starts, sort=True)[0][times.codes], ~np.isnan(target)
+    calendars = series if data.origin == "own" else np.zeros(len(series), np.int64)
+    instants = pd.Series(distinct.as_unit("us").asi8[times.codes])  # type: ignore[attr-defined]
+    spans = instants[seen].groupby([calendars[seen], period[seen]]).agg(["min", "max"])
+    clocks = distinct.tz_localize(None) - distinct.tz_localize(None).normalize()
+    if (spans["min"] == spans["max"]).all() and (
+        (stated.unit == "elapsed" and (starts == distinct).all())
+        or (stated.unit != "elapsed" and clocks.nunique() == 1)
+    ):
+        return times, target
+
+    labels = ends - pd.Timedelta(days=1) if stated.dated_by_end else starts
+    rolled = times.recoded(labels)
+    rolled = (
+        replace(rolled, style=labels.dtype) if isinstance(times.style, pd.PeriodDtype) else rolled
+    )
+    verb = {"sum": "summed", "mean": "averaged", "count": "counted"}[data.duplicates]
+    notes.append(f"Rows are {verb} by period ({data.frequency}).")
+    share = np.ones(len(target))
+    if data.duplicates == "sum":
+        share = _known_share(times, period, series, seen, data, notes)
+    edges = [np.unique(edge.as_unit("us").asi8) for edge in (starts, ends)]  # type: ignore[attr-defined]
+    cut = _cut_short(spans, *edges)
+    if len(cut):
+        share[pd.MultiIndex.from_arrays([calendars, period]).isin(cut)] = np.nan
+        named = " and ".join(time_label(rolled.distinct[one]) for _, one in cut[:2])
+        notes.append(f"Left out, since the table covers only part of it: the period of {named}.")
+    return rolled, target / share
+
+
+def _bounds(times: pd.DatetimeIndex, stated: Stated) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
+    """The start of each time's period, and of the next, on the local calendar."""
+    wall, length = times.tz_localize(None).as_unit("us").to_numpy(), stated.length
+    if stated.unit == "elapsed":
+        starts = times - pd.to_timedelta(wall.astype(np.int64) % length, "us").as_unit(times.unit)
+        return starts, starts + pd.Timedelta(microseconds=length)
+    if stated.unit == "month":
+        first = MONTHS.index(stated.anchor) + stated.dated_by_end if stated.anchor in MONTHS else 0
+        ticks = wall.astype("M8[M]")
+    else:
+        # Day 4 was a Monday.
+        weekday = stated.anchor.capitalize()
+        first = 4 + (WEEKDAY_NAMES.index(weekday) if weekday in WEEKDAY_NAMES else 0)
+        ticks = wall.astype("M8[D]")
+    ticks = ticks - (ticks.astype(np.int64) - first) % length
+    starts, ends = (
+        pd.DatetimeIndex(edge.astype("M8[us]"))
+        .as_unit(times.unit)
+        .tz_localize(times.tz, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
+        for edge in (ticks, ticks + length)
+    )
+    return starts, ends
+
+
+def _cut_short(spans: pd.DataFrame, starts: Ints, ends: Ints) -> list[Any]:
+    """The first and last periods whose rows stop further from their edge than others' do.
+
+    A shop's last sale is never at midnight, so the other periods say what a whole one looks like.
+    """
+    period = spans.index.get_level_values(1)
+    calendars, cut = spans.index.get_level_values(0), list[Any]()
+    for slack, keep in (
+        (spans["min"] - starts[period], "first"),
+        (ends[period] - spans["max"], "last"),
+    ):
+        outer = ~calendars.duplicated(keep)  # type: ignore[arg-type]
+        usual = slack[~outer].quantile(0.9, "higher") if (~outer).any() else DAY
+        cut += list(spans.index[outer & (slack > usual)])
+    return sorted(set(cut))
+
+
+def _known_share(
+    times: Times, period: Ints, series: Ints, seen: Bools, data: DataSpec, notes: list[str]
+) -> Floats:
+    """Per row: how much of its series' period has a value, or NaN if that is too little."""
+    group = pd.factorize(series * (period.max() + 1) + period)[0]
+    known, rows = np.bincount(group, seen)[group], np.bincount(group)[group]
+    if data.gaps != "zero" and (steps := _steps(times, series, data)) is not None:
+        wanted = steps[np.searchsorted(np.unique(period), period)]
+        rows_by = pd.Series(period).groupby(series)
+        inner = (period > rows_by.transform("min")) & (period < rows_by.transform("max"))
+        absent = float(((wanted - rows) / rows)[inner].sum() / max((wanted / rows)[inner].sum(), 1))
+        if data.gaps is None and absent > _MANY_ABSENT:
+            raise InputError(
+                f"data.gaps: {absent:.0%} of the rows to sum are absent, and that may mean that "
+                "nothing was sold. Write `gaps: zero` if so, or `gaps: missing` if their values "
+                "are unknown."
+            )
+        rows = np.maximum(rows, wanted)
+    share = np.where(known >= (1 - _LARGEST_ESTIMATE) * rows, known / rows, np.nan)
+    gapped = (known > 0) & (known < rows)
+    if gapped.any():
+        scaled, unknown = (
+            len(np.unique(group[gapped & test])) for test in (share > 0, np.isnan(share))
+        )
+        notes.append(
+            f"Periods that lack some values: {counted(scaled, 'sum')} scaled up for that, and "
+            f"{unknown:,} taken as unknown, since over {_LARGEST_ESTIMATE:.0%} is lacking."
+        )
+    return share
+
+
+def _steps(times: Times, series: Ints, data: DataSpec) -> Ints | None:
+    """How many rows each period should have, if they are readings at a regular step."""
+    distinct, count = times.distinct, len(times.distinct)
+    if pd.Series(series * count + times.codes).duplicated().any():
+        return None
+    try:
+        calendar = find_calendar(
+            Evidence(distinct, np.arange(count - 1), np.arange(1, count)), None, True
+        )
+    except InputError:
+        return None
+    first, last = calendar.ticks(distinct[[0, -1]])
+    if count < _REGULAR * ((last - first) // calendar.step + 1):
+        return None
+    stated, grid = (
+        Stated.of(str(data.frequency)),
+        calendar.times(np.arange(first, last + 1, calendar.step)),
+    )
+    wanted = _bounds(pd.DatetimeIndex(grid), stated)[0].value_counts()
+    own = _bounds(pd.DatetimeIndex(distinct), stated)[0].unique()
+    return np.asarray(wanted.reindex(own, fill_value=0), np.int64)

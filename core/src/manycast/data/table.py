@@ -1,0 +1,60 @@
+"""Any table as a frame whose columns bear the spec's names, and whose index numbers its rows."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+import pandas as pd
+
+from manycast.calendar import time_label
+from manycast.data.columns import label
+from manycast.errors import InputError
+from manycast.frames import to_pandas
+from manycast.registry import Registry
+from manycast.spec import DataSpec
+
+
+def as_table(table: object, what: str, data: DataSpec, registry: Registry) -> pd.DataFrame:
+    """A named or dated index becomes a column."""
+    frame = to_pandas(table, what, registry).copy(deep=False)
+    if frame.empty:
+        raise InputError(f"{what} has no rows.")
+    if frame.attrs.get("numbered") is not True:
+        frame = _with_index_as_columns(frame, data)
+        frame.index, frame.attrs = pd.RangeIndex(1, len(frame) + 1), {}
+    if what != "The table":
+        frame.attrs["of"] = f" of {what.lower()}"
+    frame.columns = pd.Index(_names(frame.columns, data))
+    return frame
+
+
+def header_key(name: str) -> str:
+    """What is left of a column's name without case, stray spaces or underscores."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def _with_index_as_columns(table: pd.DataFrame, data: DataSpec) -> pd.DataFrame:
+    index = table.index
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) and index.name is None:
+        name = data.time_column or "time"
+        if data.time or not any(map(pd.api.types.is_datetime64_any_dtype, table.dtypes)):
+            table = table.rename_axis(name)
+    levels = [name for name in table.index.names if name is not None and name not in table]
+    return table.reset_index(levels) if levels else table
+
+
+def _names(columns: Iterable[object], data: DataSpec) -> list[str]:
+    """The spec's spelling of each header, unless two headers could be meant."""
+    names = [
+        time_label(name) if isinstance(name, pd.Timestamp) else label(name) for name in columns
+    ]
+    absent = {header_key(name): name for name in data.columns_named if name not in names}
+    uses = Counter(map(header_key, names))
+    return [
+        name
+        if name in data.columns_named
+        else absent.get(header_key(name), name.strip())
+        if uses[header_key(name)] == 1
+        else name.strip()
+        for name in names
+    ]

@@ -1,0 +1,282 @@
+"""The time of each row: from dates, numbers or text, in one column or several."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+from zoneinfo import available_timezones
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from manycast.calendar import Ints, time_label
+from manycast.data.columns import factorized, label
+from manycast.data.dates import CLOCK, read_dates
+from manycast.data.findings import Findings, rows_of
+from manycast.data.frequency import Stated
+from manycast.errors import InputError
+from manycast.spec import DataSpec
+
+_DATE_NAME = re.compile(r"^ds$|date|datum|fecha|time|month|week|quarter")
+_EXCEL_DAYS, _EXCEL_EPOCH = (18_264, 73_050), "1899-12-30"
+_UNIX_SECONDS = 3e8, 4.1e9
+_SAMPLED = 200
+
+
+@dataclass(frozen=True)
+class Times:
+    """A time column, as an index into its sorted distinct times."""
+
+    codes: Ints
+    """-1 for a row whose time cannot be read."""
+    distinct: pd.Index[Any]
+    """Whole numbers or timestamps."""
+    style: Any
+    """The type in which the user holds times: a dtype, or `datetime.date`."""
+    form: str | None = None
+    """How the dates were read, as `data.dates` would say it, where that had to be worked out."""
+
+    def styled(self, times: pd.Index[Any]) -> pd.Index[Any]:
+        """Times from the calendar, in the user's own type."""
+        if not isinstance(times, pd.DatetimeIndex):
+            narrowed = times.astype(self.style)
+            return narrowed if (narrowed == times).all() else times
+        if self.style is dt.date:
+            return pd.Index(times.date)
+        if isinstance(self.style, pd.PeriodDtype):
+            return pd.PeriodIndex(times, dtype=self.style)
+        try:
+            return times.astype(self.style)
+        except pd.errors.OutOfBoundsDatetime:
+            return times
+
+    def recoded(self, times: pd.Index[Any], codes: Ints | None = None) -> Times:
+        """With other times in place of `distinct`. They may repeat, or be NaT."""
+        merged, ordered = pd.factorize(times, sort=True)
+        codes = self.codes if codes is None else codes
+        return replace(self, codes=np.append(merged, -1)[codes], distinct=pd.Index(ordered))
+
+
+def to_times(table: pd.DataFrame, series: Ints, data: DataSpec, findings: Findings) -> Times:
+    """`series` numbers each row's series."""
+    codes, distinct = _joined([table[name] for name in data.time_columns])
+    name = " and ".join(map(repr, data.time_columns))
+
+    def place(wanted: Any) -> str:
+        return f"Column {name}, {rows_of(table, np.flatnonzero(wanted))}"
+
+    if (codes < 0).any():
+        findings.problems.append(
+            f"{place(codes < 0)}: the time is empty. Fill it in or remove the row."
+        )
+    if not len(distinct):
+        findings.refuse()
+    parsed, form = parse_times(distinct, data, findings.notes)
+    if parsed.hasnans:
+        bad = np.append(parsed.isna(), False)[codes]
+        like = "like the others" if len(parsed.dropna()) > 1 else "that manycast reads"
+        findings.problems.append(
+            f"{place(bad)}: {distinct[codes[bad.argmax()]]!r} is not a time {like}. Write all of "
+            "them in one form, such as 2024-03-31, 2024-03-31 14:30 or whole numbers."
+        )
+        if 2 * bad.sum() > len(bad):
+            findings.refuse()
+    times = Times(codes, distinct, _style(distinct, parsed), form).recoded(parsed.rename(None))
+    if isinstance(times.distinct.dtype, pd.Int64Dtype):
+        times = replace(times, distinct=times.distinct.astype(np.int64))
+    if (zone := data.timezone or parsed.name) and isinstance(times.distinct, pd.DatetimeIndex):
+        local = _in_zone(times, series, str(zone))
+        if (skipped := (local.codes < 0) & (times.codes >= 0)).any():
+            when = time_label(times.distinct[times.codes[skipped.argmax()]])
+            findings.problems.append(
+                f"{place(skipped)}: the clocks of {zone} skip {when}. Correct it, or the time zone."
+            )
+        times = local
+    return times
+
+
+def parse_times(
+    distinct: pd.Index[Any], data: DataSpec, notes: list[str]
+) -> tuple[pd.Index[Any], str | None]:
+    """Whole numbers or timestamps, null for what is neither; and the form that was worked out.
+
+    The result is named after a time zone if the text names one.
+    """
+    if isinstance(distinct, pd.PeriodIndex):
+        return distinct.to_timestamp().rename(None), None
+    if distinct.dtype.kind == "M":
+        return pd.DatetimeIndex(distinct).rename(None), None
+    numbers = pd.Series(distinct)
+    if distinct.dtype.kind not in "iuf":
+        texts = pd.Series([label(value).strip() for value in distinct], dtype=object)
+        numbers = pd.to_numeric(texts.where(texts.str.fullmatch(r"-?\d+(\.\d+)?")))
+        months = texts.str.fullmatch(r"(19|20)\d\d\.(0[1-9]|1[0-2])").all()
+        if months or numbers.notna().sum() <= len(distinct) / 2:
+            return _from_text(list(texts), data, notes)
+    return _from_numbers(numbers, data, notes)
+
+
+def holds_dates(column: pd.Series[Any]) -> bool:
+    if isinstance(column.dtype, pd.PeriodDtype) or column.dtype.kind == "M":
+        return True
+    if types.is_numeric_dtype(column):
+        return False
+    texts = [
+        label(value).strip() for value in column.head(50 * _SAMPLED).dropna().unique()[:_SAMPLED]
+    ]
+    # A number with a point in it, such as 2024.5, is no date.
+    texts = ["" if re.fullmatch(r"[-+]?[\d]*[.,]?\d*", text) else text for text in texts]
+    return bool(texts) and 2 * len(read_dates(texts).times.dropna()) > len(texts)
+
+
+def holds_clock(column: pd.Series[Any]) -> bool:
+    """Whether it holds times of day."""
+    values = column.head(_SAMPLED).dropna().unique()
+    texts = [_as_text(value, "") if not isinstance(value, float) else "" for value in values]
+    clocks = sum(
+        bool(re.fullmatch(CLOCK, text)) and (":" in text or text.count(".") == 2) for text in texts
+    )
+    return 2 * clocks > len(texts)
+
+
+def _from_text(
+    texts: list[str], data: DataSpec, notes: list[str]
+) -> tuple[pd.Index[Any], str | None]:
+    monthly = Stated.of(data.frequency).unit == "month" if data.frequency else None
+    reading = read_dates(texts, data.dates, monthly)
+    if reading.rivals:
+        both = [reading, *reading.rivals]
+        first = int((both[0].times != both[1].times).argmax())
+        dates = " or ".join(time_label(one.times[first]) for one in both)
+        orders = " or ".join(f"`dates: {one.order}`" for one in both)
+        raise InputError(
+            f"data.dates: {texts[first]!r} may be {dates}. Write {orders} under `data`."
+        )
+    if reading.order and not data.dates and len(reading.times.dropna()):
+        last = int(np.flatnonzero(reading.times.notna())[-1])
+        read = f"{texts[last]!r} is {time_label(reading.times[last])}"
+        notes.append(f"Dates are read {reading.order.replace('_', ' ')}: {read}.")
+    return reading.times, reading.order
+
+
+def _from_numbers(
+    numbers: pd.Series[Any], data: DataSpec, notes: list[str]
+) -> tuple[pd.Index[Any], str | None]:
+    """Steps, unless they are plainly dates in one of the ways that programs number them."""
+    whole = numbers.where((numbers % 1 == 0) & (numbers.abs() < 2**63)).astype("Int64")
+    if data.frequency and Stated.of(data.frequency).unit == "integer":
+        return pd.Index(whole), None
+    known = np.sort(numbers.dropna().to_numpy(float))
+    low, high, gaps = known[0], known[-1], np.diff(known)
+    named = bool(_DATE_NAME.search(data.time_column.lower()))
+    if data.dates not in ("excel", "unix") and (texts := _compact(whole, data)):
+        return _from_text(texts, data, notes)
+    uneven = whole.hasnans or (len(gaps) > 1 and 28 <= gaps.min() < gaps.max() <= 31)
+    if data.dates == "excel" or (
+        _EXCEL_DAYS[0] < low <= high < _EXCEL_DAYS[1] and (named or uneven)
+    ):
+        seconds = (numbers.where(numbers.between(0, 120_000)) * 86_400).round()
+        form, times = "excel", pd.to_datetime(seconds, unit="s", origin=pd.Timestamp(_EXCEL_EPOCH))
+    else:
+        size = next((n for n in (1, 10**3, 10**6, 10**9) if high < n * _UNIX_SECONDS[1]), np.nan)
+        spaced = named or (len(gaps) > 0 and gaps.min() >= 60 * size)
+        if data.dates != "unix" and not (low > size * _UNIX_SECONDS[0] and spaced):
+            return pd.Index(whole), None
+        micro = (numbers.where(numbers.abs() < size * _UNIX_SECONDS[1]) * (1e6 / size)).round()
+        form, times = "unix", pd.to_datetime(micro, unit="us", utc=bool(data.timezone))
+    if not data.dates:
+        notes.append(
+            f"Times are read as {form.capitalize()}'s: {label(numbers.max())} is "
+            f"{time_label(times.max())}. If they are plain steps, write `frequency: 1`."
+        )
+    return pd.DatetimeIndex(times).rename(None), form
+
+
+def _compact(whole: pd.Series[Any], data: DataSpec) -> list[str]:
+    """As text, if they are dates such as 20240331, 202403 or, for a week, 202413."""
+    known = whole.dropna().to_numpy(np.int64)
+    last = known % 100
+    if not len(known) or last.min() < 1:
+        return []
+    if ((known > 19_000_000) & (known < 22_000_000) & (last <= 31)).all():
+        return list(map(str, whole))
+    if not ((known > 190_000) & (known < 220_000) & (last <= 53)).all():
+        return []
+    stated = Stated.of(data.frequency).unit if data.frequency else None
+    if last.max() <= 12 and len(set(known // 100)) == 1 and not stated:
+        raise InputError(
+            f"data.frequency: {known[0]} may be a month, a week or a plain step. Write "
+            "`frequency: monthly`, `frequency: weekly` or `frequency: 1`."
+        )
+    mark = "W" if last.max() > 12 or stated == "day" else "Q" if last.max() == 4 else "-"
+    return [f"{text[:4]}{mark}{text[4:]}" for text in map(str, whole)]
+
+
+def _joined(columns: list[pd.Series[Any]]) -> tuple[Ints, pd.Index[Any]]:
+    """Several columns as one of text, such as a date and a time of day."""
+    codes, distinct = factorized(columns[0])
+    if len(columns) == 1:
+        return codes, distinct
+    texts = np.array([_as_text(value, "") for value in distinct], object)
+    for column in columns[1:]:
+        more, values = factorized(column)
+        parts = np.array([_as_text(value, str(column.name).lower()) for value in values], object)
+        filled, pairs = (codes >= 0) & (more >= 0), codes * len(parts) + more
+        codes = np.full(len(codes), -1)
+        codes[filled], pairs = pd.factorize(pairs[filled])
+        texts = texts[pairs // max(len(parts), 1)] + " " + parts[pairs % max(len(parts), 1)]
+    return codes, pd.Index(texts)
+
+
+def _as_text(value: Any, name: str) -> str:
+    """One part of a time. The column's name says what a bare number is."""
+    if isinstance(value, dt.datetime):
+        # Spreadsheets date a bare time of day to their first day.
+        return str(value.time() if value.year <= 1900 else value.date())
+    if isinstance(value, dt.timedelta):
+        minutes, seconds = divmod(round(value.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    text = label(value).strip()
+    if text.isdecimal():
+        marks = {"hour": "{}:00", "hr": "{}:00", "quarter": "Q{}", "qtr": "Q{}", "week": "W{}"}
+        return next((mark for word, mark in marks.items() if word in name), "{}").format(text)
+    return text
+
+
+def _style(distinct: pd.Index[Any], parsed: pd.Index[Any]) -> Any:
+    if not isinstance(parsed, pd.DatetimeIndex):
+        return distinct.dtype if distinct.dtype.kind in "iuf" else np.dtype(np.int64)
+    if distinct.dtype == object and all(type(value) is dt.date for value in distinct):
+        return dt.date
+    own = isinstance(distinct, pd.PeriodIndex) or distinct.dtype.kind == "M"
+    return distinct.dtype if own else parsed.dtype
+
+
+def _in_zone(times: Times, series: Ints, zone: str) -> Times:
+    """Of two rows of a series at the hour that the clocks repeat, the first is the earlier."""
+    if zone not in available_timezones():
+        raise InputError(
+            f"data.time: there is no time zone {zone!r}. Write one such as Europe/Berlin."
+        )
+    wall, codes = pd.DatetimeIndex(times.distinct), times.codes
+    if wall.tz:
+        return replace(times, distinct=wall.tz_convert(zone), style=wall.tz_convert(zone).dtype)
+    earlier, later = (
+        wall.tz_localize(zone, ambiguous=np.full(len(wall), first), nonexistent="NaT")
+        for first in (True, False)
+    )
+    # A day whose midnight is skipped still has a date.
+    if wall.is_normalized:
+        earlier = later = wall.tz_localize(
+            zone, ambiguous=np.ones(len(wall), bool), nonexistent="shift_forward"
+        )
+    rows = np.flatnonzero(np.append(earlier < later, False)[codes])
+    pairs = pd.DataFrame({"series": series[rows], "time": codes[rows]})
+    codes = codes.copy()
+    codes[rows[pairs.duplicated(keep="first" if codes[0] <= codes[-1] else "last")]] += len(wall)
+    used = np.bincount(codes[codes >= 0], minlength=2 * len(wall)) > 0
+    both = earlier.append(later).where(used)
+    return replace(times, style=both.dtype).recoded(both, codes)
