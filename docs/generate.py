@@ -9,17 +9,28 @@ from pathlib import Path
 from manycast import Task
 from manycast.ensemble import Ensemble
 from manycast.registry import Registry, summary
-from manycast.spec import BacktestSpec, DataSpec, ExecutorSpec, ModelSpec, ReconcileSpec, Spec
+from manycast.spec import (
+    BacktestSpec,
+    DataSpec,
+    ExecutorSpec,
+    ModelSpec,
+    OutputSpec,
+    ReconcileSpec,
+    Spec,
+)
+from manycast_files.read import File
 from manycast_hierarchy.reconciler import Hierarchy
 
 SECTIONS = {
     "Top level": Spec,
     "`data`": DataSpec,
+    "`data` with a `path`": File,
     "`models.NAME`": ModelSpec,
     "`models.NAME` with `use: ensemble`": Ensemble,
     "`backtest`": BacktestSpec,
     "`reconcile`": ReconcileSpec,
     "`reconcile` with `use: hierarchy`": Hierarchy,
+    "`output`": OutputSpec,
     "`executor`": ExecutorSpec,
 }
 SPEC_INTRODUCTION = """# Spec reference

@@ -28,7 +28,7 @@ def sales(tmp_path):
         (SPEC.replace("horizon: 3", ""), "horizon: this key is required"),
         (SPEC.replace("target", "traget"), "data.traget: unknown key. Did you mean 'target'?"),
         (SPEC.replace("sales", "sale"), "no file sale.csv. Did you mean 'sales.csv'?"),
-        (SPEC.replace("time: date", "time: Date"), "no column 'Date'. Did you mean 'date'?"),
+        (SPEC.replace("time: date", "time: dat"), "no column 'dat'. Did you mean 'date'?"),
         (SPEC.replace("y}", "y, known: y}"), "column 'y' is named twice"),
         (SPEC.replace("y}", "y, gaps: zeros}"), "data.gaps: must be 'missing' or 'zero'"),
         (SPEC.replace("y}", "y, frequency: often}"), "data.frequency: cannot read 'often'"),

@@ -304,13 +304,13 @@ def test_a_known_column_whose_changes_would_mark_the_sales_is_refused():
         run(sparse_sales()[1], horizon=3, data={"gaps": "zero", "known": "price"})
 
 
-@pytest.mark.parametrize(("freq", "form"), [("MS", "%Y%m"), ("D", "%Y%m%d")])
-def test_dates_without_separators_are_not_counted_as_steps(freq, form):
-    frame = table({"a": np.ones(12)}, freq, "2024-12-20")
-    frame["date"] = frame["date"].dt.strftime(form)
-    with pytest.raises(InputError, match="looks like a date"):
+def test_twelve_numbers_such_as_202401_are_a_question():
+    frame = table({"a": np.ones(12)})
+    frame["date"] = frame["date"].dt.strftime("%Y%m")
+    with pytest.raises(InputError, match="a month, a week or a plain step"):
         run(frame)
-    assert len(run(frame, data={"frequency": 1}).forecast) == 6
+    assert run(frame, data={"frequency": 1}).forecast["date"][0] == 202413
+    assert run(frame, data={"frequency": "monthly"}).forecast["date"][0] == pd.Timestamp("2025")
 
 
 @pytest.mark.parametrize("form", ["{:,}", "${}", "{},5", "{}%"])
@@ -319,8 +319,7 @@ def test_formatted_numbers_are_not_mistaken_for_labels(form):
     frame["sales"] = [form.format(1200 + row) for row in range(12)]
     with pytest.raises(InputError, match="cannot tell which column is the target"):
         plain(frame)
-    with pytest.raises(InputError, match=r"'sales', data row 1: .* is not a number"):
-        plain(frame, target="store", past="sales")
+    assert not plain(frame, target="store", past="sales", decimal=".").spec.data.categorical
 
 
 @pytest.mark.parametrize("gaps", [None, "zero"])

@@ -58,7 +58,7 @@ def assert_runs_the_example(home):
 
 def test_the_bundles_wheels_run_the_example(wheels, home):
     names = ["auto", "competitions", "files", "holidays", "lightgbm", "statsforecast", "transforms"]
-    names += ["bootstrap", "hierarchy", "scores", "smoothing"]
+    names += ["bootstrap", "hierarchy", "scores", "smoothing", "sql"]
     install(home, "--find-links", wheels, *(f"manycast-{name}==0.1.0+src" for name in names))
     assert_runs_the_example(home)
 

@@ -42,6 +42,8 @@ def read_delimited(content: bytes, separator: str | None, hints: Hints) -> pd.Da
         pa.py_buffer(content)[offset:], separator, width, layout, b'"' in content
     )
 
+    if b'"' in content and content.count(b"\n", offset) > len(table):
+        _refuse_open_quote(table, numbers, separator, width)
     absent = [pa.chunked_array([pa.nulls(len(table), pa.string())])] * (
         len(layout.names) - table.num_columns
     )
@@ -116,8 +118,6 @@ def _cells(
     numbers = pd.RangeIndex(layout.start + 1, layout.start + 1 + len(table) + len(uneven))
     if uneven:
         table = _with_uneven(table, uneven, separator, layout)
-    if has_quotes:
-        _refuse_open_quote(table, numbers, separator, width)
     return table, numbers
 
 

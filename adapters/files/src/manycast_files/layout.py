@@ -21,6 +21,7 @@ _DATE = re.compile(
     rf"|q\d.\d+|.*\b{_MONTH}[-/ ]+\d.*",
     re.I,
 )
+_COMPACT_DATE = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-3]\d)?)?")
 _NUMBER = re.compile(r"[\W]*\d[\d\W]*(e[-+]?\d+\W*)?", re.I)
 _NO_VALUE = re.compile(r"\W*|na|n/a|#n/a|nan|null|none", re.I)
 _TIME_NAME = re.compile(r"^(ds|date|datum|fecha|time|year|quarter|month|week|day|period)", re.I)
@@ -116,6 +117,8 @@ def _is_value(cell: str) -> bool:
 
 def _found(rows: Sequence[Row], filled: list[int], hints: Hints) -> tuple[int | None, int]:
     """The header's index, if there is one, and that of the first row of data."""
+    if len(filled) == 1:
+        return filled[0], len(rows)
     width = max(map(len, rows))
     cells = [[*rows[index], *[""] * (width - len(rows[index]))] for index in filled]
     values = np.array([[_is_value(cell) for cell in row] for row in cells])
@@ -184,15 +187,12 @@ def _lists_dates(row: Row, after: Row | None) -> bool:
     """Whether it is the header of a table with a column per date."""
 
     def dates(cells: Row) -> int:
-        years = [int(cell) for cell in cells if re.fullmatch(r"(19|20)\d\d", cell.strip())]
-        steady = len(years) > 2 and len(set(np.diff(years))) == 1 and years[0] != years[1]
-        return (
-            len(years)
-            if steady
-            else sum(
-                bool(_DATE.fullmatch(cell.strip()[:60])) and not cell.strip().isdecimal()
-                for cell in cells
-            )
-        )
+        cells = [cell.strip()[:60] for cell in cells]
+        compact = [cell for cell in cells if _COMPACT_DATE.fullmatch(cell)]
+        steps = np.diff(list(map(int, compact)))
+        # Values near 2,000 may rise too, but not by the same step each time.
+        if len(compact) > 2 and steps.all() and (len(compact[0]) > 4 or len(set(steps)) == 1):
+            return len(compact)
+        return sum(bool(_DATE.fullmatch(cell)) and not cell.isdecimal() for cell in cells)
 
     return dates(row) >= 3 and (after is None or 2 * dates(after) < dates(row))

@@ -1,6 +1,6 @@
 """Reading a file into a table, by its suffix."""
 
-import io
+import json
 import lzma
 from collections.abc import Sequence
 from pathlib import Path
@@ -102,18 +102,25 @@ def _frame(table: pa.Table) -> pd.DataFrame:
 
 
 def _records(content: bytes) -> pd.DataFrame:
-    lines = not content.lstrip().startswith(b"[")
-    table = pd.read_json(
-        io.BytesIO(content),
-        lines=lines,
-        dtype=False,
-        convert_dates=False,
-        convert_axes=False,
-        precise_float=True,
-    )
-    nested = [
-        name
-        for name in table.select_dtypes("object")
-        if table[name].map(type).isin([list, dict]).any()
-    ]
-    return table.astype(dict.fromkeys(nested, str))
+    """An object to a line, or one array of them."""
+    is_array = content.lstrip().startswith(b"[")
+    records = {}
+    for number, line in enumerate([content] if is_array else content.splitlines(), 1):
+        try:
+            if line.strip():
+                records[number] = json.loads(line)
+        except (json.JSONDecodeError, RecursionError) as error:
+            number += getattr(error, "lineno", 1) - 1
+            raise InputError(
+                f"line {number} is not JSON: {getattr(error, 'msg', 'too deep')}."
+            ) from None
+    records = dict(enumerate(records[1], 1)) if is_array else records
+    if stray := [number for number, record in records.items() if not isinstance(record, dict)]:
+        raise InputError(f'row {stray[0]} is not an object, such as {{"date": ..., "units": ...}}.')
+    table = pd.DataFrame(list(records.values()), list(records), dtype=object)
+    nested = [name for name in table.columns if table[name].map(type).isin([list, dict]).any()]
+    table[nested] = table[nested].astype(str)
+    # Whole numbers beside a null stay objects, and so keep every digit.
+    table = table.astype({name: table[name].infer_objects().dtype for name in table.dropna(axis=1)})
+    table.attrs = {"numbered": True}
+    return table

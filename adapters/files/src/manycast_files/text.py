@@ -27,7 +27,7 @@ _CHUNK = 2**24
 def read_text(path: Path, encoding: str | None) -> tuple[bytes, str]:
     """The content, and the suffix that it has when unpacked."""
     content, suffix = _unpacked(path)
-    if not content.strip():
+    if not content or content.isspace():
         raise InputError("the file is empty.")
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1")):
         raise InputError("this is not text. Give it its own suffix, such as .xlsx or .parquet.")

@@ -95,7 +95,10 @@ def _only_table(book: CalamineWorkbook, hints: Hints) -> pd.DataFrame:
     if len(names) == 1:
         return _table(book, names[0], hints)
     heads = {
-        name: _texts(book.get_sheet_by_name(name).to_python(False, SAMPLED_ROWS)) for name in names
+        name: _texts(
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(False, SAMPLED_ROWS)
+        )
+        for name in names
     }
     tables = [
         name
@@ -114,7 +117,7 @@ def _only_table(book: CalamineWorkbook, hints: Hints) -> pd.DataFrame:
 
 
 def _table(book: CalamineWorkbook, name: str, hints: Hints) -> pd.DataFrame:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     # A label merged down several rows belongs to each of them.
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():

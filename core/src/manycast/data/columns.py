@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,23 @@ def factorized(column: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
     order = np.full(len(column.cat.categories) + 1, -1)
     order[used] = np.arange(len(used))
     return order[stored], column.cat.categories[used]
+
+
+def count_distinct(columns: Sequence[pd.Series[Any]]) -> int:
+    """How many combinations of values the rows have."""
+    codes, size = np.zeros(1, np.int64), 1
+    for column in columns:
+        is_coded = isinstance(column.dtype, pd.CategoricalDtype)
+        own, values = (
+            (column.cat.codes.to_numpy(), column.cat.categories) if is_coded else factorized(column)
+        )
+        codes, size = codes * (len(values) + 1) + 1 + own, size * (len(values) + 1)
+        if size > 4 * len(codes):
+            codes, distinct = pd.factorize(codes)
+            size = len(distinct)
+    seen = np.zeros(size, bool)
+    seen[codes] = True
+    return int(seen.sum())
 
 
 def to_codes(column: pd.Series[Any]) -> tuple[Floats, tuple[str, ...]]:

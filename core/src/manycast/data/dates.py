@@ -210,7 +210,7 @@ def _timed(days: Any, stamps: pd.DataFrame) -> pd.DatetimeIndex:
     if stamps["seconds"].nunique() == 1:
         return _only(wall, offsets.notna())
     if offsets.nunique() == 1:
-        return instants.tz_convert(dt.timezone(dt.timedelta(seconds=offsets.max())))
+        return instants.tz_convert(dt.timezone(dt.timedelta(seconds=float(offsets.max()))))
     return instants
 
 

@@ -137,9 +137,15 @@ def holds_numbers(column: pd.Series[Any]) -> bool:
     labelled = isinstance(column.dtype, pd.CategoricalDtype) and not column.attrs.get("numbered")
     if labelled or types.is_datetime64_any_dtype(column):
         return False
-    cells = [_cell(value) for value in factorized(column)[1][:_SAMPLED]]
+    cells = [_cell(value) for value in _some(column).dropna().unique()[:_SAMPLED]]
     read = sum(not (np.isnan(cell.point) and np.isnan(cell.comma)) for cell in cells)
     return 2 * read > sum(not cell.empty for cell in cells)
+
+
+def _some(column: pd.Series[Any]) -> pd.Series[Any]:
+    """Rows from all over a long column, unless they are all empty."""
+    some = column.iloc[:: len(column) // (50 * _SAMPLED) + 1]
+    return some if some.notna().any() else column
 
 
 def as_number(value: object) -> set[float]:

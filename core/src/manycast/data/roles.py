@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
+from functools import cache
 
 import pandas as pd
 
+from manycast.data.columns import count_distinct
 from manycast.data.findings import Findings
 from manycast.data.numbers import holds_numbers
 from manycast.data.times import holds_clock, holds_dates
@@ -110,8 +112,9 @@ def _only(key: str, free: list[str], *guesses: list[str]) -> str:
         if len(guess) == 1:
             return guess[0]
     candidates = next((guess for guess in guesses if guess), free)
+    among = f"among: {listing(candidates, 12)}" if candidates else "as no other holds values"
     raise InputError(
-        f"data.{key}: cannot tell which column is the {key}, among: {listing(candidates, 12)}. "
+        f"data.{key}: cannot tell which column is the {key}, {among}. "
         f"Name it in the spec, or with --{key}."
         + " If each is a series, write `shape: series_columns`."
         * (key == "target")
@@ -126,13 +129,18 @@ def ids_of(
     one_row_each: bool = False,
 ) -> tuple[str, ...]:
     """The fewest plain candidates that leave one row per series and time."""
+
+    @cache
+    def repeated(*ids: str) -> int:
+        return len(table) - count_distinct([table[name] for name in (*ids, *time)])
+
     chosen = named(free, ID_NAMES)[:1]
     if chosen and table[chosen[0]].is_unique and len(table) > 1 and not one_row_each:
         chosen = []  # a row number, not a series' name
     # A few repeats are mistakes for the duplicates rule to name, not a sign of another series.
     finer = data.duplicates != "refuse" and data.frequency
     tolerated = 1e-12 if one_row_each else _MANY_REPEATS
-    if not finer and table.duplicated([*chosen, *time]).mean() < tolerated:
+    if not finer and repeated(*chosen) < tolerated * len(table):
         return tuple(chosen)
     text = [name for name in free if name not in chosen and not holds_numbers(table[name])]
     if clocks := [name for name in text if holds_clock(table[name])]:
@@ -148,11 +156,11 @@ def ids_of(
     if data.duplicates != "refuse":
         return tuple(chosen)
     chosen += text
-    repeats = table.duplicated([*chosen, *time]).sum()
+    repeats = repeated(*chosen)
     # Drop what adds nothing, judging the columns that vary most, such as comments, first.
-    for name in sorted(text, key=lambda name: -table[name].nunique()):
+    for name in sorted(text, key=lambda name: -count_distinct([table[name]])):
         rest = [other for other in chosen if other != name]
-        if table.duplicated([*rest, *time]).sum() == repeats:
+        if repeated(*rest) == repeats:
             chosen = rest
     if repeats >= _MANY_REPEATS * len(table):
         raise InputError(

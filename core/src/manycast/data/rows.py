@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,15 +9,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
 
 from manycast.calendar import EVERY_DAY, Calendar, Ints, time_label
 from manycast.data import columns
+from manycast.data.cells import ask_about_markers, read_values
 from manycast.data.findings import Findings, rows_of
 from manycast.data.frequency import Evidence, coarser_calendar, find_calendar
-from manycast.data.numbers import read_numbers
+from manycast.data.ids import series_of, with_one_spelling
 from manycast.data.periods import by_period
-from manycast.data.times import Times, to_times
+from manycast.data.times import Times, read_times
 from manycast.errors import InputError, counted
 from manycast.panel import Bools, Floats, ratio, series_name
 from manycast.spec import DataSpec
@@ -96,11 +95,12 @@ def read_rows(
     After a problem it goes on with a guess, so as to find the others.
     """
     tables = [table] if future is None else [table, future]
-    series, keys = _series(tables, data.id or ())
-    _note_lookalikes(keys, findings.notes)
-    target, covariates, categories = _values(tables, data, findings)
-    _ask_about_markers(table, target, data, findings, is_saved=calendar is not None)
-    times = _times(tables, series, data, calendar, findings)
+    series, keys = series_of(tables, data.id or ())
+    if respelt := with_one_spelling(tables, keys, data, findings.notes):
+        series, keys = series_of(respelt, data.id or ())
+    target, covariates, categories = read_values(tables, data, findings)
+    ask_about_markers(table, target, data, findings, is_saved=calendar is not None)
+    times = read_times(tables, series, data, calendar, findings)
     recorded = np.zeros(len(series), bool)
     recorded[: len(table)] = True
     rows = Rows(
@@ -164,171 +164,6 @@ def _on_calendar(
 
 def _unsorted(values: Ints) -> bool:
     return bool((values[1:] < values[:-1]).any())
-
-
-def _joined(tables: list[pd.DataFrame], name: str) -> pd.Series[Any]:
-    """A column of both tables, empty where one lacks it."""
-    if len(tables) == 1:
-        return tables[0][name]
-    parts = [t[name] if name in t else pd.Series(None, range(len(t)), object) for t in tables]
-    if parts[0].dtype != parts[1].dtype:
-        parts = [part.astype(object) for part in parts]
-    return pd.Series(pd.concat(parts, ignore_index=True), name=name)
-
-
-def _series(tables: list[pd.DataFrame], ids: tuple[str, ...]) -> tuple[Ints, pd.DataFrame]:
-    """Each row's series, numbered in the order of their keys; and those keys."""
-    series = np.zeros(sum(map(len, tables)), np.int64)
-    keys = pd.DataFrame(index=range(1))
-    for name in ids:
-        codes, distinct = _id_codes(tables, name)
-        combined = np.arange(len(distinct))
-        if len(keys) == 1:
-            series = codes
-        else:
-            series, combined = pd.factorize(series * len(distinct) + codes, sort=True)
-        keys = keys.iloc[combined // len(distinct)].reset_index(drop=True)
-        keys[name] = distinct.take(combined % len(distinct))
-    return series, keys
-
-
-def _id_codes(tables: list[pd.DataFrame], name: str) -> tuple[Ints, pd.Index[Any]]:
-    """Ids are matched by their text, since one file may hold 7 where the other holds '7'."""
-    codes, distinct = columns.to_id_codes(tables[0][name])
-    for table in tables[1:]:
-        more_codes, more = columns.to_id_codes(table[name])
-        found = pd.Index(distinct.map(columns.label)).get_indexer(more.map(columns.label))
-        new = found < 0
-        found[new] = len(distinct) + np.arange(new.sum())
-        codes = np.concatenate([codes, found[more_codes]])
-        if new.any():
-            if not isinstance(distinct, pd.CategoricalIndex):
-                more = columns.retyped(more, distinct.dtype)
-            both = (
-                pd.Index([*distinct, *more[new]])
-                if distinct.dtype != more.dtype
-                else distinct.append(more[new])
-            )
-            same_type = not infer_dtype(both).startswith("mixed")
-            order, distinct = pd.factorize(
-                both if same_type else both.map(columns.label), sort=True
-            )
-            codes = order[codes]
-    return codes, distinct
-
-
-def _note_lookalikes(keys: pd.DataFrame, notes: list[str]) -> None:
-    for name in keys.select_dtypes(["object", "string"]):
-        ids = pd.Series(keys[name].unique()).astype(str)
-        plain = ids.str.normalize("NFKC").str.strip().str.casefold()
-        if plain.duplicated().any():
-            pair = ids[plain == plain[plain.duplicated()].iloc[0]].tolist()
-            notes.append(
-                f"In {name!r}, {pair[0]!a} and {pair[1]!a} differ as typed, so are two series."
-            )
-
-
-def _times(
-    tables: list[pd.DataFrame],
-    series: Ints,
-    data: DataSpec,
-    calendar: Calendar | None,
-    findings: Findings,
-) -> Times:
-    name, size = data.time_column, len(tables[0])
-    if calendar and calendar.unit == "integer":
-        data = data.model_copy(update={"frequency": "1"})
-    times = to_times(tables[0], series[:size], data, findings)
-    if calendar is not None:
-        like = calendar.times(np.zeros(1, np.int64))
-        times = replace(times, distinct=_alike(times.distinct, like, name, "the run's data"))
-    for table in tables[1:]:
-        # A plan has too few dates to tell their form by itself.
-        settled = {"dates": data.dates or times.form}
-        if not isinstance(times.distinct, pd.DatetimeIndex):
-            settled["frequency"] = "1"
-        other = to_times(table, series[size:], data.model_copy(update=settled), findings)
-        both = times.distinct.append(_alike(other.distinct, times.distinct, name, "the table"))
-        later = np.where(other.codes < 0, -1, other.codes + len(times.distinct))
-        times = times.recoded(both, np.concatenate([times.codes, later]))
-    return times
-
-
-def _alike(times: pd.Index[Any], like: pd.Index[Any], name: str, whose: str) -> pd.Index[Any]:
-    """The same times in the zone of `like`, provided that they are of its kind."""
-
-    def kind(index: pd.Index[Any]) -> str:
-        if not isinstance(index, pd.DatetimeIndex):
-            return "whole numbers"
-        return "dates with no time zone" if index.tz is None else "times with a time zone"
-
-    if kind(times) != kind(like):
-        raise InputError(
-            f"Column {name!r} holds {kind(times)}, but {whose} has {kind(like)}. "
-            "Write both the same way."
-        )
-    if isinstance(times, pd.DatetimeIndex) and isinstance(like, pd.DatetimeIndex) and like.tz:
-        return times.tz_convert(like.tz)
-    return times
-
-
-def _values(
-    tables: list[pd.DataFrame], data: DataSpec, findings: Findings
-) -> tuple[Floats, dict[str, Floats], dict[str, tuple[str, ...]]]:
-    """The target, the covariates, and the labels of those that hold some."""
-    target, counts = data.target_column, data.duplicates == "count"
-    numeric = [name for name in data.covariates if name not in data.categorical]
-    cells = [(name, index) for name in numeric for index, one in enumerate(tables) if name in one]
-    cells += [] if counts else [(target, 0)]
-    read = read_numbers([tables[index][name] for name, index in cells], data, findings)
-    found = dict(zip(cells, read, strict=True))
-    if counts:
-        found[target, 0] = np.ones(len(tables[0]))
-
-    def joined(name: str) -> Floats:
-        parts = [
-            found[name, index] if (name, index) in found else np.full(len(one), np.nan)
-            for index, one in enumerate(tables)
-        ]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    covariates, categories = {}, {}
-    for name in data.covariates:
-        if name in data.categorical:
-            covariates[name], categories[name] = columns.to_codes(_joined(tables, name))
-        else:
-            covariates[name] = joined(name)
-    return joined(target), covariates, categories
-
-
-def _ask_about_markers(
-    table: pd.DataFrame, target: Floats, data: DataSpec, findings: Findings, is_saved: bool
-) -> None:
-    """One round number far below all others, again and again, is how many files say "no value"."""
-    lowest = np.fmin.reduce(target)
-    if (
-        data.missing is not None
-        or not lowest <= -99
-        or not re.fullmatch(r"-(9+|\d0+)", columns.label(float(lowest)))
-    ):
-        return
-    rows = np.flatnonzero(target == lowest)
-    others = target[target > lowest]
-    if (
-        len(rows) > 1
-        and len(others)
-        and others.min() > lowest / 4
-        and np.median(others) < -20 * lowest
-    ):
-        where = rows_of(table, rows)
-        found = f"{data.target_column!r} is {lowest:g} in {where}, far below its other values."
-        if is_saved:
-            findings.notes.append(f"{found} If that means no value, empty those cells.")
-        else:
-            findings.problems.append(
-                f"data.missing: {found} Write `missing: [{lowest:g}]` if that means no value, or "
-                "`missing: []` if it is real."
-            )
 
 
 def _strays(

@@ -209,7 +209,7 @@ def _without_foot(table: pd.DataFrame, data: DataSpec, findings: Findings) -> pd
     )
     totals, remarks = [], []
     for row in range(len(body), len(table)):
-        texts = table.iloc[row].drop(numeric).dropna().astype(str)
+        texts = table.iloc[row].dropna().astype(str)
         summed = any(_sums(one[[row]], one[None, : len(body)]) for one in values)
         if np.isnan(values[:, row]).all():
             remarks.append(row)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from manycast.calendar import Ints, time_label
+from manycast.calendar import Calendar, Ints, time_label
 from manycast.data.columns import factorized, label
 from manycast.data.dates import CLOCK, read_dates
 from manycast.data.findings import Findings, rows_of
@@ -60,7 +60,51 @@ class Times:
         return replace(self, codes=np.append(merged, -1)[codes], distinct=pd.Index(ordered))
 
 
-def to_times(table: pd.DataFrame, series: Ints, data: DataSpec, findings: Findings) -> Times:
+def read_times(
+    tables: list[pd.DataFrame],
+    series: Ints,
+    data: DataSpec,
+    calendar: Calendar | None,
+    findings: Findings,
+) -> Times:
+    name, size = data.time_column, len(tables[0])
+    if calendar and calendar.unit == "integer":
+        data = data.model_copy(update={"frequency": "1"})
+    times = _times_of(tables[0], series[:size], data, findings)
+    if calendar is not None:
+        like = calendar.times(np.zeros(1, np.int64))
+        times = replace(times, distinct=_alike(times.distinct, like, name, "the run's data"))
+    for table in tables[1:]:
+        # A plan has too few dates to tell their form by itself.
+        settled = {"dates": data.dates or times.form}
+        if not isinstance(times.distinct, pd.DatetimeIndex):
+            settled["frequency"] = "1"
+        other = _times_of(table, series[size:], data.model_copy(update=settled), findings)
+        both = times.distinct.append(_alike(other.distinct, times.distinct, name, "the table"))
+        later = np.where(other.codes < 0, -1, other.codes + len(times.distinct))
+        times = times.recoded(both, np.concatenate([times.codes, later]))
+    return times
+
+
+def _alike(times: pd.Index[Any], like: pd.Index[Any], name: str, whose: str) -> pd.Index[Any]:
+    """The same times in the zone of `like`, provided that they are of its kind."""
+
+    def kind(index: pd.Index[Any]) -> str:
+        if not isinstance(index, pd.DatetimeIndex):
+            return "whole numbers"
+        return "dates with no time zone" if index.tz is None else "times with a time zone"
+
+    if kind(times) != kind(like):
+        raise InputError(
+            f"Column {name!r} holds {kind(times)}, but {whose} has {kind(like)}. "
+            "Write both the same way."
+        )
+    if isinstance(times, pd.DatetimeIndex) and isinstance(like, pd.DatetimeIndex) and like.tz:
+        return times.tz_convert(like.tz)
+    return times
+
+
+def _times_of(table: pd.DataFrame, series: Ints, data: DataSpec, findings: Findings) -> Times:
     """`series` numbers each row's series."""
     codes, distinct = _joined([table[name] for name in data.time_columns])
     name = " and ".join(map(repr, data.time_columns))
