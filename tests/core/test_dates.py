@@ -28,6 +28,8 @@ def times_of(values, name="when", **data):
             (DAYS, form)
             for form in ("%Y/%m/%d", "%Y%m%d", "%d-%b-%y", "%A, %B %-d, %Y", "%G-W%V-%u")
         ),
+        (DAYS, "%y%m%d"),
+        *((HOURS, form) for form in ("%Y%m%d%H", "%Y%m%d%H%M")),
         (DAYS, "%Y年%-m月%-d日"),
         *(
             (MONTHS, form)
@@ -42,8 +44,8 @@ def times_of(values, name="when", **data):
     ],
 )
 def test_each_written_form_gives_its_dates(times, form):
-    assert times_of(times.strftime(form)) == list(times)
-    assert times_of(times.strftime(form)[::-1]) == list(times)
+    assert times_of(times.strftime(form), "date") == list(times)
+    assert times_of(times.strftime(form)[::-1], "date") == list(times)
 
 
 @pytest.mark.parametrize(
@@ -137,6 +139,33 @@ def test_a_time_in_several_columns(times, columns):
     frame = pd.DataFrame(columns | {"y": 1.0})
     for data in ({}, {"time": list(columns)}):
         assert [time for (time,) in points(read(frame, **data))] == list(times)
+
+
+def test_a_bare_number_after_a_year_is_never_assumed_to_be_a_month():
+    weeks = pd.date_range("2024-01-01", periods=12, freq="W-MON")
+    frame = pd.DataFrame({"Jahr": 2024, "n": range(1, 13), "KW": range(1, 13), "y": 1.0})
+    with pytest.raises(InputError, match="'n' may number months, quarters or weeks"):
+        read(frame, time=["Jahr", "n"], target="y")
+    for data in ({"time": ["Jahr", "KW"]}, {"time": ["Jahr", "n"], "frequency": "weekly"}):
+        assert [time for (time,) in points(read(frame, target="y", **data))] == list(weeks)
+    assert times_of(weeks.strftime("%G-%V"), "week") == list(weeks)
+    assert times_of(["2009/10", "2010/11", "2011/12"]) == [2009, 2010, 2011]
+
+
+def test_offsets_give_local_days():
+    days = pd.date_range("2024-01-01", periods=5, tz="Europe/Berlin")
+    stamps = days.tz_convert("UTC").strftime("%Y-%m-%dT%H:%MZ")
+    assert times_of(stamps, timezone="Europe/Berlin") == list(days)
+    hours = pd.date_range("2024-03-07", "2024-03-13 23:00", freq="h", tz="America/Los_Angeles")
+    frame = pd.DataFrame({"at": hours.astype(str), "y": hours.day})
+    assert list(read(frame, frequency="daily", duplicates="mean").history.values) == [*range(7, 14)]
+
+
+def test_a_run_knows_what_its_short_numbers_and_thousands_were():
+    weeks = pd.date_range("2023-11-06", periods=16, freq="W-MON").strftime("%G%V")
+    frame = pd.DataFrame({"id": "a", "date": weeks, "y": ["980", "1.200"] * 4 + ["1.300"] * 8})
+    forecast = run(frame[:8]).predict(frame[8:])
+    assert (forecast["date"][0], forecast["mean"][0]) == (pd.Timestamp("2024-02-26"), 1_300)
 
 
 def test_times_of_day_are_never_taken_for_ids():

@@ -22,7 +22,7 @@ BY_DATE = LONG.pivot(index="id", columns="date", values="y").reset_index()
         (BY_DATE, {}),
         (BY_DATE.assign(Total=1.0, latitude=[1.5, 2.5, 3.5]), {}),
         (BY_DATE.rename(columns=lambda day: day if day == "id" else f"{day:%b-%y}"), {"id": "id"}),
-        (pd.concat([BY_DATE, BY_DATE[:1].assign(id="Grand Total")]), {}),
+        (pd.concat([BY_DATE, BY_DATE.sum().to_frame().T.assign(id="Grand Total")]), {}),
     ],
 )
 def test_a_wide_table_is_the_long_one(frame, data):
@@ -54,6 +54,56 @@ def test_years_as_headers_and_a_header_that_is_nearly_a_date():
     assert points(read(frame, id="name")) == {("a", 2020 + i): 1 + i for i in range(4)}
     with pytest.raises(InputError, match="header '2024-13-01' is not a date"):
         read(BY_DATE.rename(columns={BY_DATE.columns[5]: "2024-13-01"}))
+    for last in ("2024*", "2024 (p)", "Jan-24"):
+        with pytest.raises(InputError, match="is not a date like those beside it"):
+            read(frame.assign(**{last: 5}))
+
+
+def test_a_pivot_tables_labels_fill_down_and_only_true_totals_are_left_out():
+    rows = [
+        ["N", "Shell", 1],
+        [None, "Total", 5],
+        ["N Total", None, 6],
+        ["S", "Esso", 2],
+        [None, "BP", 7],
+        ["S Total", None, 9],
+        ["Grand Total", None, 15],
+    ]
+    frame = pd.DataFrame(
+        [[*row, row[-1], row[-1]] for row in rows], columns=["area", "firm", 2020, 2021, 2022]
+    )
+    assert read(frame, id=["area", "firm"]).history.keys.to_numpy().tolist() == [
+        ["N", "Shell"],
+        ["N", "Total"],
+        ["S", "BP"],
+        ["S", "Esso"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("freq", "rows", "parts"), [("MS", "%Y", "%b"), ("30min", "%d/%m/%Y", "%H:%M")]
+)
+def test_a_row_per_year_or_day_with_its_parts_as_columns_is_one_series(freq, rows, parts):
+    times = pd.date_range("2020-01-13" if freq != "MS" else "2020", periods=96, freq=freq)
+    long = pd.DataFrame(
+        {"date": times.strftime(rows), "part": times.strftime(parts), "y": np.arange(96.0)}
+    )
+    frame = long.pivot(index="date", columns="part", values="y").reset_index()
+    assert points(read(frame)) == {(time,): value for value, time in enumerate(times)}
+
+
+def test_a_column_with_words_among_its_numbers_is_never_dropped():
+    frame = BY_SERIES.assign(s2=["closed", 5] * 7)
+    with pytest.raises(InputError, match="'closed' is not a number"):
+        read(frame, shape="series_columns")
+    assert read(frame, shape="series_columns", missing="closed").history.observed[2] == 7
+
+
+def test_a_short_series_is_not_taken_for_repeats_of_a_long_one():
+    frame = monthly(2, 60).rename(columns={"id": "item"}).drop(range(60, 115))
+    assert len(read(frame).history) == 2
+    with pytest.raises(InputError, match="cannot tell whether item"):
+        read(frame, duplicates="sum")
 
 
 @pytest.mark.parametrize(

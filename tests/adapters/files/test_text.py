@@ -50,6 +50,13 @@ def test_harmless_differences_give_the_clean_files_values(saved, content):
     assert list(points(read(saved(content))).values()) == [1.5, 3]
 
 
+def test_rows_of_data_that_look_like_a_comment_or_a_header_are_kept(saved):
+    rows = "".join(f"#1,2024-01-0{day},{day}{',x' * (day < 6)}\n" for day in range(1, 9))
+    assert len(points(read(saved("id,date,y,note\n" + rows), **ROLES))) == 8
+    wide = "date,a,b,c\n2024-01-01,2010,2020,2030\n2024-01-02,1990,2031,2007\n"
+    assert len(points(read(saved(wide)))) == 6
+
+
 def test_compressed_files(saved, tmp_path):
     content = CLEAN.encode()
     with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
@@ -90,6 +97,10 @@ def test_the_spec_settles_the_header_the_separator_and_the_encoding(saved):
         ('t,y\n1,"2,130"\n2,"4,070"\n', 2130),
         ("t,y\n1,2.130\n2,4.070\n", 2.13),
         ("t;y\n1;2.130\n2;980\n", 2130),
+        ("t,y\n1,1.253\n2,120\n", 1.253),
+        ("t,y\n1,1.250\n2,2\n", 1.25),
+        ('t,y\n1,"1,250"\n2,1200\n', 1250),
+        ("t\ty\tprice\n1\t1.250\t2,50\n2\t1.370\t2,50\n", 1250),
     ],
 )
 def test_the_separator_hints_at_the_decimal_mark(saved, content, expected):

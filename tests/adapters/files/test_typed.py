@@ -111,6 +111,21 @@ def test_several_sheets_are_a_question_and_can_be_named_or_stacked(tmp_path):
     np.testing.assert_allclose(result.forecast["mean"], LONG["y"][13::14])
 
 
+def test_stacked_sheets_must_agree_in_all_but_their_dates(tmp_path):
+    path, stack = tmp_path / "t.xlsx", {"sheet": ["A", "B"], "id": "id"}
+    book(path, A=ROWS[:15], B=[["ID", "Date", "Y"], *ROWS[15:]])
+    assert points(read(path, **stack)) == pytest.approx(points_of(LONG))
+    book(path, A=ROWS[:15], B=[["id", "date", "qty"], *ROWS[15:]])
+    with pytest.raises(InputError, match="the sheet 'A' has no column 'qty'"):
+        read(path, **stack)
+    book(
+        path,
+        A=[["id", 2010, 2011, 2012], ["a", 1, 2, 3]],
+        B=[["id", 2013, 2014, 2015], ["a", 4, 5, 6]],
+    )
+    assert list(read(path, **stack).history.values) == [1, 2, 3, 4, 5, 6]
+
+
 def test_a_workbook_past_a_limit_is_refused(tmp_path, monkeypatch):
     made = book(tmp_path / "t.xlsx", Data=ROWS)
     made["Data"]["XFD1048576"] = "oops"

@@ -60,7 +60,16 @@ def read_delimited(content: bytes, separator: str | None, hints: Hints) -> pd.Da
             _refuse_unnamed(cells, numbers, separator)
         cells = _unpadded(cells) if padded and place else cells
         columns.append(_column(cells, hints.is_text(name), hints.text is None))
-    return layout.framed(columns, numbers, separator)
+    frame = layout.framed(columns, numbers)
+    frame.attrs |= {"separator": separator, "decimal": _decimal(body, separator)}
+    return frame
+
+
+def _decimal(rows: Sequence[Row], separator: str) -> str | None:
+    """The mark that the first rows' other numbers plainly have, even those that are not used."""
+    found = (re.fullmatch(r"-?\d{1,3}([.,])\d\d?", cell) for row in rows for cell in row)
+    marks = {one[1] for one in found if one}
+    return marks.pop() if len(marks) == 1 and separator != "," else None
 
 
 def _rows(head: str, separator: str, is_cut: bool, count: int) -> tuple[list[Row], list[int]]:
@@ -128,7 +137,7 @@ def _with_uneven(
     named = max((place + 1 for place, name in enumerate(layout.names) if name), default=0)
     width, short = max(table.num_columns, named), []
     for number, cells in uneven.items():
-        if cells and cells[0].startswith("#") and len(cells) != width:
+        if cells and cells[0].startswith("#") and not any(cell[:1].isdigit() for cell in cells[1:]):
             cells.clear()
         if not all(map(BLANK.fullmatch, cells[width:])):
             raise InputError(_too_many(layout.start + number, separator))

@@ -77,12 +77,7 @@ class Layout:
         given = zip_longest(hints.columns or (), names, fillvalue="")
         return cls([ours or theirs for ours, theirs in given], start, notes)
 
-    def framed(
-        self,
-        columns: Sequence[pd.Series[Any]],
-        numbers: pd.Index[Any],
-        separator: str | None = None,
-    ) -> pd.DataFrame:
+    def framed(self, columns: Sequence[pd.Series[Any]], numbers: pd.Index[Any]) -> pd.DataFrame:
         """The cells under their names and their rows' `numbers`, less empty rows and columns."""
         names = [*self.names, *[""] * (len(columns) - len(self.names))]
         kept = [
@@ -95,7 +90,7 @@ class Layout:
         if kept and all(column.hasnans for _, column in kept):
             table = table.dropna(how="all")
         table.columns = pd.Index([name for name, _ in kept])
-        table.attrs = {"numbered": True, "notes": list(self.notes), "separator": separator}
+        table.attrs = {"numbered": True, "notes": list(self.notes)}
         return table
 
 
@@ -121,69 +116,40 @@ def _found(rows: Sequence[Row], filled: list[int], hints: Hints) -> tuple[int | 
         return filled[0], len(rows)
     width = max(map(len, rows))
     cells = [[*rows[index], *[""] * (width - len(rows[index]))] for index in filled]
-    values = np.array([[_is_value(cell) for cell in row] for row in cells])
-    words = ~values & ~np.array(
-        [[bool(_NO_VALUE.fullmatch(cell.strip())) for cell in row] for row in cells]
-    )
-    later = slice(len(cells) // 2, None)
-    numeric = values[later].sum(axis=0) > words[later].sum(axis=0)
-    # A row of data has values, and no words, where most later rows have values.
-    is_data = values[:, numeric].any(axis=1) & ~words[:, numeric].any(axis=1)
-    is_data &= values[:, numeric].sum(axis=1) >= min(2, numeric.sum()) * (
-        np.arange(len(cells)) < 20
-    )
-    is_data &= [
-        not _lists_dates(row, after) for row, after in zip(cells, [*cells[1:], None], strict=True)
-    ]
-    steady = [
-        place
-        for place in np.flatnonzero(is_data)
-        if 2 * is_data[place : place + 4].sum() > len(is_data[place : place + 4])
-    ]
-    first = int(steady[0]) if steady else 1
+    values = np.array([list(map(_is_value, row)) for row in cells])
+    words = ~values & np.array([[not _NO_VALUE.fullmatch(c.strip()) for c in row] for row in cells])
+    # Only the columns where most later rows have values tell a header from data.
+    numeric = values[len(cells) // 2 :].sum(axis=0) > words[len(cells) // 2 :].sum(axis=0)
+    valued, worded = values[:, numeric].sum(axis=1), words[:, numeric].sum(axis=1)
+    counts = np.array(list(map(_count, cells)))
+    # Under a row of names that is as full, a row like 2010, 2020, 2030 is data.
+    is_first = counts > np.append(0, np.maximum.accumulate(counts * (worded > 0))[:-1])
+    dated = is_first & np.array(list(map(_lists_dates, cells, [*cells[1:], []])))
+    is_data = (valued >= max(min(2, numeric.sum()), 1)) & (worded == 0) & ~dated
+    first = next((at for at in np.flatnonzero(is_data) if is_data[at : at + 4].mean() > 0.5), 1)
 
-    named = [place for place, row in enumerate(cells) if hints.names_all(row)]
-    above = [
-        place for place in range(min(first, len(cells))) if _count(cells[place]) > 1 or width == 1
-    ]
-    heads = [
-        place
-        for place in above
-        if words[place, numeric].any() or _lists_dates(cells[place], None) or not numeric.any()
-    ]
-    if not named and not heads:
-        return None, filled[min(above, default=first)] if first < len(cells) else filled[0]
-    header = (
-        named[0]
-        if named
-        else max(
-            heads,
-            key=lambda place: (
-                _lists_dates(cells[place], None),
-                not (values[place, numeric].any() and any(map(_DATE.fullmatch, cells[place]))),
-                int(
-                    words[place, numeric].sum() + values[place, numeric].sum() / 2
-                    > numeric.sum() / 2
-                ),
-                any(_TIME_NAME.match(cell.strip()) for cell in cells[place]),
-                _count(cells[place]),
-                place,
-            ),
+    def likeness(at: int) -> tuple[Any, ...]:
+        return (
+            dated[at],
+            not (valued[at] and any(map(_DATE.fullmatch, cells[at]))),
+            2 * worded[at] + valued[at] > numeric.sum(),
+            any(_TIME_NAME.match(cell.strip()) for cell in cells[at]),
+            counts[at],
+            at,
         )
-    )
+
+    above = [at for at in range(first) if counts[at] > 1 or width == 1]
+    heads = [at for at, row in enumerate(cells) if hints.names_all(row)][:1]
+    heads = heads or [at for at in above if worded[at] or dated[at] or not numeric.any()]
+    if not heads:
+        return None, filled[min(above, default=first)]
+    header = max(heads, key=likeness)
     # Rows of units or notes may follow it. One with any value is data, however faulty.
-    start = next(
-        (
-            place
-            for place in range(header + 1, min(first, len(cells)))
-            if values[place, numeric].any()
-        ),
-        max(first, header + 1),
-    )
-    return filled[header], filled[start] if start < len(filled) else len(rows)
+    start = next((at for at in range(header + 1, first) if valued[at]), max(first, header + 1))
+    return filled[header], [*filled, len(rows)][start]
 
 
-def _lists_dates(row: Row, after: Row | None) -> bool:
+def _lists_dates(row: Row, after: Row) -> bool:
     """Whether it is the header of a table with a column per date."""
 
     def dates(cells: Row) -> int:
@@ -195,4 +161,4 @@ def _lists_dates(row: Row, after: Row | None) -> bool:
             return len(compact)
         return sum(bool(_DATE.fullmatch(cell)) and not cell.isdecimal() for cell in cells)
 
-    return dates(row) >= 3 and (after is None or 2 * dates(after) < dates(row))
+    return dates(row) >= 3 and 2 * dates(after) < dates(row)

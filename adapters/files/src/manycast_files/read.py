@@ -32,7 +32,7 @@ class File(Dataset):
 
     path: str
     """The file, or a folder of Parquet files, relative to the spec."""
-    sheet: str | tuple[str, ...] | None = None
+    sheet: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """A workbook's sheet by name, or several to stack with a column `sheet`."""
     future_sheet: str | None = None
     """The sheet of the `future` workbook."""

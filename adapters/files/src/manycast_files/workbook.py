@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile, is_zipfile
@@ -33,15 +33,32 @@ def read_workbook(path: Path, sheet: str | Sequence[str] | None, hints: Hints) -
                 return _only_table(book, hints)
             if isinstance(sheet, str):
                 return _table(book, _named(book, sheet), hints)
-            tables = [_table(book, _named(book, name), hints).assign(sheet=name) for name in sheet]
+            return _stacked({name: _table(book, _named(book, name), hints) for name in sheet})
     except PasswordError:
         raise InputError("the workbook has a password. Save a copy without one.") from None
     except CalamineError as error:
         raise InputError(
             f"it is damaged, or not a workbook ({error}). If it is text, call it .csv."
         ) from None
-    stacked = pd.concat(tables)
-    stacked.attrs = tables[0].attrs
+
+
+def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """One under another. Only headers that are dates may differ between them."""
+    spelling: dict[str, str] = {}
+    for table in tables.values():
+        table.columns = pd.Index(
+            [spelling.setdefault(header_key(name), name) for name in table.columns]
+        )
+    for sheet, table in tables.items():
+        lacking = [
+            name for name in spelling.values() if name not in table and not re.search(r"\d", name)
+        ]
+        if lacking or table.columns.has_duplicates:
+            fault = f"has no column {lacking[0]!r}" if lacking else "has two columns of one name"
+            raise InputError(f"the sheet {sheet!r} {fault}. Give every sheet the same headers.")
+    stacked = pd.concat([table.assign(sheet=sheet) for sheet, table in tables.items()])
+    notes = [f"{sheet}: {note}" for sheet, table in tables.items() for note in table.attrs["notes"]]
+    stacked.attrs = {"numbered": True, "notes": notes}
     return stacked
 
 

@@ -14,7 +14,7 @@ from manycast.data.summary import describe_span
 from manycast.errors import InputError, counted
 from manycast.registry import Registry
 
-_FOUND = ("shape", "id", "time", "target", "dates")
+_FOUND = ("shape", "id", "time", "target", "dates", "decimal", "origin")
 
 
 def init(options: Namespace) -> None:

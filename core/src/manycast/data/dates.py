@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -49,6 +49,9 @@ _ORDERS = {"day_first": "DMY", "month_first": "MDY", "year_first": "YMD"}
 _LAST_SHORT_YEAR = 44
 _LONGEST = 80
 
+Offsets = Literal["local", "instants"] | None
+"""Whether times with offsets are wanted as the clock read, or as instants; or as suits them."""
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -69,7 +72,10 @@ class _Stamp(NamedTuple):
 
 
 def read_dates(
-    texts: Sequence[str], order: str | None = None, monthly: bool | None = None
+    texts: Sequence[str],
+    order: str | None = None,
+    monthly: bool | None = None,
+    offsets: Offsets = None,
 ) -> Reading:
     """A column's distinct values, as they first appear. `monthly` is what its frequency says."""
     plain = pd.Series(texts, dtype=object).str.strip()
@@ -93,8 +99,10 @@ def read_dates(
     if usual and usual[0][0] in ("nn", "Mn") and _days_without_a_year(readings[best]):
         readings[best][:], rivals = np.datetime64("NaT"), []
     is_open = bool(usual) and usual[0][0] in ("nnn", "nnY")
-    others = [Reading(_timed(readings[name][codes], stamps), name) for name in rivals]
-    return Reading(_timed(readings[best][codes], stamps), best if is_open else None, others)
+    others = [Reading(_timed(readings[name][codes], stamps, offsets), name) for name in rivals]
+    return Reading(
+        _timed(readings[best][codes], stamps, offsets), best if is_open else None, others
+    )
 
 
 def _stamp(text: str) -> _Stamp:
@@ -190,7 +198,7 @@ def _days_without_a_year(days: Any) -> bool:
     return len(months) > 1 and bool(np.median(np.abs(np.diff(months))) == 12)
 
 
-def _timed(days: Any, stamps: pd.DataFrame) -> pd.DatetimeIndex:
+def _timed(days: Any, stamps: pd.DataFrame, use: Offsets) -> pd.DatetimeIndex:
     clock = (stamps["seconds"].to_numpy(float) * 1e6).round().astype("m8[us]")
     wall = pd.DatetimeIndex(days.astype("M8[us]") + clock)
     if wall.dropna().empty:
@@ -207,7 +215,7 @@ def _timed(days: Any, stamps: pd.DataFrame) -> pd.DatetimeIndex:
     if len(zones) == 1:
         return instants.rename(zones[0])
     # An offset names no zone, and next season's may differ. So days are read as local dates.
-    if stamps["seconds"].nunique() == 1:
+    if use == "local" or (use is None and stamps["seconds"].nunique() == 1):
         return _only(wall, offsets.notna())
     if offsets.nunique() == 1:
         return instants.tz_convert(dt.timezone(dt.timedelta(seconds=float(offsets.max()))))

@@ -19,6 +19,8 @@ _MOST_SHOWN = 30
 class Findings:
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    decimal: str | None = None
+    """The decimal mark of numbers that were not plain, which a run keeps for newer tables."""
 
     @contextmanager
     def collecting(self) -> Iterator[None]:

@@ -118,28 +118,34 @@ class _Column:
             return None
         decimal, grouping = (",", ".") if is_comma.all() else (".", ",")
         thousands, bare = np.maximum(point, comma)[unclear], point[~unclear & (point > 0)]
-        if len(bare) and bare.max() >= 1_000:
-            return decimal
+        # Values with no separator are near the others in size under just one of the readings.
+        near = len(bare) > 0 and np.median(bare) > np.median(thousands) / 20
         # Whatever drops the decimals of a whole number drops trailing zeros too.
-        if len(bare) and (
-            (thousands % 10 == 0).any() or np.median(bare) > np.median(thousands) / 20
-        ):
-            return grouping
-        if decimal == ".":
-            return None if separator == ";" else decimal
-        return grouping if separator == "," or {"$", "£"} & set(self.units) else None
+        padded = len(bare) > 0 and (thousands % 10 == 0).any()
+        if decimal == "." and separator == ",":
+            return None if near and padded else decimal
+        if decimal == "," and (separator == "," or {"$", "£"} & set(self.units)):
+            return grouping if near or padded or not len(bare) else None
+        if near:
+            return grouping if padded or (decimal == "," and separator != ";") else None
+        if len(bare):
+            return None if padded else decimal
+        return decimal if decimal == "." and separator != ";" else None
 
 
-def holds_numbers(column: pd.Series[Any]) -> bool:
-    """Whether most of a column's distinct values are numbers, so that the rest are mistakes."""
+def holds_numbers(
+    column: pd.Series[Any], markers: Sequence[object] | None = None, share: float = 0.5
+) -> bool:
+    """Whether over this share of its distinct values are numbers, so that the rest are mistakes."""
     if types.is_numeric_dtype(column):
         return True
     labelled = isinstance(column.dtype, pd.CategoricalDtype) and not column.attrs.get("numbered")
     if labelled or types.is_datetime64_any_dtype(column):
         return False
-    cells = [_cell(value) for value in _some(column).dropna().unique()[:_SAMPLED]]
+    values = _some(column).dropna().unique()[:_SAMPLED]
+    cells = [_cell(value) for value in values if str(value).strip() not in (markers or ())]
     read = sum(not (np.isnan(cell.point) and np.isnan(cell.comma)) for cell in cells)
-    return 2 * read > sum(not cell.empty for cell in cells)
+    return read > share * sum(not cell.empty for cell in cells)
 
 
 def _some(column: pd.Series[Any]) -> pd.Series[Any]:
@@ -181,7 +187,7 @@ def _values(
             f"Column {column.name!r}, {rows_of(column, rows)}: {own.distinct[own.codes[rows[0]]]!r}"
         )
 
-    mark, unclear = own.evidence or shared, own.unclear
+    mark, unclear = own.evidence or shared or column.attrs.get("decimal"), own.unclear
     if mark is None and unclear.any():
         mark = own.likely(column.attrs.get("separator"))
         if mark is None:
@@ -194,6 +200,8 @@ def _values(
             read = f"{own.distinct[example]!r} as {label(float(own.values[mark][example]))}"
             findings.notes.append(f"Read {read}; `decimal` changes that.")
     values = own.values[mark or "."]
+    if mark == "," or (mark and any("," in str(one) for one in own.distinct[:_SAMPLED])):
+        findings.decimal = mark
     if (bad := np.isnan(values) & ~own.empty).any():
         as_labels = f" If it holds labels, add `categorical: [{column.name}]`."
         findings.problems.append(

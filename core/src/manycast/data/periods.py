@@ -56,8 +56,8 @@ def by_period(
     cut = _cut_short(spans, *edges)
     if len(cut):
         share[pd.MultiIndex.from_arrays([calendars, period]).isin(cut)] = np.nan
-        named = " and ".join(time_label(rolled.distinct[one]) for _, one in cut[:2])
-        notes.append(f"Left out, since the table covers only part of it: the period of {named}.")
+        named = " and ".join(f"that of {time_label(rolled.distinct[one])}" for _, one in cut[:2])
+        notes.append(f"Left out, as the table covers only part of the period: {named}.")
     return rolled, target / share
 
 
@@ -97,7 +97,12 @@ def _cut_short(spans: pd.DataFrame, starts: Ints, ends: Ints) -> list[Any]:
         (ends[period] - spans["max"], "last"),
     ):
         outer = ~calendars.duplicated(keep)  # type: ignore[arg-type]
-        usual = slack[~outer].quantile(0.9, "higher") if (~outer).any() else DAY
+        least, usual = (
+            slack[~outer].quantile([0.1, 0.9], "higher") if (~outer).any() else (DAY, DAY)
+        )
+        if (usual - least) % DAY:
+            # Times of day vary by chance, so a little more is no sign of a cut.
+            usual += min(usual - least, _LARGEST_ESTIMATE * (spans["max"] - spans["min"]).median())
         cut += list(spans.index[outer & (slack > usual)])
     return sorted(set(cut))
 

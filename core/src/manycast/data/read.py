@@ -127,7 +127,8 @@ def examine(
         labels = [
             name
             for name in roles.covariates
-            if name in (*roles.categorical, *(roles.id or ())) or _holds_labels(name, long, plan)
+            if name in (*roles.categorical, *(roles.id or ()))
+            or _holds_labels(name, long, plan, roles)
         ]
         gaps = roles.gaps or ("zero" if roles.duplicates == "count" else None)
         roles = roles.model_copy(update={"categorical": tuple(labels), "gaps": gaps})
@@ -215,17 +216,20 @@ def _arranged(
         )
         if outside.any():
             notes.append(f"Outside the stated bounds: {counted(int(outside.sum()), 'value')}.")
-    resolved = data.model_copy(update={"seasons": seasons, "dates": data.dates or rows.times.form})
+    found = {"dates": data.dates or rows.times.form, "decimal": data.decimal or findings.decimal}
+    resolved = data.model_copy(update={"seasons": seasons, **found})
     history, ahead = with_derived(grid.history, grid.future, data, registry)
     notes[:] = dict.fromkeys(notes)
     return Data(resolved, history, ahead, grid.stopped, rows.times, notes, rows.merged)
 
 
-def _holds_labels(name: str, table: pd.DataFrame, future: pd.DataFrame | None) -> bool:
+def _holds_labels(
+    name: str, table: pd.DataFrame, future: pd.DataFrame | None, data: DataSpec
+) -> bool:
     column = table[name]
     if column.isna().all() and isinstance(future, pd.DataFrame) and name in future:
         column = future[name]
-    return not holds_numbers(column)
+    return not holds_numbers(column, data.missing)
 
 
 def _describe_roles(table: pd.DataFrame, data: DataSpec) -> str:

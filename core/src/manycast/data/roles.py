@@ -13,7 +13,7 @@ from manycast.data.times import holds_clock, holds_dates
 from manycast.errors import InputError, listing, suggest
 from manycast.spec import DataSpec
 
-_MANY_REPEATS = 0.15
+_MANY_REPEATS, _FEW_REPEATS = 0.15, 3
 _TIME_NAMES = frozenset({"ds", "date", "time", "timestamp", "datetime"})
 _PERIOD_NAMES = frozenset({"t", "step", "period", "year", "quarter", "month", "week", "day"})
 TARGET_NAMES = frozenset({"y", "target", "value"})
@@ -77,7 +77,7 @@ def with_roles(table: pd.DataFrame, data: DataSpec) -> DataSpec:
     elif target is None:
         others = [name for name in free if name not in named(free, ID_NAMES)]
         others = [name for name in others if not name.startswith("Unnamed: ")]
-        numeric = [name for name in others if holds_numbers(table[name])]
+        numeric = [name for name in others if holds_numbers(table[name], data.missing)]
         lone = others if len(others) == 1 else []
         target = _only("target", free, named(others, TARGET_NAMES), numeric, lone)
         free.remove(target)
@@ -140,9 +140,12 @@ def ids_of(
     # A few repeats are mistakes for the duplicates rule to name, not a sign of another series.
     finer = data.duplicates != "refuse" and data.frequency
     tolerated = 1e-12 if one_row_each else _MANY_REPEATS
-    if not finer and repeated(*chosen) < tolerated * len(table):
+    if not finer and not repeated(*chosen):
         return tuple(chosen)
     text = [name for name in free if name not in chosen and not holds_numbers(table[name])]
+    explained = repeated(*chosen) - repeated(*chosen, *text) >= _FEW_REPEATS
+    if not finer and not explained and repeated(*chosen) < tolerated * len(table):
+        return tuple(chosen)
     if clocks := [name for name in text if holds_clock(table[name])]:
         raise InputError(
             f"data.time: {clocks[0]!r} holds times of day. Write `time: [{time[0]}, {clocks[0]}]`, "

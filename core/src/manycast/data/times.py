@@ -14,7 +14,7 @@ from pandas.api import types
 
 from manycast.calendar import Calendar, Ints, time_label
 from manycast.data.columns import factorized, label
-from manycast.data.dates import CLOCK, read_dates
+from manycast.data.dates import CLOCK, Offsets, read_dates
 from manycast.data.findings import Findings, rows_of
 from manycast.data.frequency import Stated
 from manycast.errors import InputError
@@ -24,6 +24,12 @@ _DATE_NAME = re.compile(r"^ds$|date|datum|fecha|time|month|week|quarter")
 _EXCEL_DAYS, _EXCEL_EPOCH = (18_264, 73_050), "1899-12-30"
 _UNIX_SECONDS = 3e8, 4.1e9
 _SAMPLED = 200
+_COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+_UNITS = {
+    r"week|woche|semaine|semana|^(k?w|wk)\b": "W{}",
+    r"quart|qtr|trimest|^q\b": "Q{}",
+    r"month|monat|^(mo|mm|mon|mois|mes|mese|maand)\b": "{}",
+}
 
 
 @dataclass(frozen=True)
@@ -68,22 +74,37 @@ def read_times(
     findings: Findings,
 ) -> Times:
     name, size = data.time_column, len(tables[0])
-    if calendar and calendar.unit == "integer":
-        data = data.model_copy(update={"frequency": "1"})
+    if calendar and (calendar.unit == "integer" or not data.frequency):
+        data = _spaced_like(calendar.times(np.arange(3) * calendar.step), data)
     times = _times_of(tables[0], series[:size], data, findings)
     if calendar is not None:
         like = calendar.times(np.zeros(1, np.int64))
         times = replace(times, distinct=_alike(times.distinct, like, name, "the run's data"))
     for table in tables[1:]:
         # A plan has too few dates to tell their form by itself.
-        settled = {"dates": data.dates or times.form}
-        if not isinstance(times.distinct, pd.DatetimeIndex):
-            settled["frequency"] = "1"
-        other = _times_of(table, series[size:], data.model_copy(update=settled), findings)
+        settled = data.model_copy(update={"dates": data.dates or times.form})
+        other = _times_of(table, series[size:], _spaced_like(times.distinct, settled), findings)
         both = times.distinct.append(_alike(other.distinct, times.distinct, name, "the table"))
         later = np.where(other.codes < 0, -1, other.codes + len(times.distinct))
         times = times.recoded(both, np.concatenate([times.codes, later]))
     return times
+
+
+def _spaced_like(times: pd.Index[Any], data: DataSpec) -> DataSpec:
+    """With the frequency that says what 202403 is in a shorter table of the same kind."""
+    if not isinstance(times, pd.DatetimeIndex):
+        return data.model_copy(update={"frequency": "1"})
+    days = np.diff(times.tz_localize(None)).min() // np.timedelta64(1, "D") if len(times) > 1 else 0
+    usual = (
+        "quarterly"
+        if 89 <= days <= 92
+        else "monthly"
+        if days >= 28
+        else "weekly"
+        if days == 7
+        else None
+    )
+    return data.model_copy(update={"frequency": data.frequency or usual})
 
 
 def _alike(times: pd.Index[Any], like: pd.Index[Any], name: str, whose: str) -> pd.Index[Any]:
@@ -106,7 +127,7 @@ def _alike(times: pd.Index[Any], like: pd.Index[Any], name: str, whose: str) -> 
 
 def _times_of(table: pd.DataFrame, series: Ints, data: DataSpec, findings: Findings) -> Times:
     """`series` numbers each row's series."""
-    codes, distinct = _joined([table[name] for name in data.time_columns])
+    codes, distinct = _joined([table[name] for name in data.time_columns], data)
     name = " and ".join(map(repr, data.time_columns))
 
     def place(wanted: Any) -> str:
@@ -123,8 +144,8 @@ def _times_of(table: pd.DataFrame, series: Ints, data: DataSpec, findings: Findi
         bad = np.append(parsed.isna(), False)[codes]
         like = "like the others" if len(parsed.dropna()) > 1 else "that manycast reads"
         findings.problems.append(
-            f"{place(bad)}: {distinct[codes[bad.argmax()]]!r} is not a time {like}. Write all of "
-            "them in one form, such as 2024-03-31, 2024-03-31 14:30 or whole numbers."
+            f"{place(bad)}: {label(distinct[codes[bad.argmax()]])!r} is not a time {like}. "
+            "Write all in one form, such as 2024-03-31, 2024-03-31 14:30 or whole numbers."
         )
         if 2 * bad.sum() > len(bad):
             findings.refuse()
@@ -156,11 +177,30 @@ def parse_times(
     numbers = pd.Series(distinct)
     if distinct.dtype.kind not in "iuf":
         texts = pd.Series([label(value).strip() for value in distinct], dtype=object)
+        texts = _spelt_out(texts, data)
         numbers = pd.to_numeric(texts.where(texts.str.fullmatch(r"-?\d+(\.\d+)?")))
         months = texts.str.fullmatch(r"(19|20)\d\d\.(0[1-9]|1[0-2])").all()
         if months or numbers.notna().sum() <= len(distinct) / 2:
             return _from_text(list(texts), data, notes)
     return _from_numbers(numbers, data, notes)
+
+
+def _spelt_out(texts: pd.Series[str], data: DataSpec) -> pd.Series[str]:
+    """What 2023-24 stands for where it is no month: a financial year, or a week."""
+    parts = texts.str.extract(r"^(\d{4})[-/ ](\d\d?|\d{4})$")
+    if parts[0].hasnans or len(texts) < 2:
+        return texts
+    if ((parts[0].astype(int) + 1 - parts[1].astype(int)) % 100 == 0).all():
+        return parts[0]
+    return parts[0] + "-W" + parts[1] if _unit(data.time_column, data) == "W{}" else texts
+
+
+def _unit(name: str, data: DataSpec) -> str | None:
+    """How to write a bare number of a column that follows a year, so that it says what it is."""
+    stated = Stated.of(data.frequency) if data.frequency else None
+    by_step = {("day", 7): "W{}", ("month", 3): "Q{}", ("month", 1): "{}"}
+    by_name = (form for words, form in _UNITS.items() if re.search(words, name.lower()))
+    return next(by_name, None) or (by_step.get((stated.unit, stated.length)) if stated else None)
 
 
 def holds_dates(column: pd.Series[Any]) -> bool:
@@ -179,7 +219,7 @@ def holds_dates(column: pd.Series[Any]) -> bool:
 def holds_clock(column: pd.Series[Any]) -> bool:
     """Whether it holds times of day."""
     values = column.head(_SAMPLED).dropna().unique()
-    texts = [_as_text(value, "") if not isinstance(value, float) else "" for value in values]
+    texts = [part_of_time(value) if not isinstance(value, float) else "" for value in values]
     clocks = sum(
         bool(re.fullmatch(CLOCK, text)) and (":" in text or text.count(".") == 2) for text in texts
     )
@@ -190,7 +230,13 @@ def _from_text(
     texts: list[str], data: DataSpec, notes: list[str]
 ) -> tuple[pd.Index[Any], str | None]:
     monthly = Stated.of(data.frequency).unit == "month" if data.frequency else None
-    reading = read_dates(texts, data.dates, monthly)
+    by_days = (
+        data.duplicates != "refuse"
+        and data.frequency
+        and Stated.of(data.frequency).unit != "elapsed"
+    )
+    offsets: Offsets = "instants" if data.timezone else "local" if by_days else None
+    reading = read_dates(texts, data.dates, monthly, offsets)
     if reading.rivals:
         both = [reading, *reading.rivals]
         first = int((both[0].times != both[1].times).argmax())
@@ -240,34 +286,43 @@ def _from_numbers(
 
 
 def _compact(whole: pd.Series[Any], data: DataSpec) -> list[str]:
-    """As text, if they are dates such as 20240331, 202403 or, for a week, 202413."""
-    known = whole.dropna().to_numpy(np.int64)
-    last = known % 100
-    if not len(known) or last.min() < 1:
+    """As text, if they are dates with no separators, such as 20240331, 202403 or 2024033114."""
+    known = whole.dropna().astype(str)
+    digits = int(known.str.len().max()) if len(known) else 0
+    if digits in (8, 10, 12, 14) and known.str.fullmatch(_COMPACT + r"(\d\d){0,3}").all():
+        stamps = whole.astype(str).str.ljust(14, "0")
+        return [f"{s[:8]} {s[8:10]}:{s[10:12]}:{s[12:]}" if digits > 8 else s[:8] for s in stamps]
+    if digits != 6:
         return []
-    if ((known > 19_000_000) & (known < 22_000_000) & (last <= 31)).all():
-        return list(map(str, whole))
-    if not ((known > 190_000) & (known < 220_000) & (last <= 53)).all():
-        return []
-    stated = Stated.of(data.frequency).unit if data.frequency else None
-    if last.max() <= 12 and len(set(known // 100)) == 1 and not stated:
+    unit, last = _unit(data.time_column, data), known.str[4:].astype(int).max()
+    are_days = known.str.fullmatch(_COMPACT.removeprefix("(19|20)")).all()
+    if not known.str.fullmatch(r"(19[5-9]|20[0-6])\d(0[1-9]|[1-4]\d|5[0-3])").all() or (
+        are_days and last > 12 and not unit
+    ):
+        is_dated = are_days and _DATE_NAME.search(data.time_column.lower())
+        return [f"{s[:2]}-{s[2:4]}-{s[4:]}" for s in whole.astype(str)] if is_dated else []
+    if not unit and last <= 12 and known.str[:4].nunique() == 1:
         raise InputError(
-            f"data.frequency: {known[0]} may be a month, a week or a plain step. Write "
+            f"data.frequency: {known.iloc[0]} may be a month, a week or a plain step. Write "
             "`frequency: monthly`, `frequency: weekly` or `frequency: 1`."
         )
-    mark = "W" if last.max() > 12 or stated == "day" else "Q" if last.max() == 4 else "-"
-    return [f"{text[:4]}{mark}{text[4:]}" for text in map(str, whole)]
+    unit = unit or ("W{}" if last > 12 else "Q{}" if last == 4 else "{}")
+    return [f"{text[:4]}-{unit.format(text[4:])}" for text in whole.astype(str)]
 
 
-def _joined(columns: list[pd.Series[Any]]) -> tuple[Ints, pd.Index[Any]]:
+def _joined(columns: list[pd.Series[Any]], data: DataSpec) -> tuple[Ints, pd.Index[Any]]:
     """Several columns as one of text, such as a date and a time of day."""
     codes, distinct = factorized(columns[0])
-    if len(columns) == 1:
+    if len(columns) == 1 or not len(distinct):
         return codes, distinct
-    texts = np.array([_as_text(value, "") for value in distinct], object)
+    texts = np.array(list(map(part_of_time, distinct)), object)
     for column in columns[1:]:
         more, values = factorized(column)
-        parts = np.array([_as_text(value, str(column.name).lower()) for value in values], object)
+        parts = np.array(list(map(part_of_time, values)), object)
+        if len(parts) and parts[0].isdecimal() and len(texts):
+            parts = np.array(
+                list(map(_form(texts[0], str(column.name), data).format, parts)), object
+            )
         filled, pairs = (codes >= 0) & (more >= 0), codes * len(parts) + more
         codes = np.full(len(codes), -1)
         codes[filled], pairs = pd.factorize(pairs[filled])
@@ -275,19 +330,27 @@ def _joined(columns: list[pd.Series[Any]]) -> tuple[Ints, pd.Index[Any]]:
     return codes, pd.Index(texts)
 
 
-def _as_text(value: Any, name: str) -> str:
-    """One part of a time. The column's name says what a bare number is."""
+def _form(before: str, name: str, data: DataSpec) -> str:
+    """What a bare number is, after so much of a time."""
+    count = len(re.findall(r"\d+|[^\W\d]{3,}", before))
+    if count > 2 or (len(before) == 8 and before.isdecimal()):
+        return "{}:00"
+    if form := "{}" if count == 2 or len(data.time_columns) > 2 else _unit(name, data):
+        return form
+    raise InputError(
+        f"data.frequency: {name!r} may number months, quarters or weeks. Write "
+        "`frequency: monthly`, `quarterly` or `weekly`."
+    )
+
+
+def part_of_time(value: Any) -> str:
     if isinstance(value, dt.datetime):
         # Spreadsheets date a bare time of day to their first day.
         return str(value.time() if value.year <= 1900 else value.date())
     if isinstance(value, dt.timedelta):
         minutes, seconds = divmod(round(value.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    text = label(value).strip()
-    if text.isdecimal():
-        marks = {"hour": "{}:00", "hr": "{}:00", "quarter": "Q{}", "qtr": "Q{}", "week": "W{}"}
-        return next((mark for word, mark in marks.items() if word in name), "{}").format(text)
-    return text
+    return label(value).strip()
 
 
 def _style(distinct: pd.Index[Any], parsed: pd.Index[Any]) -> Any:
