@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from manycast.api import backtest as backtest
     from manycast.api import check as check
     from manycast.api import load as load
+    from manycast.api import read as read
     from manycast.api import run as run
     from manycast.atomic import replacing_file as replacing_file
     from manycast.calendar import Calendar as Calendar
@@ -41,10 +42,13 @@ if TYPE_CHECKING:
     from manycast.errors import InputError as InputError
     from manycast.errors import ManycastError as ManycastError
     from manycast.errors import ModelError as ModelError
+    from manycast.errors import counted as counted
+    from manycast.errors import listing as listing
     from manycast.errors import suggest as suggest
     from manycast.executor import Stoppable as Stoppable
     from manycast.forecast import Forecast as Forecast
     from manycast.frames import Frames as Frames
+    from manycast.hooks import Command as Command
     from manycast.hooks import Deferred as Deferred
     from manycast.hooks import hookimpl as hookimpl
     from manycast.options import Options as Options
@@ -60,7 +64,9 @@ if TYPE_CHECKING:
     from manycast.search import Range as Range
     from manycast.search import Space as Space
     from manycast.search import Trial as Trial
+    from manycast.sections import Section as Section
     from manycast.spec import Spec as Spec
+    from manycast.workbench import Workbench as Workbench
 
 # The command's `time_limit` counts from here.
 _IMPORTED = _time.monotonic()
@@ -69,7 +75,7 @@ _HOMES = {
     "adapt.impute": "imputed",
     "adapt.regression": "unexplained",
     "distribution": "from_quantile_grid",
-    "api": "backtest check load run",
+    "api": "backtest check load read run",
     "atomic": "replacing_file",
     "data.table": "header_key",
     "encoding": "encoding_of",
@@ -78,17 +84,19 @@ _HOMES = {
     "contracts": "Capabilities Changed Chosen Dataset DirectModel Evaluator Executor Fitted Model "
     "Outcomes Output Record Task Transform Work",
     "counts": "count_quantiles sparse_counts",
-    "errors": "InputError ManycastError ModelError suggest",
+    "errors": "InputError ManycastError ModelError counted listing suggest",
     "executor": "Stoppable",
     "forecast": "Forecast",
-    "hooks": "Deferred hookimpl",
+    "hooks": "Command Deferred hookimpl",
     "options": "Options configure",
     "panel": "Bools Floats Future Panel",
     "engine.session": "Prediction",
     "reconciler": "Arrays Reconciler Tier",
     "results": "Run",
     "search": "Range Space Trial",
+    "sections": "Section",
     "spec": "Spec",
+    "workbench": "Workbench",
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 

@@ -1,15 +1,17 @@
 """The Python API. `plugins` are modules or objects with hooks, beyond the installed ones."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from manycast import storage
 from manycast.data.findings import Findings
-from manycast.data.read import examine
+from manycast.data.read import examine, read_data
 from manycast.engine.deadline import started
 from manycast.engine.session import Session, checked
 from manycast.errors import ManycastError
@@ -17,9 +19,11 @@ from manycast.frames import like
 from manycast.output import check_output, write_output
 from manycast.registry import Registry
 from manycast.results import Run, log
+from manycast.sections import Section, sections_of
 from manycast.spec import Spec
 from manycast.spec_file import SpecLike, read_spec
 from manycast.text import describe_plan, describe_reading
+from manycast.workbench import Workbench
 
 
 def run(
@@ -37,7 +41,7 @@ def run(
     """
     start, registry, (spec, folder) = time.monotonic(), Registry(plugins), read_spec(spec)
     finished = finish(
-        Session.open(spec, folder, registry, data, future, start=start), registry, progress
+        Session.open(spec, folder, registry, data, future, start=start), registry, folder, progress
     )
     result = finished.converted(like(data, registry))
     try:
@@ -49,22 +53,54 @@ def run(
     return result
 
 
-def finish(session: Session, registry: Registry, progress: bool) -> Run:
+def finish(session: Session, registry: Registry, folder: Path, progress: bool) -> Run:
+    sections, bench = _checked_sections(session, registry, folder)
     prediction, leaderboard, folds, trained = session.train(progress)
-    notes = (*registry.problems, *prediction.notes)
-    versions = storage.library_versions()
-    return Run(
+    finished = Run(
         prediction.forecast,
         leaderboard,
         folds,
         prediction.series,
-        notes,
+        (*registry.problems, *prediction.notes),
         trained,
-        versions,
+        storage.library_versions(),
         registry,
         prediction.paths,
         prediction.split_scores,
         prediction.temporal,
+        session.recent_history(),
+    )
+    for key, section in sections.items():
+        table, notes = section.results(replace(bench, spec=trained.spec, run=finished))
+        added: dict[str, Any] = {key: table, "notes": (*finished.notes, *notes)}
+        finished = replace(finished, **added)
+    return finished
+
+
+def _checked_sections(
+    session: Session, registry: Registry, folder: Path
+) -> tuple[Mapping[str, Section], Workbench]:
+    bench = Workbench(session.plan.spec, session.data, registry, folder=folder)
+    sections = sections_of(session.plan.spec, registry)
+    for section in sections.values():
+        section.check(bench)
+    return sections, bench
+
+
+def read(
+    spec: SpecLike, data: object = None, future: object = None, *, plugins: Iterable[object] = ()
+) -> Workbench:
+    """A spec's data as manycast reads it. Nothing is fitted; the horizon needs no covariates."""
+    return workbench(*read_spec(spec), Registry(plugins), data, future)
+
+
+def workbench(
+    spec: Spec, folder: Path, registry: Registry, table: object = None, future: object = None
+) -> Workbench:
+    data = read_data(spec, registry, folder, table, future, needs_future=False)
+    inputs = [folder / name for name in (spec.data.path, spec.data.future) if name]
+    return Workbench(
+        spec.model_copy(update={"data": data.spec}), data, registry, None, folder, inputs
     )
 
 
@@ -105,7 +141,9 @@ def examined(
         check_output(spec, registry, folder)
     if data and not findings.problems:
         with findings.collecting():
-            return describe_plan(Session.of(spec, data, folder, registry, started())), findings
+            session = Session.of(spec, data, folder, registry, started())
+            _checked_sections(session, registry, folder)
+            return describe_plan(session), findings
     return describe_reading(data, spec.horizon) if data else "", findings
 
 

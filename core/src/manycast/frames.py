@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -41,6 +42,6 @@ def to_pandas(table: object, what: str, registry: Registry) -> pd.DataFrame:
 
 def like(table: object, registry: Registry) -> Callable[[pd.DataFrame], Any] | None:
     """What turns a frame into the kind of table that the user gave. None for pandas."""
-    if table is None or isinstance(table, pd.DataFrame):
+    if table is None or isinstance(table, pd.DataFrame | str | PathLike):
         return None
     return _frames(table, "The table", registry).like(table)

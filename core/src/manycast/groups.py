@@ -13,12 +13,12 @@ from manycast.panel import Panel
 def groups_of(history: Panel, by: Sequence[str]) -> dict[str, Ints]:
     """The rows of each group. An empty value is a label like any other."""
     rows: dict[tuple[str, ...], list[int]] = {}
-    for row, labels in enumerate(zip(*(_labels(history, name) for name in by), strict=True)):
+    for row, labels in enumerate(zip(*(labels_of(history, name) for name in by), strict=True)):
         rows.setdefault(labels, []).append(row)
     return {json.dumps(labels): np.array(rows[labels]) for labels in sorted(rows)}
 
 
-def _labels(history: Panel, name: str) -> list[str]:
+def labels_of(history: Panel, name: str) -> list[str]:
     if name in history.keys:
         return [label(value) for value in history.keys[name]]
     labels = history.categories.get(name)

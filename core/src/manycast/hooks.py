@@ -9,11 +9,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pluggy
 
 if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
     import pandas as pd
 
     from manycast.contracts import (
@@ -28,7 +30,9 @@ if TYPE_CHECKING:
     )
     from manycast.frames import Frames
     from manycast.reconciler import Reconciler
+    from manycast.results import Run
     from manycast.search import Tuner
+    from manycast.sections import Section
 
 hookimpl = pluggy.HookimplMarker("manycast")
 hookspec = pluggy.HookspecMarker("manycast")
@@ -45,6 +49,22 @@ class Deferred:
     def load(self) -> Any:
         found = resolve_name(self.target)
         return found(*self.args) if self.args else found
+
+
+@dataclass(frozen=True)
+class Command:
+    """A command of `manycast`. Core reads its input, and calls `handler(bench, options)`."""
+
+    summary: str
+    handler: str
+    """`module:name`, imported only when the command runs."""
+    takes: Literal["spec", "run", "nothing"]
+    """`SPEC|TABLE` with the flags that name columns; `RUN --data TABLE|SPEC [--future TABLE]`; or
+    only its own arguments, and then it is `handler(options)`."""
+    arguments: Callable[[ArgumentParser], object] = lambda parser: None
+    """Adds its own."""
+    needs_future: bool = False
+    """Whether the known covariates must cover the horizon."""
 
 
 class Hooks:
@@ -101,6 +121,26 @@ class Hooks:
     @hookspec
     def manycast_frames(self) -> Mapping[str, Frames | Deferred]:
         """Ways between pandas and another library's tables, by the name of its top module."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_commands(self) -> Mapping[str, Command]:
+        """Commands of `manycast`."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_methods(self) -> Mapping[str, Callable[..., Any] | Deferred]:
+        """Functions that become methods of a `Run`, which is their first argument."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_sections(self) -> Mapping[str, type[Section] | Deferred]:
+        """What reads a key of the spec, such as `scenarios`."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_run_files(self) -> Mapping[str, Callable[[Run], bytes] | Deferred]:
+        """Functions that make a file for a run's folder, by the file's name."""
         raise NotImplementedError
 
     @hookspec

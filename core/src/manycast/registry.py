@@ -23,6 +23,10 @@ Kind = Literal[
     "tuner",
     "output",
     "frame",
+    "command",
+    "method",
+    "section",
+    "run_file",
 ]
 
 _TRANSFORMS = "box_cox despike detrend difference log mstl scale seasonal_difference stl svd"
@@ -35,6 +39,11 @@ _HOMES: dict[tuple[Kind, str], tuple[str, ...]] = {
     ("dataset", "tsf"): ("adapters/competitions",),
     ("frame", "polars"): ("adapters/files",),
     ("frame", "pyarrow"): ("adapters/files",),
+    ("method", "explain"): ("plugins/explain",),
+    ("method", "log_to_mlflow"): ("adapters/mlflow",),
+    ("method", "monitor"): ("plugins/monitor",),
+    ("method", "plot"): ("adapters/report",),
+    ("method", "what_if"): ("plugins/scenarios",),
     ("model", "bagged_ets"): ("plugins/bootstrap",),
     ("model", "bootstrap"): ("plugins/bootstrap",),
     ("model", "catboost"): ("plugins/tabular", "plugins/catboost"),
@@ -55,6 +64,7 @@ _HOMES: dict[tuple[Kind, str], tuple[str, ...]] = {
     ("output", "file"): ("adapters/files",),
     ("output", "sql"): ("adapters/sql",),
     ("reconciler", "hierarchy"): ("plugins/hierarchy",),
+    ("section", "scenarios"): ("plugins/scenarios",),
     ("tuner", "optuna"): ("plugins/auto",),
     ("writer", ".csv"): ("adapters/files",),
     ("writer", ".parquet"): ("adapters/files",),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -12,12 +13,16 @@ from typing import Any, Literal, TypeVar
 import pandas as pd
 
 from manycast import storage
+from manycast.data.read import read_again
 from manycast.engine.session import Prediction, Session, Trained
 from manycast.errors import InputError
 from manycast.frames import like
 from manycast.registry import Registry
+from manycast.sections import KEYS
+from manycast.sources import Sources
 from manycast.spec import Spec
 from manycast.text import describe_results
+from manycast.workbench import Workbench
 
 log = logging.getLogger("manycast")
 Result = TypeVar("Result", "Run", Prediction)
@@ -45,7 +50,10 @@ class Run:
     """What `scores` returns."""
     temporal: pd.DataFrame | None = None
     """Totals over longer periods, if `reconcile` asks for them."""
-
+    history: pd.DataFrame | None = None
+    """The last steps of each series and total, as `actual`, for charts. Older runs have none."""
+    scenarios: pd.DataFrame | None = None
+    """The forecast under each of the spec's `scenarios`, beside the base."""
     in_pandas: Run | None = None
     """The same run with pandas frames, if this one has another library's tables."""
 
@@ -101,9 +109,29 @@ class Run:
         self, data: object, future: object = None, *, progress: bool = True
     ) -> Prediction:
         """As `predict`, with the table of series, the notes, any paths and temporal totals."""
-        session = Session.resume(self.trained, data, future, self.registry)
+        session = Session.resume(self.trained, self.on(data, future)._data, self.registry)
         prediction, convert = session.predict(self.trained, progress), like(data, self.registry)
         return _converted(prediction, convert) if convert else prediction
+
+    def on(self, data: object, future: object = None, *, needs_future: bool = True) -> Workbench:
+        """This run's fits with some data: a table, a file, or a spec file that says where it is."""
+        own, sources = self.in_pandas or self, Sources.of(data, future)
+        table, plan = sources.read(self.spec.data, own.forecast, self.registry)
+        read = read_again(
+            self.spec, self.registry, table, plan, self.trained.calendar, needs_future
+        )
+        spec = self.spec.model_copy(update={key: getattr(sources.spec, key, None) for key in KEYS})
+        return Workbench(spec, read, self.registry, own, sources.folder, sources.files)
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        """The methods that plugins add, such as `plot`."""
+        if name.startswith("_") or name == "registry":
+            raise AttributeError(name)
+        try:
+            method = self.registry.get("method", name, "run")
+        except InputError as error:
+            raise AttributeError(str(error)) from None
+        return partial(method, self.in_pandas or self)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the run to a new or empty folder, or in place of an earlier run."""

@@ -311,6 +311,8 @@ class Spec(Options):
     """How models are scored on the past."""
     reconcile: ReconcileSpec | None = None
     """How forecasts are made to add up."""
+    scenarios: dict[str, Any] | None = None
+    """Changes to the known covariates, by names of your choice, to forecast beside the base."""
     output: OutputSpec | None = None
     """Where the forecast is also written."""
     seed: Annotated[int, Field(ge=0, lt=2**31), Whole] = 0

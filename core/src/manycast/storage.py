@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import io
 import json
+import logging
 import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -24,7 +25,7 @@ from manycast.engine.jobs import Part, read_files, write_files
 from manycast.engine.pipeline import Learned
 from manycast.engine.session import Trained
 from manycast.engine.tiers import TOTALS
-from manycast.errors import InputError
+from manycast.errors import InputError, reason_of
 from manycast.reconciler import Arrays
 from manycast.registry import Registry
 from manycast.spec import Spec
@@ -46,6 +47,8 @@ _TABLES = {
 _OPTIONAL = {
     "paths": ("paths.parquet",),
     "temporal": ("temporal.parquet", "temporal.csv"),
+    "history": ("model/history.parquet",),
+    "scenarios": ("scenarios.parquet", "scenarios.csv"),
     "by_level": ("model/scores_by_level.parquet", "scores_by_level.csv"),
     "by_step": ("model/scores_by_step.parquet", "scores_by_step.csv"),
     "by_series": ("model/scores_by_series.parquet", "scores_by_series.csv"),
@@ -110,18 +113,19 @@ def check_destination(folder: Path, registry: Registry) -> None:
 
 
 def own_files(folder: Path) -> list[Path]:
-    """The tables of the run in `folder`."""
-    return [folder / name for names in _files(_listed(folder)).values() for name in names]
+    """The tables and other files of the run in `folder`."""
+    tables = [name for names in _files(_listed(folder, "tables")).values() for name in names]
+    return [folder / name for name in tables + [Path(one).name for one in _listed(folder, "files")]]
 
 
 def _files(optional: Collection[str]) -> dict[str, tuple[str, ...]]:
     return {**_TABLES, **{key: names for key, names in _OPTIONAL.items() if key in optional}}
 
 
-def _listed(folder: Path) -> list[str]:
-    """The optional tables of the run in `folder`, if there is one."""
+def _listed(folder: Path, key: str) -> list[str]:
+    """The optional tables or files of the run in `folder`, if there is one."""
     try:
-        return list(json.loads((folder / MANIFEST).read_bytes())["tables"])
+        return list(map(str, json.loads((folder / MANIFEST).read_bytes())[key]))
     except (OSError, ValueError, TypeError, KeyError):
         return []
 
@@ -143,17 +147,18 @@ def save(run: Run, folder: Path) -> None:
     check_destination(folder, run.registry)
     trained = run.trained
     optional = {f"by_{by}": table for by, table in run.split_scores.items()}
-    for key in ("paths", "temporal"):
+    for key in ("paths", "temporal", "history", "scenarios"):
         if (table := getattr(run, key)) is not None:
             optional[key] = table
     tables = {key: getattr(run, key) for key in _TABLES} | optional
-    learned = _packed(trained.reconciler)
+    learned, extra = _packed(trained.reconciler), _plugins_files(run)
     manifest = {
         "manycast_run": FORMAT,
         "versions": dict(run.versions),
         "notes": run.notes,
         **_described(trained),
         "tables": sorted(optional),
+        "files": sorted(extra),
         "tiers": {name: _described(tier) for name, tier in trained.tiers.items()},
         "reconciler": _checksum(learned) if trained.reconciler else None,
     }
@@ -162,6 +167,7 @@ def save(run: Run, folder: Path) -> None:
         _write_models(trained, draft / "model")
         for number, tier in enumerate(trained.tiers.values()):
             _write_models(tier, draft / "model/tiers" / str(number))
+        write_files(extra, draft)
         write_files(learned.files, draft / "model/reconciler")
         readable = to_yaml(trained.spec.model_dump(mode="json", exclude_defaults=True))
         texts = {MANIFEST: json.dumps(manifest), "model/spec.yaml": readable}
@@ -171,7 +177,19 @@ def save(run: Run, folder: Path) -> None:
                 write_table(tables[key], draft / name, run.registry)
     # Left in place, an earlier run's paths would pass for this one's.
     for path in set(earlier).difference(own_files(folder)):
-        path.unlink(missing_ok=True)
+        if path.is_file():
+            path.unlink()
+
+
+def _plugins_files(run: Run) -> dict[str, bytes]:
+    files = {}
+    for name in run.registry.entries("run_file"):
+        try:
+            files[name] = run.registry.get("run_file", name, name)(run)
+        except Exception as error:
+            # The forecast matters more than anything made from it.
+            logging.getLogger("manycast").warning("%s was not written: %s", name, reason_of(error))
+    return files
 
 
 def _described(trained: Trained) -> dict[str, Any]:

@@ -10,16 +10,17 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from manycast.errors import InputError, ManycastError
+from manycast.registry import Registry
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit with 0 when done, 2 when the user's input is wrong, and 1 for anything else."""
-    options = _parser().parse_args(arguments)
     # OpenMP threads that spin while they wait stall a fit whenever another program takes a core.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        options = _parser().parse_args(arguments)
         resolve_name(f"manycast.cli.{options.handler}")(options)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -43,7 +44,9 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        sub = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
         sub.set_defaults(handler=f"{module}:{name}")
         return sub
 
@@ -61,21 +64,19 @@ def _parser() -> argparse.ArgumentParser:
         )
         sub.add_argument("--target", metavar="COLUMN", help="the column to forecast")
 
+    def takes_run(sub: argparse.ArgumentParser) -> None:
+        sub.add_argument("run", metavar="RUN", type=Path, help="a saved run")
+        meaning = "the history, or a spec that says where it is"
+        sub.add_argument("--data", type=Path, metavar="TABLE|SPEC", required=True, help=meaning)
+        sub.add_argument("--future", type=Path, metavar="TABLE", help="the known columns ahead")
+
     either = ("SPEC|TABLE", "a YAML spec, or a table to forecast with the default models")
     run = command("run", "forecasting", "backtest, fit on everything, forecast and save")
     takes_input(run, *either)
     run.add_argument("--out", type=Path, metavar="RUN", required=True, help="the folder to save in")
 
     predict = command("predict", "forecasting", "forecast from newer history with a saved run")
-    predict.add_argument("run", metavar="RUN", type=Path, help="a saved run")
-    predict.add_argument(
-        "--data",
-        type=Path,
-        metavar="TABLE|SPEC",
-        required=True,
-        help="the history, or a spec that says where it is",
-    )
-    predict.add_argument("--future", type=Path, metavar="TABLE", help="the known columns ahead")
+    takes_run(predict)
     predict.add_argument(
         "--out",
         type=Path,
@@ -105,4 +106,17 @@ def _parser() -> argparse.ArgumentParser:
     listed = command("transforms", "catalogue", "list the transforms, or show one's options")
     listed.add_argument("name", metavar="NAME", nargs="?", help="a transform")
     command("schema", "catalogue", "print the JSON Schema of a spec")
+
+    for name, added in sorted(Registry().entries("command").items()):
+        if name in commands.choices:
+            raise ManycastError(
+                f"A plugin announces the command {name!r}, which is manycast's own."
+            )
+        sub = command(name, "forecasting", added.summary)
+        sub.set_defaults(handler="forecasting:of_plugin", command=added)
+        if added.takes == "run":
+            takes_run(sub)
+        elif added.takes == "spec":
+            takes_input(sub, "SPEC|TABLE", "a YAML spec, or a table")
+        added.arguments(sub)
     return parser

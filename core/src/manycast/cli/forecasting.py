@@ -1,22 +1,21 @@
 """The commands that read data: run, predict, backtest and check."""
 
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
-
-import pandas as pd
-from pandas.api.types import is_integer_dtype
+from pkgutil import resolve_name
 
 from manycast import api, storage
-from manycast.data.columns import retyped
-from manycast.data.read import open_source, read_file, text_columns
 from manycast.engine.session import Session
 from manycast.errors import InputError, counted
+from manycast.hooks import Command
 from manycast.options import configure
 from manycast.output import check_output, write_output
 from manycast.registry import Registry
 from manycast.results import Run
+from manycast.sources import Sources
 from manycast.spec import Spec
-from manycast.spec_file import read_spec, read_yaml
+from manycast.spec_file import read_yaml
 from manycast.text import describe_data, describe_notes, describe_results
 
 SPEC_SUFFIXES = (".yaml", ".yml", ".json")
@@ -48,39 +47,47 @@ def run(options: Namespace) -> None:
     storage.check_destination(options.out, registry)
     session = Session.open(spec, folder, registry)
     print(describe_data(session), end="\n\n", flush=True)
-    finished = api.finish(session, registry, progress=True)
+    finished = api.finish(session, registry, folder, progress=True)
     finished.save(options.out)
     print(f"{finished}\n\nThe forecast is in {options.out / 'forecast.csv'}", flush=True)
+    if "report.html" in [path.name for path in storage.own_files(options.out)]:
+        print(f"The report is in {options.out / 'report.html'}")
     if place := write_output(spec, finished.forecast, registry, folder):
-        print(f"It is also in {place}")
+        print(f"The forecast is also in {place}")
 
 
 def predict(options: Namespace) -> None:
-    """A saved run may be a stranger's, so only the user's own spec names a source or an output."""
-    saved = api.load(options.run)
-    data, registry, path = saved.spec.data, saved.registry, options.data
-    own = read_spec(path)[0] if path.suffix.lower() in (".yaml", ".yml") else None
-    plan = options.future or (own and own.data.future and path.parent / own.data.future)
-    inputs = [path, plan, own and own.data.path and path.parent / own.data.path]
-    outputs = _outputs(options, saved, [one for one in inputs if one])
+    saved, sources = api.load(options.run), Sources.of(options.data, options.future)
+    own, registry = sources.spec, saved.registry
+    outputs = _outputs(options, saved, sources.files)
     if options.out is None and not (own and own.output):
         raise InputError("Say where the forecast should go, with --out.")
     if own and options.out is None:
-        check_output(own, registry, path.parent)
-
-    if own:
-        table = open_source(own.data, registry).read(path.parent, text_columns(data))
-        data = data.model_copy(update=own.data.model_extra)
-    else:
-        table = read_file(path, data, registry, Path())
-    future = read_file(plan, data, registry, Path(), is_future=True) if plan else None
-    tables = (_with_ids_as_saved(one, saved) for one in (table, future))
-    prediction = saved.predict_in_full(*tables)
+        check_output(own, registry, sources.folder)
+    prediction = saved.predict_in_full(options.data, options.future)
     for key, file in outputs.items():
         storage.write_table(getattr(prediction, key), file, registry)
-    place = options.out or (own and write_output(own, prediction.forecast, registry, path.parent))
+    place = options.out or (
+        own and write_output(own, prediction.forecast, registry, sources.folder)
+    )
     series = counted(len(prediction.forecast) // saved.spec.horizon, "series")
     print(f"The forecast of {series} is in {place}", *describe_notes(prediction.notes), sep="\n")
+
+
+def of_plugin(options: Namespace) -> None:
+    """Read a plugin's command's input, and hand it over."""
+    command: Command = options.command
+    if command.takes == "nothing":
+        resolve_name(command.handler)(options)
+        return
+    if command.takes == "run":
+        saved = api.load(options.run)
+        bench = saved.on(options.data, options.future, needs_future=command.needs_future)
+        bench = replace(bench, inputs=[*bench.inputs, *storage.own_files(options.run)])
+    else:
+        bench = api.workbench(*spec_from(options, needs_horizon=False), Registry())
+        bench = replace(bench, inputs=[*bench.inputs, options.input])
+    resolve_name(command.handler)(bench, options)
 
 
 def _outputs(options: Namespace, saved: Run, inputs: list[Path]) -> dict[str, Path]:
@@ -96,14 +103,6 @@ def _outputs(options: Namespace, saved: Run, inputs: list[Path]) -> dict[str, Pa
             raise InputError(f"Writing {path} would replace something in use. Choose another name.")
         taken.append(path.resolve())
     return outputs
-
-
-def _with_ids_as_saved(table: pd.DataFrame | None, saved: Run) -> pd.DataFrame | None:
-    """A text file's ids as whole numbers, where the run's were."""
-    for name in saved.spec.data.id or ():
-        if table is not None and name in table and is_integer_dtype(saved.forecast[name]):
-            table[name] = retyped(pd.Index(table[name].astype(object)), saved.forecast[name].dtype)
-    return table
 
 
 def backtest(options: Namespace) -> None:

@@ -1,6 +1,8 @@
 """Reading the spec's tables into the arrays that the engine works on."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -41,6 +43,13 @@ class Data:
     notes: list[str]
     merged: int = 0
     """How many rows were added into others of the same series and time."""
+    again: Callable[[object], "Data"] | None = None
+    """Lays the same table out with another future table. Kept only where it may be needed."""
+
+    def with_plan(self, future: object) -> "Data":
+        if self.again is None:
+            raise InputError("Another future table needs `scenarios` in the spec, or `run.on`.")
+        return self.again(future)
 
     def styled_times(self, ticks: Ints) -> "pd.Index[Any]":
         """The times of a flat array of ticks, in the user's own type."""
@@ -136,21 +145,30 @@ def examine(
         read = _arranged(spec, registry, long, plan, None, needs_future, findings)
         with findings.collecting():
             check_value(roles, read.history)
+        if spec.scenarios:
+            resolved = spec.model_copy(update={"data": read.spec})
+            again = partial(read_again, resolved, registry, table, calendar=read.history.calendar)
+            read = replace(read, again=again)
         return read, findings
     return None, findings
 
 
 def read_again(
-    spec: Spec, registry: Registry, table: object, future: object, calendar: Calendar
+    spec: Spec,
+    registry: Registry,
+    table: object,
+    future: object,
+    calendar: Calendar,
+    needs_future: bool = True,
 ) -> Data:
     """Newer tables, for a saved run with this spec and calendar."""
     findings = Findings()
     with findings.collecting():
         long, _ = settled(table, spec.data, registry, findings)
         plan = _plan(future, long, spec.data, registry, findings)
-        read = _arranged(spec, registry, long, plan, calendar, True, findings)
+        read = _arranged(spec, registry, long, plan, calendar, needs_future, findings)
     findings.refuse()
-    return read
+    return replace(read, again=partial(read_again, spec, registry, table, calendar=calendar))
 
 
 def settled(

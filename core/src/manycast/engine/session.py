@@ -11,7 +11,7 @@ import pandas as pd
 
 from manycast.adapt.categories import Vocabulary, vocabulary_of
 from manycast.calendar import Calendar
-from manycast.data.read import Data, read_again, read_data
+from manycast.data.read import Data, read_data
 from manycast.engine import notes as noted
 from manycast.engine import reconciling, tables, tier_tables
 from manycast.engine.deadline import last_moment, started
@@ -27,7 +27,10 @@ from manycast.errors import counted
 from manycast.output import check_output
 from manycast.reconciler import Arrays
 from manycast.registry import Registry
+from manycast.sections import sections_of
 from manycast.spec import Spec
+
+_FEWEST_KEPT, _MOST_KEPT, _MOST_KEPT_POINTS = 120, 2_000, 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +69,8 @@ class Trained:
 
 
 def checked(spec: Spec, registry: Registry, folder: Path) -> Spec:
-    """Refuse what is wrong with the models whatever the data, and pin what they settle."""
+    """Refuse what is wrong with the spec whatever the data, and pin what models settle."""
+    sections_of(spec, registry)
     if spec.models:
         spec = with_pins(spec, registry, folder)
         make_plan(spec, registry)
@@ -114,14 +118,13 @@ class Session:
         return cls(plan, data, tiers and tiers.planned(preset, registry, data.notes), start)
 
     @classmethod
-    def resume(cls, trained: Trained, table: object, future: object, registry: Registry) -> Session:
+    def resume(cls, trained: Trained, data: Data, registry: Registry) -> Session:
         spec = trained.spec
         plan = make_plan(spec, registry, only_delivered=True)
-        data = read_again(spec, registry, table, future, trained.calendar)
         # A series of the run that only the plan mentions is left out, not a new product.
         familiar = np.array([name in trained.series for name in data.history.ids])
         stopped = data.stopped | (familiar & (data.history.observed == 0))
-        data = replace(data, stopped=stopped)
+        data = replace(data, stopped=stopped, notes=list(data.notes))
         plans = {name: make_plan(own.spec, registry, True) for name, own in trained.tiers.items()}
         tiers = Tiers.of(plan, data)
         return cls(plan, data, tiers and replace(tiers, plans=plans))
@@ -151,6 +154,26 @@ class Session:
         keys = tier_tables.keys_of(self.tiers.present) if self.tiers else self.data.history.keys
         folds = tables.backtest_table(self.data, keys, training.ledger, training.plan)
         return prediction, board, folds, trained
+
+    def recent_history(self) -> pd.DataFrame:
+        """Enough of each series and total to draw behind its backtest and its forecast."""
+        spec, panels = self.plan.spec, [self.data.history]
+        keys = panels[0].keys
+        if self.tiers:
+            panels, keys = (
+                [tier.history for tier in self.tiers.present[:2]],
+                tier_tables.keys_of(self.tiers.present),
+            )
+        folded = (spec.backtest.folds + 2) * spec.horizon
+        wanted = min(max(folded, 4 * self.plan.task.seasons[0], _FEWEST_KEPT), _MOST_KEPT)
+        steps = max(min(wanted, _MOST_KEPT_POINTS // len(keys)), 2 * spec.horizon)
+        own = keys[: len(panels[0])], keys[len(panels[0]) :]
+        parts = [
+            tables.history_table(self.data, one.tail(steps), some)
+            for one, some in zip(panels, own, strict=False)
+            if len(one)
+        ]
+        return pd.concat(parts, ignore_index=True)
 
     def predict(self, trained: Trained, progress: bool) -> Prediction:
         origin = present(self.data, self.plan.spec, self.plan.task)

@@ -11,6 +11,7 @@ from manycast.engine.ledger import Ledger, Settled
 from manycast.engine.origins import Origin
 from manycast.engine.plan import Plan
 from manycast.forecast import Forecast
+from manycast.panel import Panel
 
 NO_HISTORY = "no history: forecast from the other series' recent values"
 
@@ -38,6 +39,12 @@ def _values(forecast: Forecast, plan: Plan, skip: int = 0) -> dict[str, Any]:
     arrays = [forecast.mean, *np.moveaxis(forecast.bands, -1, 0)]
     columns = zip(plan.spec.forecast_columns, arrays, strict=True)
     return {name: array[:, skip:].ravel() for name, array in columns}
+
+
+def history_table(data: Data, history: Panel, keys: pd.DataFrame) -> pd.DataFrame:
+    table = keys.iloc[np.repeat(np.arange(len(history)), history.lengths)].reset_index(drop=True)
+    table[data.spec.time_column] = data.styled_times(history.ticks())
+    return beside(table, {"actual": history.values})
 
 
 def forecast_table(data: Data, origin: Origin, forecast: Forecast, plan: Plan) -> pd.DataFrame:

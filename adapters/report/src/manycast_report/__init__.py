@@ -1,0 +1,1 @@
+"""The report and charts of a run."""

@@ -1,0 +1,169 @@
+"""Data as manycast reads it, with a run's fits to try on it. Commands and sections work on this."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from manycast import storage
+from manycast.calendar import Ints
+from manycast.data.columns import label
+from manycast.data.read import Data, read_file
+from manycast.data.times import parse_times
+from manycast.engine import tables
+from manycast.engine.origins import present
+from manycast.engine.pipeline import Pipeline
+from manycast.engine.session import Prediction, Session
+from manycast.errors import InputError, suggest
+from manycast.forecast import Forecast
+from manycast.groups import labels_of
+from manycast.panel import Bools, Future, Panel
+from manycast.registry import Registry
+from manycast.spec import Spec
+
+if TYPE_CHECKING:
+    from manycast.results import Run
+
+
+@dataclass(frozen=True, eq=False)
+class Workbench:
+    """From `manycast.read(spec)`, or with fits from `run.on(data)`. Its tables are pandas'."""
+
+    spec: Spec
+    _data: Data
+    registry: Registry
+    run: Run | None = None
+    folder: Path = Path()
+    """What the spec's paths are relative to."""
+    inputs: Sequence[Path] = ()
+    """Files that `write` must not replace."""
+
+    @property
+    def history(self) -> Panel:
+        """Every series, stopped ones too, and no totals."""
+        return self._data.history
+
+    @property
+    def future(self) -> Future:
+        return self._data.future
+
+    @property
+    def stopped(self) -> Bools:
+        return self._data.stopped
+
+    @property
+    def notes(self) -> Sequence[str]:
+        return self._data.notes
+
+    def times(self, ticks: Ints) -> pd.Index[Any]:
+        """The times of a flat array of ticks, in the user's own type."""
+        return self._data.styled_times(ticks)
+
+    def tick(self, time: object, place: str) -> int:
+        """The tick of the step that a time falls in. `place` is where the user gave it."""
+        calendar, data = self.history.calendar, self.spec.data
+        if calendar.unit == "integer":
+            data = data.model_copy(update={"frequency": "1"})
+        try:
+            times, _ = parse_times(pd.Index([label(time)]), data, [])
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+        if times.hasnans or isinstance(times, pd.DatetimeIndex) == (calendar.unit == "integer"):
+            example = calendar.label(self.history.origins[0])
+            raise InputError(
+                f"{place}: cannot read {label(time)!r} as a time. Write one like {example}."
+            )
+        if isinstance(times, pd.DatetimeIndex) and calendar.zone and times.tz is None:
+            times = times.tz_localize(
+                calendar.zone, ambiguous=np.ones(1, bool), nonexistent="shift_forward"
+            )
+        tick = int(calendar.ticks(times)[0])
+        return tick - (tick - int(self.history.origins[0])) % calendar.step
+
+    def rows(self, where: Mapping[str, object] | str, place: str) -> Ints:
+        """The series with these values, or one of a list, in id or static columns.
+
+        As text it is `store=7,item=tea`, or the value alone where there is one id column.
+        """
+        history = self.history
+        columns = list(dict.fromkeys([*map(str, history.keys), *history.static]))
+        if isinstance(where, str):
+            parts = [part.partition("=") for part in where.split(",")]
+            is_bare = len(history.keys.columns) == 1 and parts[0][0].strip() not in columns
+            is_bare |= len(history.keys.columns) == 1 and "=" not in where
+            where = (
+                {columns[0]: where} if is_bare else {name.strip(): one for name, _, one in parts}
+            )
+        chosen = np.ones(len(history), bool)
+        for name, wanted in where.items():
+            if name not in columns:
+                raise InputError(
+                    f"{place}: {name!r} is not an id or static column. {suggest(name, columns)}"
+                )
+            labels = labels_of(history, name)
+            values = list(map(label, wanted if isinstance(wanted, list | tuple) else [wanted]))
+            if absent := sorted(set(values).difference(labels)):
+                hint = suggest(absent[0], set(labels))
+                raise InputError(f"{place}: no series has {name} {absent[0]!r}. {hint}")
+            chosen &= np.isin(labels, values)
+        if not chosen.any():
+            raise InputError(f"{place}: no one series has all of those values.")
+        return np.flatnonzero(chosen)
+
+    def actuals(self, steps: int | None = None) -> pd.DataFrame:
+        """The last steps of each series: the id and time columns, and `actual`."""
+        return tables.history_table(self._data, self.history.tail(steps), self.history.keys)
+
+    def changed(self, history: Panel | None = None, future: Future | None = None) -> Workbench:
+        """With other values, or cut earlier, for the same series."""
+        history = self.history if history is None else history
+        return replace(
+            self, _data=replace(self._data, history=history, future=future or self.future)
+        )
+
+    def with_plan(self, future: object) -> Workbench:
+        """Read again with another future table, or a file relative to the spec."""
+        if isinstance(future, str | PathLike):
+            future = read_file(
+                Path(future), self.spec.data, self.registry, self.folder, is_future=True
+            )
+        return replace(self, _data=self._data.with_plan(future))
+
+    def predict(self) -> Prediction:
+        """What the run delivers from this data, with nothing refitted that `predict` keeps."""
+        return self._session().predict(self._run.trained, progress=False)
+
+    def forecasts(self) -> dict[str, Forecast]:
+        """Of each model behind the delivered one, unreconciled. Stopped series are NaN."""
+        session = self._session()
+        origin = present(session.data, self.spec, session.plan.task)
+        settled = Pipeline(session.plan, False).predict(origin, self._run.trained.models)
+        shape = len(self.history), self.spec.horizon
+        return {
+            name: Forecast.assemble(*shape, [(origin.rows, one.forecast)])
+            for name, one in settled.items()
+        }
+
+    def write(self, table: pd.DataFrame, path: Path) -> None:
+        """As CSV, Parquet or Excel, by the suffix."""
+        self.check_destination(path)
+        storage.write_table(table, path, self.registry)
+
+    def check_destination(self, path: Path) -> None:
+        if path.is_dir() or path.resolve() in [one.resolve() for one in self.inputs]:
+            raise InputError(f"Writing {path} would replace something in use. Choose another name.")
+
+    @property
+    def _run(self) -> Run:
+        if self.run is None:
+            raise InputError("This needs a run's fits: use `run.on(data)`.")
+        return self.run
+
+    def _session(self) -> Session:
+        return Session.resume(self._run.trained, self._data, self.registry)

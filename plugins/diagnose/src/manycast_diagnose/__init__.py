@@ -1,0 +1,1 @@
+"""Seasons, trends and tests of series."""
