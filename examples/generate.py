@@ -1,0 +1,68 @@
+"""Write the generated data of the walk-throughs beside this file."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+HERE = Path(__file__).parent
+rng = np.random.default_rng(0)
+
+
+def wandering(steps, memory, size):
+    """Noise that remembers its last value."""
+    shocks = rng.normal(0, size * np.sqrt(1 - memory**2), steps)
+    return pd.Series(shocks).ewm(alpha=1 - memory, adjust=False).mean().to_numpy() / (1 - memory)
+
+
+def save(name, table, target, horizon):
+    """The table as it stood a horizon ago, with the plan in its last rows; and as it is now."""
+    times = table["date"].drop_duplicates().sort_values()
+    table.to_csv(HERE / f"{name}-later.csv", index=False)
+    known = table[target].where(table["date"] < times.iloc[-horizon])
+    table.assign(**{target: known}).to_csv(HERE / f"{name}.csv", index=False)
+
+
+def retail():
+    """Promotions lift sales by 25%. A refit raised the harbour store's by 15% from 1 November."""
+    days, frames = pd.date_range("2023-07-01", "2025-01-14"), []
+    season = (1 + 0.25 * (days.dayofweek > 3)) * (1 + wandering(len(days), 0.95, 0.05))
+    for store, size in {"centre": 1.6, "harbour": 1.0, "hill": 0.7, "station": 1.3}.items():
+        refit = 1 + 0.15 * (store == "harbour") * (days >= "2024-11-01")
+        for item, (units, price) in {"coffee": (90, 6), "cocoa": (30, 4), "tea": (55, 3)}.items():
+            promo = np.repeat(rng.random(len(days) // 4 + 1) < 0.15, 4)[: len(days)] * 1
+            cut = np.repeat(rng.choice([0.9, 1, 1, 1.1], len(days) // 14 + 1), 14)[: len(days)]
+            rate = size * units * season * refit * (1 + 0.25 * promo) / cut
+            columns = {"store": store, "item": item, "date": days, "units": rng.poisson(rate)}
+            frames.append(pd.DataFrame(columns | {"price": (price * cut).round(2), "promo": promo}))
+    save("retail", pd.concat(frames), "units", 14)
+
+
+def wind():
+    """Output is a share of capacity, by a power curve of a wind that its forecast only nears."""
+    hours, frames = pd.date_range(end="2025-01-01 23:00", periods=2_400, freq="h"), []
+    weather = 8 + wandering(len(hours), 0.97, 3)
+    for farm in ("east", "west"):
+        speed = np.abs(weather + wandering(len(hours), 0.9, 1))
+        power = 1 / (1 + np.exp(-(speed - 8.5) / 1.3))
+        forecast = np.abs(speed + wandering(len(hours), 0.8, 1))
+        columns = {"farm": farm, "date": hours, "power": power.round(3)}
+        frames.append(pd.DataFrame(columns | {"wind_speed": forecast.round(1)}))
+    save("wind", pd.concat(frames), "power", 24)
+
+
+def grid_loss():
+    """Loss grows with the square of the load, and the load with the cold."""
+    hours = pd.date_range(end="2025-01-01 23:00", periods=2_400, freq="h")
+    daytime = np.sin(np.pi * hours.hour.to_numpy() / 24) ** 2
+    temperature = 2 + 3 * daytime + wandering(len(hours), 0.99, 4)
+    load = 300 + 80 * daytime * (1 - 0.3 * (hours.dayofweek > 4)) - 6 * temperature
+    load += wandering(len(hours), 0.9, 8)
+    loss = 4 + load**2 / 8_000 + rng.normal(0, 0.3, len(hours))
+    table = pd.DataFrame({"loss": loss, "temperature": temperature, "load": load}).round(2)
+    save("grid-loss", table.assign(date=hours), "loss", 24)
+
+
+retail()
+wind()
+grid_loss()
