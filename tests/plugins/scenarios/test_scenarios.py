@@ -84,7 +84,7 @@ def test_changes_reach_just_their_series_and_steps_in_order():
     expected[:2, 5:], expected[[0, 3], 0] = 6, 1_110
     np.testing.assert_array_equal(grid(result.scenarios, "both"), expected)
     np.testing.assert_array_equal(grid(result.scenarios, "both", "change"), expected - 10)
-    assert noted(result, "Scenario both: +2,184 over the horizon")
+    assert noted(result, "Scenario both: +2,184 (+780.0%) over the horizon", "at the 6 points")
     assert noted(result, "'price' leaves the range of its history in 2 series", "has had 9 to 11")
     assert not noted(result, "'promo' leaves")
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, Field, model_validator
 
-from manycast import Floats, InputError, Run, Section, Workbench, configure, counted
+from manycast import Bools, Floats, InputError, Run, Section, Workbench, configure, counted
 from manycast_scenarios.changes import Scenario, beyond_history
 from manycast_scenarios.effects import moved
 
@@ -57,9 +57,8 @@ class Scenarios(Section):
                 raise InputError(
                     "scenarios: this reconciler's totals do not say which series they sum."
                 )
-            notes.append(
-                f"Scenario {name}: {_effect(values[BASE][leaves, 0], values[name][leaves, 0])}"
-            )
+            old, new = values[BASE][leaves, 0], values[name][leaves, 0]
+            notes.append(f"Scenario {name}: {_effect(old, new, _changed_points(bench, changed))}")
             notes += [f"Scenario {name}: {note}" for note in beyond_history(bench, changed)]
 
         flags = self._flags({name: one[:, 0] for name, one in values.items()})
@@ -94,25 +93,26 @@ class Scenarios(Section):
         return flags
 
 
-def _effect(before: Floats, after: Floats) -> str:
-    touched = ~np.isclose(after, before, rtol=1e-9, atol=0)
-    if not touched.any():
-        return "no change. The values are as planned already, or the models found no effect."
-    change = float((after - before).sum())
+def _changed_points(base: Workbench, changed: Workbench) -> Bools:
+    """Among the leaves' rows: where any covariate differs."""
+    pairs = ((cells, changed.future.known[name]) for name, cells in base.future.known.items())
+    same = np.all([np.isclose(*pair, 0, 0, equal_nan=True) for pair in pairs], axis=0)
+    return np.asarray(~same[~base.stopped].ravel())
 
-    def share(of: Floats) -> str:
-        return (
-            f"{change / of.sum():+.1%}" if (of >= 0).all() and of.sum() > 0 else f"{change:+,.4g}"
-        )
 
-    amount = f"{change:+,.0f}" if abs(change) >= 100 else f"{change:+.3g}"
-    effect = f"{amount} over the horizon, which is {share(before)} of the base"
-    points = counted(int(touched.sum()), "point")
-    return (
-        f"{effect}."
-        if touched.all()
-        else f"{effect}, or {share(before[touched])} at the {points} that it moves."
-    )
+def _effect(before: Floats, after: Floats, changed: Bools) -> str:
+    if not changed.any():
+        return "it is the same as the plan."
+    if np.allclose(after, before, rtol=1e-9, atol=0):
+        return "no change, as the models found no effect."
+
+    def size(rows: Bools | slice) -> str:
+        change, base = (after - before)[rows].sum(), before[rows]
+        amount = f"{change:+,.0f}" if abs(change) >= 100 else f"{change:+.3g}"
+        return f"{amount} ({change / base.sum():+.1%})" if base.min() >= 0 < base.sum() else amount
+
+    where = f"; {size(changed)} at the {counted(int(changed.sum()), 'point')} that it changes"
+    return f"{size(slice(None))} over the horizon{where * (not changed.all())}."
 
 
 def _flag_notes(name: str, flags: Any) -> list[str]:
