@@ -7,7 +7,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import numpy as np
@@ -44,22 +44,19 @@ def read_delimited(content: bytes, separator: str | None, hints: Hints) -> pd.Da
 
     if b'"' in content and content.count(b"\n", offset) > len(table):
         _refuse_open_quote(table, numbers, separator, width)
-    absent = [pa.chunked_array([pa.nulls(len(table), pa.string())])] * (
-        len(layout.names) - table.num_columns
-    )
+    for place in range(table.num_columns, len(layout.names)):
+        table = table.append_column(str(place), pa.nulls(len(table), pa.string()))
+    if not hints.columns and table.num_columns > len(layout.names):
+        _refuse_unnamed(table.column(len(layout.names)), numbers, separator)
     padded = all(cell.startswith(" ") for row in body for cell in row[1:] if cell)
-    columns = []
-    for place, cells in enumerate([*table.columns, *absent]):
-        name = layout.names[place] if place < len(layout.names) else ""
-        if (
-            not name
-            and place
-            and place == len(layout.names)
-            and len(layout.names) == len(rows[max(layout.start - 1, 0)])
-        ):
-            _refuse_unnamed(cells, numbers, separator)
-        cells = _unpadded(cells) if padded and place else cells
-        columns.append(_column(cells, hints.is_text(name), hints.text is None))
+    columns = [
+        _column(
+            _unpadded(cells) if padded and place else cells, hints.is_text(name), hints.text is None
+        )
+        for place, (cells, name) in enumerate(
+            zip_longest(table.columns, layout.names, fillvalue="")
+        )
+    ]
     frame = layout.framed(columns, numbers)
     frame.attrs |= {"separator": separator, "decimal": _decimal(body, separator)}
     return frame

@@ -35,18 +35,14 @@ def by_period(
     calendars = series if data.origin == "own" else np.zeros(len(series), np.int64)
     instants = pd.Series(distinct.as_unit("us").asi8[times.codes])  # type: ignore[attr-defined]
     spans = instants[seen].groupby([calendars[seen], period[seen]]).agg(["min", "max"])
-    clocks = distinct.tz_localize(None) - distinct.tz_localize(None).normalize()
-    if (spans["min"] == spans["max"]).all() and (
-        (stated.unit == "elapsed" and (starts == distinct).all())
-        or (stated.unit != "elapsed" and clocks.nunique() == 1)
-    ):
+    wall = distinct.tz_localize(None)
+    offsets = distinct - starts if stated.unit == "elapsed" else wall - wall.normalize()
+    if (spans["min"] == spans["max"]).all() and offsets.nunique() == 1:
         return times, target
 
-    labels = ends - pd.Timedelta(days=1) if stated.dated_by_end else starts
-    rolled = times.recoded(labels)
-    rolled = (
-        replace(rolled, style=labels.dtype) if isinstance(times.style, pd.PeriodDtype) else rolled
-    )
+    labels = ends - pd.DateOffset(days=1) if stated.dated_by_end else starts
+    style = labels.dtype if isinstance(times.style, pd.PeriodDtype) else times.style
+    rolled = replace(times.recoded(labels), style=style)
     verb = {"sum": "summed", "mean": "averaged", "count": "counted"}[data.duplicates]
     notes.append(f"Rows are {verb} by period ({data.frequency}).")
     share = np.ones(len(target))

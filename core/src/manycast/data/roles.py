@@ -1,15 +1,18 @@
 """Which column is the time, the target and the id, where the spec does not say."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from functools import cache
+from typing import Any
 
 import pandas as pd
 
 from manycast.data.columns import count_distinct
 from manycast.data.findings import Findings
 from manycast.data.numbers import holds_numbers
-from manycast.data.times import holds_clock, holds_dates
+from manycast.data.stamps import holds_clock, holds_dates
 from manycast.errors import InputError, listing, suggest
 from manycast.spec import DataSpec
 
@@ -58,12 +61,15 @@ def time_of(table: pd.DataFrame, data: DataSpec) -> str | tuple[str, ...]:
     times = [name for name in dated if name in named(free, _TIME_NAMES)]
     time = _only("time", free, dated, times, named(free, _TIME_NAMES), named(free, _PERIOD_NAMES))
     clocks = [name for name in free if name != time and holds_clock(table[name])]
-    if hours := named(free, {"hour"}) if table[time].duplicated().any() and time in dated else []:
-        on_the_day = table[time].dtype.kind != "M" or bool((table[time].dt.hour == 0).all())
-        clocks += hours * (
-            on_the_day and ":" not in str(table[time].iloc[0]).replace(" 00:00:00", "")
-        )
+    if time in dated and _is_by_day(table[time]):
+        clocks += named(free, {"hour"})
     return (time, clocks[0]) if len(set(clocks)) == 1 else time
+
+
+def _is_by_day(column: pd.Series[Any]) -> bool:
+    """Whether it repeats bare dates, so that a column of hours completes it."""
+    first = column.head(100).astype(str).str.replace(r"[ T]00:00(:00)?", "", regex=True)
+    return not first.str.contains(":").any() and not column.is_unique
 
 
 def with_roles(table: pd.DataFrame, data: DataSpec) -> DataSpec:

@@ -13,7 +13,7 @@ from manycast.data.dates import CLOCK, read_dates
 from manycast.data.findings import Findings, rows_of
 from manycast.data.numbers import holds_numbers, read_numbers
 from manycast.data.roles import ID_NAMES, TARGET_NAMES, ids_of, named, require_columns, time_of
-from manycast.data.times import parse_times, part_of_time
+from manycast.data.stamps import parse_times, part_of_time
 from manycast.data.totals import TOTAL, totals_among, without_foot
 from manycast.errors import InputError, counted, listing
 from manycast.spec import DataSpec
