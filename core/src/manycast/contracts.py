@@ -189,6 +189,11 @@ class Capabilities:
     NaN and the failure `too short`."""
 
 
+Drivers = dict[tuple[str, str], Floats]
+"""Parts of a mean, by a kind and a name. The kind is `covariate`, with the column's name; `history`
+for what comes from the target's past or the time; or `adjustment`."""
+
+
 class Fitted(ABC):
     """What fitting returns."""
 
@@ -206,6 +211,20 @@ class Fitted(ABC):
 
     def details(self) -> dict[str, JsonValue]:
         """What was learned that a user would want to read, such as an ensemble's weights."""
+        return {}
+
+    def drivers(self, history: Panel, future: Future, rows: Ints) -> Drivers:
+        """What `predict`'s mean is made of for the series `rows`, each part as (row, horizon).
+
+        Parts are in the target's units. What they leave over is shown as not attributed.
+        """
+        return {}
+
+    def shares(self, history: Panel, future: Future) -> dict[str, Floats]:
+        """For a model whose mean is a weighted sum of its members': each one's weights.
+
+        Each broadcasts to (series, horizon).
+        """
         return {}
 
 

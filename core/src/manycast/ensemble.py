@@ -147,17 +147,24 @@ class _Blend(Fitted):
 
     def predict(self, history: Panel, future: Future) -> Forecast:
         forecasts = [future.forecasts[name] for name in self.model.members]
-        # With no history, a member that fell back knows nothing of the series: leave it out.
-        blind = np.array([one.fell_back() for one in forecasts]) & (history.observed == 0)
-        blind &= ~blind.all(axis=0)
+        blind = _blind(forecasts, history)
         if self.weights is None:
             return Forecast(
                 _median([one.mean for one in forecasts], blind[..., None]),
                 _median([one.bands for one in forecasts], blind[..., None, None]),
             )
-        weights = self._spread(self.weights, history, future.horizon)
-        seeing = np.where(blind[..., None], 0, weights)
-        return weighted(forecasts, np.where(seeing.any(axis=0), seeing, weights))
+        return weighted(
+            forecasts, _seeing(self._spread(self.weights, history, future.horizon), blind)
+        )
+
+    def shares(self, history: Panel, future: Future) -> dict[str, Floats]:
+        forecasts = [future.forecasts[name] for name in self.model.members]
+        blind = _blind(forecasts, history)
+        if self.weights is None:
+            weights = _in_the_middle([one.mean for one in forecasts], blind[..., None])
+        else:
+            weights = _seeing(self._spread(self.weights, history, future.horizon), blind)
+        return dict(zip(self.model.members, weights / weights.sum(axis=0), strict=True))
 
     def save(self, folder: Path) -> None:
         (folder / "weights.json").write_text(json.dumps(self.weights and self.weights.shared))
@@ -188,6 +195,23 @@ class _Blend(Fitted):
                 cells[rows] = index
         table = np.array([weights.apart.get(name, weights.shared) for name in names])
         return np.moveaxis(table[cells], -1, 0)
+
+
+def _blind(forecasts: Sequence[Forecast], history: Panel) -> Bools:
+    """With no history, a member that fell back knows nothing of the series, and is left out."""
+    blind = np.array([one.fell_back() for one in forecasts]) & (history.observed == 0)
+    return np.asarray(blind & ~blind.all(axis=0))
+
+
+def _seeing(weights: Floats, blind: Bools) -> Floats:
+    seeing = np.where(blind[..., None], 0, weights)
+    return np.where(seeing.any(axis=0), seeing, weights)
+
+
+def _in_the_middle(arrays: list[Floats], left_out: Bools) -> Floats:
+    """1 for the one or two members that make the median, and 0 for the others."""
+    ranks = np.where(left_out, np.inf, arrays).argsort(axis=0).argsort(axis=0)
+    return np.asarray(np.abs(ranks - ((~left_out).sum(axis=0) - 1) / 2) < 1, np.float64)
 
 
 def _median(arrays: list[Floats], left_out: Bools) -> Floats:

@@ -15,8 +15,8 @@ from manycast import storage
 from manycast.calendar import Ints
 from manycast.data.columns import label
 from manycast.data.read import Data, read_file
-from manycast.data.times import parse_times
-from manycast.engine import tables
+from manycast.data.stamps import parse_times
+from manycast.engine import explaining, tables
 from manycast.engine.origins import present
 from manycast.engine.pipeline import Pipeline
 from manycast.engine.session import Prediction, Session
@@ -139,16 +139,25 @@ class Workbench:
         """What the run delivers from this data, with nothing refitted that `predict` keeps."""
         return self._session().predict(self._run.trained, progress=False)
 
-    def forecasts(self) -> dict[str, Forecast]:
-        """Of each model behind the delivered one, unreconciled. Stopped series are NaN."""
+    def forecasts(self, rows: Ints | None = None) -> dict[str, Forecast]:
+        """Of each model behind the delivered one, unreconciled. Stopped series are NaN.
+
+        So are those outside `rows`, unless a model needs all series at once.
+        """
         session = self._session()
         origin = present(session.data, self.spec, session.plan.task)
+        if rows is not None and explaining.treats_apart(session.plan):
+            origin = explaining.narrowed(origin, np.flatnonzero(np.isin(origin.rows, rows)))
         settled = Pipeline(session.plan, False).predict(origin, self._run.trained.models)
         shape = len(self.history), self.spec.horizon
         return {
             name: Forecast.assemble(*shape, [(origin.rows, one.forecast)])
             for name, one in settled.items()
         }
+
+    def account(self, rows: Ints) -> explaining.Account:
+        """What the delivered mean is made of, for ascending series that have not stopped."""
+        return explaining.account(self._session(), self._run.trained, rows)
 
     def write(self, table: pd.DataFrame, path: Path) -> None:
         """As CSV, Parquet or Excel, by the suffix."""

@@ -11,7 +11,8 @@ from pydantic import JsonValue
 
 from manycast.adapt.standalone import Standalone
 from manycast.adapt.wrapper import Complete
-from manycast.contracts import Capabilities, Fitted, Model, Task
+from manycast.calendar import Ints
+from manycast.contracts import Capabilities, Drivers, Fitted, Model, Task
 from manycast.errors import InputError, suggest
 from manycast.forecast import Forecast
 from manycast.guard import bounds_of, with_failures_marked
@@ -93,6 +94,15 @@ class _Fitted(Fitted):
     sources: Mapping[str, Fitted]
 
     def predict(self, history: Panel, future: Future) -> Forecast:
+        future, failures = self._with_forecasts(history, future)
+        forecast = self.inner.predict(_promoted(history, self.sources), future)
+        return with_failures_marked(replace(forecast, failures=failures | dict(forecast.failures)))
+
+    def drivers(self, history: Panel, future: Future, rows: Ints) -> Drivers:
+        future, _ = self._with_forecasts(history, future)
+        return self.inner.drivers(_promoted(history, self.sources), future, rows)
+
+    def _with_forecasts(self, history: Panel, future: Future) -> tuple[Future, dict[int, str]]:
         known, failures = dict(future.known), dict[int, str]()
         for name in sorted(self.sources):
             covariate = _as_target(history, name)
@@ -104,9 +114,7 @@ class _Fitted(Fitted):
                 for row, why in ahead.failures.items()
                 if covariate.observed[row]
             }
-        promoted = _promoted(history, self.sources)
-        forecast = self.inner.predict(promoted, replace(future, known=known))
-        return with_failures_marked(replace(forecast, failures=failures | dict(forecast.failures)))
+        return replace(future, known=known), failures
 
     def save(self, folder: Path) -> None:
         # Folders are numbered because a column's name is the user's text, not a safe path.

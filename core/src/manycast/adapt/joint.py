@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from manycast.adapt.wrapper import Adapted, Complete
 from manycast.calendar import Ints
-from manycast.contracts import Fitted, Model, Task
+from manycast.contracts import Drivers, Fitted, Model, Task
 from manycast.errors import InputError, listing
 from manycast.forecast import Forecast
 from manycast.panel import Future, Panel
@@ -61,6 +61,15 @@ class _Fitted(Fitted):
         return replace(
             forecast, failures=dict.fromkeys(others, _LEFT_OUT) | dict(forecast.failures)
         )
+
+    def drivers(self, history: Panel, future: Future, rows: Ints) -> Drivers:
+        row_of = {name: row for row, name in enumerate(history.ids)}
+        fitted = np.array([row_of[name] for name in self.ids])
+        places = np.full(len(history), -1)
+        places[fitted] = np.arange(len(fitted))
+        if (places[rows] < 0).any():
+            return {}
+        return self.inner.drivers(_aligned(history, fitted), future.take(fitted), places[rows])
 
     def save(self, folder: Path) -> None:
         (folder / "series.json").write_text(json.dumps(self.ids))

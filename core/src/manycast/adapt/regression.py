@@ -1,6 +1,7 @@
 """A regression on known covariates, per series, for models that cannot take them."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -27,7 +28,7 @@ def without_known(
     effect = np.zeros((len(history), future.horizon))
     for index in rows.tolist():
         span, length = history.span(index), history.lengths[index]
-        design = _design(history, future, index)
+        design, _ = _design(history, future, index)
         if design.shape[1]:
             fitted = design @ _coefficients(values[span], design[:length], int(seasons[index]))
             values[span] -= fitted[:length]
@@ -35,10 +36,26 @@ def without_known(
     return replace(history, values=values), effect
 
 
-def _design(history: Panel, future: Future, index: int) -> Floats:
-    """One series' covariates over history and horizon, standardised; constant ones left out."""
+def terms_of(history: Panel, future: Future, index: int, season: int) -> dict[str, Floats]:
+    """Each covariate's effect on one series' horizon, against its median in the history.
+
+    Against the mean, a promotion would count against every ordinary day.
+    """
+    design, names = _design(history, future, index)
+    if not len(names):
+        return {}
+    past, ahead = np.split(design, [history.lengths[index]])
+    effects = (ahead - np.median(past, axis=0)) * _coefficients(history.series(index), past, season)
+    return {name: effects[:, np.equal(names, name)].sum(axis=1) for name in dict.fromkeys(names)}
+
+
+def _design(history: Panel, future: Future, index: int) -> tuple[Floats, list[str]]:
+    """One series' covariates over history and horizon, standardised, and whose each column is.
+
+    Constant ones are left out.
+    """
     length = history.lengths[index]
-    columns = [np.zeros(length + future.horizon)]
+    columns, names = [np.zeros(length + future.horizon)], [""]
     for name in sorted(history.known):
         column = np.concatenate(
             [history.known[name][history.span(index)], future.known[name][index]]
@@ -52,10 +69,12 @@ def _design(history: Panel, future: Future, index: int) -> Floats:
         else:
             # The history is filled alone, so that a plan cannot change what is learned from it.
             columns.append(np.append(interpolated(column[:length]), interpolated(column)[length:]))
+        names += [name] * (len(columns) - len(names))
     design = np.column_stack(columns)
-    design = design[:, np.ptp(design[:length], axis=0) > 0]
+    varies = np.ptp(design[:length], axis=0) > 0
+    design = design[:, varies]
     standard: Floats = (design - design[:length].mean(axis=0)) / design[:length].std(axis=0)
-    return standard
+    return standard, list(compress(names, varies))
 
 
 def _coefficients(target: Floats, design: Floats, season: int) -> Floats:

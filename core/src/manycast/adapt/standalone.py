@@ -11,7 +11,8 @@ from pydantic import JsonValue
 from manycast.adapt.joint import supplied
 from manycast.adapt.refitted import Refitted
 from manycast.adapt.wrapper import Complete
-from manycast.contracts import Fitted, Model, Task
+from manycast.calendar import Ints
+from manycast.contracts import Drivers, Fitted, Model, Task
 from manycast.forecast import TOO_SHORT, Forecast
 from manycast.guard import with_failures_marked
 from manycast.panel import Future, Panel
@@ -57,6 +58,13 @@ class _Fitted(Fitted):
         whole = Forecast.assemble(len(history), future.horizon, [(rows, part)])
         short = dict.fromkeys(np.flatnonzero(~enough).tolist(), TOO_SHORT)
         return with_failures_marked(replace(whole, failures=short | dict(whole.failures)))
+
+    def drivers(self, history: Panel, future: Future, rows: Ints) -> Drivers:
+        enough = np.flatnonzero(history.observed >= self.shortest)
+        if self.inner is None or not np.isin(rows, enough).all():
+            return {}
+        places = np.searchsorted(enough, rows)
+        return self.inner.drivers(history.take(enough), future.take(enough), places)
 
     def save(self, folder: Path) -> None:
         if self.inner is None:

@@ -11,8 +11,9 @@ from pydantic import JsonValue
 
 from manycast.adapt.categories import Vocabulary, one_hot, recoded, vocabulary_of
 from manycast.adapt.impute import imputed
-from manycast.adapt.regression import without_known
-from manycast.contracts import Capabilities, Fitted, Model, Task
+from manycast.adapt.regression import terms_of, without_known
+from manycast.calendar import Ints
+from manycast.contracts import Capabilities, Drivers, Fitted, Model, Task
 from manycast.forecast import Forecast
 from manycast.panel import Bools, Floats, Future, Panel
 
@@ -20,6 +21,7 @@ from manycast.panel import Bools, Floats, Future, Panel
 _LARGE_LEVEL = 1e4
 _TINY_SPREAD = 1e-3
 _FLAT_FOR = 7
+_OWN_PAST = ("history", "level, trend and season together")
 
 
 class Complete(Model):
@@ -57,6 +59,25 @@ class _Fitted(Fitted):
         check_shape(forecast, len(history), self.task)
         return forecast.rescaled(prepared.factor, prepared.shift)
 
+    def drivers(self, history: Panel, future: Future, rows: Ints) -> Drivers:
+        prepared = _prepare(history, future, self.able, self.vocabulary, self.task)
+        given, factor = prepared.history, prepared.factor[rows]
+        inner = self.inner.drivers(given, prepared.future, rows)
+        from_history = bool(inner) or not (given.known or given.past or given.static)
+        if from_history and not inner:
+            inner = {_OWN_PAST: self.inner.predict(given, prepared.future).mean[rows]}
+        drivers = {key: part * factor for key, part in inner.items()}
+        level, seasons = prepared.shift[rows], self.task.season(history.lengths)
+        history, future = recoded(_usable(history, self.able), future, self.vocabulary)
+        for place in np.flatnonzero(np.isin(rows, _regressed(history, self.able))):
+            row = rows[place]
+            for name, effect in terms_of(history, future, row, int(seasons[row])).items():
+                drivers.setdefault(("covariate", name), np.zeros_like(level))[place] += effect
+                level[place] -= effect
+        if from_history and level.any():
+            drivers[_OWN_PAST] = drivers.get(_OWN_PAST, 0) + level
+        return drivers
+
     def save(self, folder: Path) -> None:
         (folder / "categories.json").write_text(json.dumps(self.vocabulary))
         (folder / "state").mkdir()
@@ -92,14 +113,19 @@ def _usable(history: Panel, able: Capabilities) -> Panel:
     )
 
 
+def _regressed(history: Panel, able: Capabilities) -> Ints:
+    """The series whose known covariates go to the regression."""
+    enough = able.shortest_for_known if able.known else np.inf
+    return np.flatnonzero((history.observed > 0) & (history.observed < enough))
+
+
 def _prepare(
     history: Panel, future: Future, able: Capabilities, vocabulary: Vocabulary, task: Task
 ) -> _Prepared:
     seasons, observed = task.season(history.lengths), history.observed
     history, future = recoded(_usable(history, able), future, vocabulary)
     factor, shift = np.ones(len(history)), np.zeros((len(history), future.horizon))
-    enough = able.shortest_for_known if able.known else np.inf
-    regressed = np.flatnonzero((observed > 0) & (observed < enough))
+    regressed = _regressed(history, able)
     if history.known and len(regressed):
         history, shift = without_known(history, future, seasons, regressed)
     if not able.known:

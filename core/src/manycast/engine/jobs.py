@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,7 +16,7 @@ from pydantic import JsonValue
 from manycast.adapt.joint import supplied
 from manycast.adapt.wrapper import check_shape
 from manycast.calendar import Ints
-from manycast.contracts import Capabilities, Task, Work
+from manycast.contracts import Capabilities, Fitted, Model, Task, Work
 from manycast.engine.origins import Origin
 from manycast.engine.plan import Node
 from manycast.engine.recipe import Recipe
@@ -71,16 +72,10 @@ class Job:
     def __call__(self, threads: int) -> Done:
         task = replace(self.task, threads=threads)
         with quiet(), TemporaryDirectory(prefix="manycast-") as scratch:
-            model = self.recipe.build()
-            if not model.member_names():
-                model = supplied(model, task)
+            model = self._model(task)
             start, folder = time.perf_counter(), Path(scratch)
             try:
-                if isinstance(self.source, Part):
-                    write_files(self.source.files, folder)
-                    fitted = model.load(folder, task)
-                else:
-                    fitted = model.fit(self.history if self.source is None else self.source, task)
+                fitted = self._fitted(model, task, folder)
                 forecast = fitted.predict(self.history, self.future)
                 check_shape(forecast, len(self.history), task)
             except MemoryError:
@@ -93,6 +88,23 @@ class Job:
                 series = self.history.ids if self.source is None else None
                 parts = [Part(read_files(folder), series, self.group)]
             return Done(forecast, time.perf_counter() - start, parts, fitted.details())
+
+    @contextmanager
+    def opened(self, threads: int) -> Iterator[Fitted]:
+        """The fit that would forecast, for asking it something else."""
+        task = replace(self.task, threads=threads)
+        with quiet(), TemporaryDirectory(prefix="manycast-") as scratch:
+            yield self._fitted(self._model(task), task, Path(scratch))
+
+    def _model(self, task: Task) -> Model:
+        model = self.recipe.build()
+        return model if model.member_names() else supplied(model, task)
+
+    def _fitted(self, model: Model, task: Task, folder: Path) -> Fitted:
+        if isinstance(self.source, Part):
+            write_files(self.source.files, folder)
+            return model.load(folder, task)
+        return model.fit(self.history if self.source is None else self.source, task)
 
     def _after_failure(self, error: Exception, threads: int) -> Done:
         """Halve a local model's series until those at fault stand alone."""

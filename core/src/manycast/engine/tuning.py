@@ -13,13 +13,14 @@ from pydantic import InstanceOf, JsonValue
 from manycast.adapt.standalone import Standalone
 from manycast.adapt.wrapper import Complete
 from manycast.baselines import SeasonalNaive, with_naive_quantiles
-from manycast.contracts import Capabilities, Evaluator, Fitted, Model, Task
+from manycast.calendar import Ints
+from manycast.contracts import Capabilities, Drivers, Evaluator, Fitted, Model, Task
 from manycast.counts import as_counts
 from manycast.engine.origins import Fold, cut_folds
 from manycast.errors import InputError
 from manycast.forecast import Forecast
 from manycast.guard import guard
-from manycast.panel import Future, Panel
+from manycast.panel import Floats, Future, Panel
 from manycast.search import Space, Trial, Tuner
 from manycast.spec import BacktestSpec, Spec, TuneSpec
 
@@ -147,6 +148,12 @@ class _Fitted(Fitted):
 
     def predict(self, history: Panel, future: Future) -> Forecast:
         return self.inner.predict(history, future)
+
+    def drivers(self, history: Panel, future: Future, rows: Ints) -> Drivers:
+        return self.inner.drivers(history, future, rows)
+
+    def shares(self, history: Panel, future: Future) -> dict[str, Floats]:
+        return self.inner.shares(history, future)
 
     def save(self, folder: Path) -> None:
         (folder / "tuning.json").write_text(json.dumps(self.facts))

@@ -21,7 +21,7 @@ from manycast_tabular.boosting import (
     objective_for,
     positive,
 )
-from manycast_tabular.learner import Goal, Regressor, Table
+from manycast_tabular.learner import Contributions, Goal, Regressor, Table
 
 _DEFAULTS: dict[str, Value] = {
     "learning_rate": 0.05,
@@ -76,6 +76,24 @@ class Trees:
         matrix = (self.limits.held(table) if self.limits else table).matrix
         values = np.asarray(self.booster.predict(matrix, num_threads=self.threads), np.float64)
         return np.clip(values, *self.limits.label) if self.limits else values
+
+    def contributions(self, table: Table) -> Contributions | None:
+        """LightGBM's own SHAP values, which it lacks for linear leaves."""
+        if self.limits:
+            return None
+        values = np.asarray(
+            self.booster.predict(table.matrix, pred_contrib=True, num_threads=self.threads)
+        )
+        model = self.booster.dump_model(num_iteration=1)
+        if model["average_output"]:
+            values = values / self.booster.num_trees()
+        raw = Contributions(values[:, -1], values[:, :-1])
+        objective = model.get("objective", "").partition(" ")[0]
+        if objective in ("poisson", "gamma", "tweedie"):
+            return raw.through(np.exp)
+        if objective == "binary":
+            return raw.through(lambda odds: (1 + np.tanh(odds / 2)) / 2)
+        return raw
 
     def save(self, stem: Path) -> None:
         stem.with_suffix(".txt").write_bytes(self.booster.model_to_string().encode())

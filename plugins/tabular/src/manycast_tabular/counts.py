@@ -10,7 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from manycast import Bools, Floats, Panel, count_quantiles, sparse_counts
-from manycast_tabular.learner import Goal, Learner, Regressor, Table
+from manycast_tabular.learner import (
+    Contributions,
+    Goal,
+    Learner,
+    Regressor,
+    Table,
+    contributions_of,
+)
 
 _SHARES = (np.arange(40) + 0.5) / 40
 _DISPERSIONS = np.exp(np.linspace(-5, 2, 22))
@@ -39,6 +46,16 @@ class TwoParts:
 
     def predict(self, table: Table) -> Floats:
         return np.clip(self.chance.predict(table), 0, 1) * self.size.predict(table)
+
+    def contributions(self, table: Table) -> Contributions | None:
+        chance, size = (contributions_of(part, table) for part in (self.chance, self.size))
+        if chance is None or size is None:
+            return None
+        # Each factor's change counts at the other's midpoint, which sums to the product's change.
+        mid_chance, mid_size = ((one.start + one.total)[:, None] / 2 for one in (chance, size))
+        return Contributions(
+            chance.start * size.start, chance.parts * mid_size + size.parts * mid_chance
+        )
 
     def save(self, stem: Path) -> None:
         self.chance.save(stem.with_name(f"{stem.name}-chance"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,7 @@ from manycast import (
     Forecast,
     Future,
     InputError,
+    Ints,
     Options,
     Panel,
     Task,
@@ -26,6 +28,7 @@ from manycast_tabular import lags, trials
 from manycast_tabular.counts import TwoParts, ZeroInflated
 from manycast_tabular.covariates import pooled_slopes
 from manycast_tabular.declared import Declared
+from manycast_tabular.drivers import LEVEL, TO_MEAN, Drivers, drivers_of
 from manycast_tabular.errors import Context, Errors, Shape
 from manycast_tabular.groups import prices, with_groups
 from manycast_tabular.layout import Base, Layout
@@ -203,6 +206,34 @@ class Forecaster(Fitted):
             parts.append((launched, Forecast.normal(level, np.abs(level) / 2, self.levels)))
             parts.append((unseen, Forecast.failed(len(unseen), horizon, "too short")))
         return Forecast.assemble(len(history), horizon, parts)
+
+    def drivers(self, history: Panel, future: Future, rows: Ints) -> Drivers:
+        state, horizon = self.state, future.horizon
+        history, future = with_groups(
+            since_launch(history), future, state.layout.declared.groups, state.prices
+        )
+        history, future = history.take(rows), future.take(rows)
+        # The model of newcomers is not split.
+        known = np.flatnonzero(history.observed >= FEWEST_VALUES)
+        drivers: Drivers = defaultdict(lambda: np.zeros((len(rows), horizon)))
+        for group in batches(history.lengths[known] + horizon, np.full(len(known), horizon)):
+            if not len(own := known[group]):
+                continue
+            some = history.take(own)
+            mean = self._predict(some, future.take(own)).mean
+            varies = first_changes(some) < some.offsets[1:]
+            drivers[LEVEL][own[~varies]] = mean[~varies]
+            if not len(own := own[varies]):
+                continue
+            panel, ahead = future_rows(history.take(own), future.take(own))
+            source = Source(panel, state.layout)
+            if (parts := drivers_of(self.route, source, ahead, state.prices)) is None:
+                return {}
+            if not state.of_rates:
+                parts[TO_MEAN] = mean[varies].ravel() - self.route.forecast(source, ahead)
+            for key, part in parts.items():
+                drivers[key][own] = part.reshape(-1, horizon)
+        return dict(drivers)
 
     def _predict(self, history: Panel, future: Future) -> Forecast:
         state, horizon = self.state, future.horizon

@@ -17,6 +17,10 @@ def prices(history: Panel) -> tuple[str, ...]:
     return tuple(name for name in numbers if not (history.known[name] <= 0).any())
 
 
+def relative_name(price: str, group: str) -> str:
+    return f"{price} over the mean of its {group}"
+
+
 def with_groups(
     history: Panel, future: Future, groups: Sequence[str], priced: Sequence[str]
 ) -> tuple[Panel, Future]:
@@ -32,7 +36,7 @@ def with_groups(
         cells_ahead = code[:, None] * future.horizon + np.arange(future.horizon)
         past[GROUP_MEAN + group] = _means(history.values, cells)
         for price in priced:
-            name = f"{price} over the mean of its {group}"
+            name = relative_name(price, group)
             known[name] = quotient(known[price], _means(known[price], cells))
             if price in ahead:
                 ahead[name] = quotient(ahead[price], _means(ahead[price], cells_ahead))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from manycast import Bools, Floats, Ints
+
+_SHORTEST_CHORD = 1e-7
 
 Kind = Literal["number", "category", "cycle"]
 """A category is a code from 0 up. A cycle is a position in [0, 1), whose ends meet."""
@@ -62,6 +64,39 @@ class Regressor(Protocol):
 
     def save(self, stem: Path) -> None:
         """Write to `stem` plus a suffix of its own, in a format that holds no code."""
+
+
+@dataclass(frozen=True, eq=False)
+class Contributions:
+    """A prediction as a start plus a part for each feature, in the label's units."""
+
+    start: Floats
+    parts: Floats
+    """As (row, feature)."""
+
+    @property
+    def total(self) -> Floats:
+        return np.asarray(self.start + self.parts.sum(axis=1))
+
+    def through(self, curve: Callable[[Floats], Floats]) -> Contributions:
+        """The same for a curve of the prediction. Parts keep their proportions."""
+        start, total = self.start, self.total
+        # Where parts cancel, the chord has no length, and the tangent takes its place.
+        end = np.where(np.abs(total - start) < _SHORTEST_CHORD, start + _SHORTEST_CHORD, total)
+        slope = (curve(end) - curve(start)) / (end - start)
+        return Contributions(curve(start), self.parts * slope[:, None])
+
+
+@runtime_checkable
+class Explainer(Protocol):
+    """What a regressor may also provide."""
+
+    def contributions(self, table: Table) -> Contributions | None:
+        """None if this fit cannot say."""
+
+
+def contributions_of(regressor: Regressor | None, table: Table) -> Contributions | None:
+    return regressor.contributions(table) if isinstance(regressor, Explainer) else None
 
 
 class Learner(Protocol):

@@ -44,7 +44,7 @@ class Paths:
         frame = source.frames(rows, [base])[base]
         label, drivers = frame.label(source.panel.values[rows.target]), None
         if source.layout.known:
-            table = _about_the_step(frame.table)
+            table = about_the_step(frame.table)
             some = lesson.rng.random(len(rows)) < lesson.most_rows / len(rows)
             drivers = lesson.learner.fit(table.take(some), label[some], "centre", rough=rough)
             label = label - drivers.predict(table)
@@ -83,11 +83,11 @@ class Paths:
         for shape, mixer in zip(self.shapes, self.mixers, strict=True):
             label += mixer.predict(start.table)[which] * shape.take(rows.step - 1, mode="clip")
         if self.drivers is not None:
-            label += self.drivers.predict(_about_the_step(frame.table))
+            label += self.drivers.predict(about_the_step(frame.table))
         return frame.restore(label)
 
 
-def _about_the_step(table: Table) -> Table:
+def about_the_step(table: Table) -> Table:
     kept = [index for index, name in enumerate(table.names) if name.startswith(_ABOUT_THE_STEP)]
     names, kinds = (tuple(part[index] for index in kept) for part in (table.names, table.kinds))
     return Table(table.matrix[:, kept], names, kinds)  # type: ignore[arg-type]

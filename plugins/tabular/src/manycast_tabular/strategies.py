@@ -43,9 +43,7 @@ class Blocks:
     rolled: bool
 
     def forecast(self, source: Source, rows: Rows) -> Floats:
-        # One stage reaches a silent series' further steps by going on from its own forecasts.
-        further = len(self.stages) == 1 and rows.step.max(initial=0) > source.layout.horizon
-        if len(rows) and (self.rolled or (further and self.block == source.layout.horizon)):
+        if self.rolls(source, rows):
             origins, which = rows.origins()
             rollout = Rollout(source.signals, origins, int(rows.step.max()), self.block)
             for stage in range(rollout.blocks):
@@ -58,6 +56,13 @@ class Blocks:
             blend, own = self.stages[stage], stages == stage
             forecast[own] = blend.predict(source.frames(rows.take(own), blend.weights))
         return forecast
+
+    def rolls(self, source: Source, rows: Rows) -> bool:
+        # One stage reaches a silent series' further steps by going on from its own forecasts.
+        further = len(self.stages) == 1 and rows.step.max(initial=0) > source.layout.horizon
+        return bool(
+            len(rows) and (self.rolled or (further and self.block == source.layout.horizon))
+        )
 
     def save(self, folder: Path) -> None:
         for stage, blend in enumerate(self.stages):

@@ -1,0 +1,146 @@
+"""What a delivered mean is made of: the models behind it, and the drivers behind each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from manycast.calendar import Ints
+from manycast.contracts import Drivers, Work
+from manycast.engine import reconciling, tier_tables
+from manycast.engine.jobs import Job, jobs_for
+from manycast.engine.ledger import Settled
+from manycast.engine.members import Learned
+from manycast.engine.origins import Origin, present
+from manycast.engine.pipeline import Pipeline
+from manycast.engine.plan import Node, Plan
+from manycast.engine.session import Session, Trained
+from manycast.engine.tiers import name_of
+from manycast.panel import Floats
+from manycast.registry import resolve
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    """One model's place in the delivered mean. Arrays are (series, horizon)."""
+
+    model: str
+    within: tuple[str, ...]
+    """The ensembles that it lies in, outermost first."""
+    instead_of: str
+    """The model that it is the fallback for here, if any."""
+    weight: Floats
+    mean: Floats
+    drivers: Drivers
+    """They may leave some of its mean over."""
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    mean: Floats
+    """As delivered: the shares' weighted means, and the two changes below."""
+    shares: list[Share]
+    bounds: Floats
+    reconciling: Floats
+
+
+def account(session: Session, trained: Trained, rows: Ints) -> Account:
+    plan, tiers = session.plan, session.tiers
+    origin, pipeline = present(session.data, plan.spec, plan.task), Pipeline(plan, False)
+    places = np.searchsorted(origin.rows, rows)
+    if tiers:
+        own = [trained, *(trained.tiers.get(name_of(tier)) for tier in tiers.present[1:])]
+        fits = [one.models if one else {} for one in own]
+        outlooks = reconciling.predict(tiers, pipeline, origin, fits, trained.reconciler)
+        shown, forecast = tier_tables.delivered(outlooks)
+        settled, mean = outlooks[0].settled, shown.spread(forecast.mean)[rows]
+    else:
+        settled = pipeline.predict(origin, trained.models)
+        mean = settled[plan.delivered].forecast.mean[places]
+    walk = _Walk(plan, origin, settled, trained.models, places)
+    shares = list(walk.shares(plan.delivered, np.ones_like(mean), (), ""))
+    base = settled[plan.delivered].forecast.mean[places]
+    return Account(mean, shares, base - sum(one.weight * one.mean for one in shares), mean - base)
+
+
+def treats_apart(plan: Plan) -> bool:
+    """Whether some series can be forecast without the others."""
+    return not any(
+        node.able.scope == "joint"
+        or any(resolve(entry).across_series for entry, _ in node.recipe.transforms)
+        for node in plan.delivering()
+    )
+
+
+def narrowed(origin: Origin, places: Ints) -> Origin:
+    """Forecasting only some of its `rows`."""
+    future, bounds = origin.future.take(places), origin.bounds[places]
+    return replace(origin, rows=origin.rows[places], future=future, bounds=bounds)
+
+
+@dataclass(frozen=True, eq=False)
+class _Walk:
+    plan: Plan
+    origin: Origin
+    settled: Mapping[str, Settled]
+    learned: Mapping[str, Learned]
+    places: Ints
+    """Which of the origin's rows to explain."""
+
+    def shares(
+        self, name: str, weight: Floats, within: tuple[str, ...], instead_of: str
+    ) -> Iterator[Share]:
+        node, settled = self.plan.nodes[name], self.settled[name]
+        failed = settled.forecast.fell_back()[self.places, None]
+        lost, kept = weight * failed, weight * ~failed
+        if lost.any() and node.fallback:
+            yield from self.shares(node.fallback, lost, within, instead_of or name)
+        elif lost.any():
+            mean = settled.forecast.mean[self.places]
+            drivers = {("history", "other series' recent values"): mean}
+            yield Share("peers", within, instead_of or name, lost, mean, drivers)
+        if not kept.any():
+            return
+        if members := self._members(node):
+            for member, share in members.items():
+                yield from self.shares(member, kept * share, (*within, name), instead_of)
+        else:
+            mean = np.where(failed, 0, settled.uncalibrated.mean[self.places])
+            drivers = {} if node.members else self._drivers(node, np.flatnonzero(kept.any(axis=1)))
+            yield Share(name, within, instead_of, kept, mean, drivers)
+
+    def _members(self, node: Node) -> dict[str, Floats]:
+        if not node.members:
+            return {}
+        origin, part = self.origin, self.learned[node.name].parts[0]
+        forecasts = {name: self.settled[name].forecast for name in node.members}
+        future = replace(origin.future, forecasts=forecasts)
+        with Job(node.recipe, origin.task, origin.history, future, part, False).opened(1) as fitted:
+            shares = fitted.shares(origin.history, future)
+        shape = len(origin.rows), future.horizon
+        return {name: np.broadcast_to(one, shape)[self.places] for name, one in shares.items()}
+
+    def _drivers(self, node: Node, wanted: Ints) -> Drivers:
+        """Zero outside `wanted`, which indexes `places`."""
+        origin, places = self.origin, self.places[wanted]
+        if node.able.scope == "local":
+            origin, places = narrowed(origin, places), np.arange(len(places))
+        works, filled = [], []
+        for rows, job in jobs_for(node, origin, self.learned[node.name].parts, False):
+            if len(asked := np.flatnonzero(np.isin(rows, places))):
+                # Through the executor, which keeps two runtimes out of one process.
+                works.append(Work(partial(_drivers_of, job, asked), runtime=node.able.runtime))
+                filled.append(wanted[np.searchsorted(places, rows[asked])])
+        drivers, shape = Drivers(), (len(self.places), origin.task.horizon)
+        for index, parts in self.plan.executor.run(works):
+            for key, part in parts.items():
+                drivers.setdefault(key, np.zeros(shape))[filled[index]] = part
+        return drivers
+
+
+def _drivers_of(job: Job, rows: Ints, threads: int) -> Drivers:
+    with job.opened(threads) as fitted:
+        return fitted.drivers(job.history, job.future, rows)
