@@ -1,1 +1,13 @@
 """The report and charts of a run."""
+
+from manycast import Deferred, hookimpl
+
+
+@hookimpl
+def manycast_run_files() -> dict[str, Deferred]:
+    return {"report.html": Deferred("manycast_report.page:report", "The run, in one web page.")}
+
+
+@hookimpl
+def manycast_methods() -> dict[str, Deferred]:
+    return {"plot": Deferred("manycast_report.notebook:plot", "A chart of the report.")}

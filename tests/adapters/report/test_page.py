@@ -1,0 +1,160 @@
+"""What report.html says, against figures worked out from the run's own tables."""
+
+import html
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import manycast
+from manycast import Forecast
+from manycast_report import catalogue
+from manycast_report.page import report
+from support import direct, monthly, run, seasonal, table
+
+SAVED = sorted(Path(__file__).parents[2].glob("core/saved_runs/*/run"))
+
+
+def words(result):
+    body = report(result).decode().partition("<main>")[2].partition("</main>")[0]
+    return " ".join(html.unescape(re.sub("<[^>]+>", " ", body)).split())
+
+
+def data(page, name):
+    return json.loads(re.search(f'id="{name}">(.*?)</script>', page.decode())[1])
+
+
+def constant(level, reach):
+    def forecast(history, future, task):
+        mean = np.full((len(history), future.horizon), float(level))
+        return Forecast(mean, mean[..., None] + reach * np.sign(np.array(task.quantiles) - 0.5))
+
+    return direct(forecast, quantiles=True)
+
+
+@pytest.fixture(scope="module")
+def noise():
+    random = np.random.default_rng(0)
+    return table({f"s{i}": random.normal(100, 10, 60) for i in range(30)})
+
+
+def test_a_saved_run_has_the_same_report_as_when_loaded(tmp_path):
+    run(monthly(), folds=2).save(tmp_path / "run")
+    assert (tmp_path / "run/report.html").read_bytes() == report(manycast.load(tmp_path / "run"))
+
+
+def test_saving_does_not_import_plotly(python):
+    done = python("-c", "import sys, manycast_report.page; print('plotly' in sys.modules)")
+    assert done.stdout.strip() == "False"
+
+
+def test_the_first_screen_gives_the_leaderboards_figures(noise):
+    result = run(noise, "custom", folds=3, plugins=[constant(100, 12.816)])
+    scores, text = result.leaderboard.set_index("model"), words(result)
+    assert "y for 30 series, 6 months ahead: 2025-01-01 to 2025-06-01" in text
+    assert "3 earlier dates and comparing with 540 actual values" in text
+    assert f"Typically by {scores.wape['m']:.1%}" in text
+    assert "simple rule? Yes Repeating what happened 12 months earlier" in text
+    assert f"was typically off by {scores.wape['seasonal_naive']:.1%}" in text
+    assert f"hold? Yes {scores.coverage['m']:.0%} of actual values" in text
+    assert "Biased" not in text
+
+
+@pytest.mark.parametrize(
+    ("level", "reach", "expected"),
+    [
+        (100, 4, ["hold? No: too narrow"]),
+        (100, 25, ["hold? Yes, with room to spare"]),
+        (130, 12, ["simple rule? No Repeating", "Biased: 30", "% too high"]),
+    ],
+)
+def test_a_poor_forecast_is_called_one(noise, level, reach, expected):
+    text = words(run(noise, "custom", folds=3, plugins=[constant(level, reach)]))
+    assert [phrase for phrase in expected if phrase not in text] == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"folds": 0}, "Not tested It was not tested on the past"),
+        ({"folds": 1}, "Too few tests to say"),
+        ({"folds": 1, "quantiles": [0.9]}, "It has no range"),
+        ({"folds": 1, "model": "seasonal_naive"}, "No: it is that rule"),
+    ],
+)
+def test_it_claims_no_more_than_was_tested(keys, expected):
+    assert expected in words(run(monthly(1), **keys))
+
+
+def test_values_that_are_all_zero_get_no_percentage():
+    text = words(run(table({"a": np.zeros(40)}), folds=2))
+    assert "Every actual value in the tests was zero" in text
+    assert "nan" not in text
+
+
+def test_fallen_back_new_and_stopped_series_are_listed():
+    frame = pd.concat(
+        [
+            table({"old": seasonal(60), "short": seasonal(2)}),
+            table({"closed": seasonal(30)}, end="2021-01-01"),
+            table({"launch": np.full(6, np.nan)}, end="2025-06-01"),
+        ]
+    )
+    text = words(run(frame, "smoothing"))
+    assert re.search("backup model: 1 .* short : m fell back", text)
+    assert re.search("New: 1 .* launch : no history", text)
+    assert re.search("Stopped: 1 .* closed : last observed at 2021-01-01", text)
+
+
+def test_a_hierarchys_headline_is_not_flattered_by_its_totals(noise):
+    result = run(noise, "mean", folds=2, reconcile={"levels": [[]]})
+    scores = result.scores(by="level").set_index(["model", "level"]).wape["m (reconciled)"]
+    text = words(result)
+    assert "y for 30 series and 1 total" in text
+    assert f"Typically by {scores['id']:.1%}" in text
+    assert f"The grand total was off by {scores['total']:.1%}" in text
+    assert "m (reconciled) (used)" in text
+
+
+def test_scenarios_outside_their_guardrails_are_listed():
+    result = run(monthly(2))
+    base = result.forecast.assign(scenario="base", change=0.0, guardrail="")
+    sale = base.assign(scenario="sale", guardrail=np.where(base.index > 9, "above", ""))
+    text = words(replace(result, scenarios=pd.concat([base, sale], ignore_index=True)))
+    assert re.search("Outside guardrails: 1 .* s1 : scenario sale is above", text)
+    assert "for 2 months" in text
+
+
+def test_over_its_budget_it_charts_the_total_the_largest_and_the_flagged(monkeypatch):
+    frame = pd.concat([monthly(40), table({"closed": seasonal(30)}, end="2021-01-01")])
+    result = run(frame, reconcile={"levels": [[]]})
+    monkeypatch.setattr(catalogue, "_CHART_BYTES", 6_000)
+    page = report(result)
+    listed, charted = data(page, "series"), data(page, "pieces")["series"]
+    names = {
+        name for row, name in zip(listed["row"], listed["name"], strict=True) if str(row) in charted
+    }
+    assert {"Total", "s39", "closed"} <= names
+    assert "s0" not in names
+    assert len(listed["name"]) == 42
+    assert f"this page charts {len(names)} of 42 series" in words(result)
+
+
+def test_long_ids_cannot_take_it_past_15_mb():
+    frame = table({f"{i}{'<' * 20_000}": seasonal(3) for i in range(150)})
+    page = report(run(frame, horizon=1))
+    assert len(page) < 15e6
+    assert f"Search covers {len(data(page, 'series')['name'])} of them".encode() in page
+
+
+@pytest.mark.parametrize("folder", SAVED, ids=lambda folder: folder.parent.name)
+def test_a_run_saved_without_history_draws_its_tested_values(folder):
+    result = replace(manycast.load(folder), history=None)
+    assert "saved without its history" in words(result)
+    tested = result.backtest.query("store == '007' and model == 'seasonal_naive'")
+    [drawn] = result.plot("007").select_traces({"name": "Actual"})
+    np.testing.assert_array_equal(drawn.y, tested["actual"])
