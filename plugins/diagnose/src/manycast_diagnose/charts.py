@@ -1,0 +1,114 @@
+"""One series' figures. They hold no user's text, which Plotly would read as markup."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from plotly.subplots import make_subplots
+from scipy import signal, stats
+from statsmodels.tsa.stattools import acf, pacf
+
+from manycast import Floats
+from manycast_diagnose.parts import Parts
+from manycast_diagnose.result import Shown
+
+BLUE, DARK, ORANGE = "#1f6fc4", "#1c2430", "#c2410c"
+
+
+def figures(shown: Shown) -> list[Any]:
+    times = shown.times.to_timestamp() if isinstance(shown.times, pd.PeriodIndex) else shown.times
+    if not (parts := shown.parts):
+        return [_decomposition(times, shown.actual, None)] if len(times) else []
+    return [
+        _decomposition(times, shown.actual, parts),
+        *_correlations(parts),
+        _periodogram(parts),
+        _spectrogram(times, parts),
+        *_remainder(parts.remainder),
+    ]
+
+
+def _figure(*titles: str, height: int = 290, x: str = "", y: str = "") -> Any:
+    figure = make_subplots(rows=len(titles), shared_xaxes=True, subplot_titles=titles)
+    figure.update_annotations(font_size=14).update_xaxes(title=x).update_yaxes(title=y)
+    return figure.update_layout(
+        template="plotly_white",
+        colorway=[BLUE],
+        height=height,
+        showlegend=False,
+        margin={"l": 40, "r": 10, "t": 35, "b": 30},
+    )
+
+
+def _decomposition(times: Any, actual: Floats, parts: Parts | None) -> Any:
+    panels = {"The series and its trend" if parts else "The series": actual}
+    if parts:
+        panels |= {f"The cycle of {period} steps": one for period, one in parts.seasonal.items()}
+        panels["What is left"] = np.where(np.isnan(actual), np.nan, parts.remainder)
+    figure = _figure(*panels, height=70 + 160 * len(panels))
+    for row, (title, values) in enumerate(panels.items(), 1):
+        line, mode = {"color": DARK if row == 1 else BLUE, "width": 1}, "lines"
+        mode += "" if parts else "+markers"
+        figure.add_scatter(x=times, y=values, name=title, mode=mode, line=line, row=row, col=1)
+    if parts:
+        line = {"color": ORANGE, "width": 2}
+        figure.add_scatter(x=times, y=parts.trend, name="Trend", mode="lines", line=line)
+    return figure
+
+
+def _bars(title: str, correlations: Floats, count: int) -> Any:
+    """The grey band holds 95% of the correlations of pure noise."""
+    figure, chance = _figure(title, x="Steps apart"), 1.96 / count**0.5
+    figure.add_bar(x=np.arange(1, len(correlations)), y=correlations[1:], marker_line_width=0)
+    return figure.add_hrect(-chance, chance, fillcolor="grey", opacity=0.2, line_width=0)
+
+
+def _correlations(parts: Parts) -> list[Any]:
+    values = parts.values
+    lags = min(max(2 * min(parts.seasonal, default=1) + 2, 24), len(values) // 2 - 1, 200)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # an exact pattern is singular
+        partial = pacf(values, lags, method="ldb")
+    return [
+        _bars("Likeness to earlier steps (ACF)", acf(values, nlags=lags), len(values)),
+        _bars("What each earlier step adds (PACF)", partial, len(values)),
+    ]
+
+
+def _periodogram(parts: Parts) -> Any:
+    frequencies, power = signal.periodogram(parts.values, detrend="linear")
+    figure = _figure("Cycles, by length (periodogram)", x="Steps in a cycle", y="Power")
+    figure.add_scatter(x=1 / frequencies[1:], y=power[1:], mode="lines", line_width=1.3)
+    return figure.update_xaxes(type="log", dtick="D2", tickformat="d", minorloglabels="complete")
+
+
+def _spectrogram(times: Any, parts: Parts) -> Any:
+    values = parts.values
+    window = min(max(4 * min(parts.seasonal, default=1), len(values) // 8, 16), len(values) // 2)
+    frequencies, middles, power = signal.spectrogram(
+        values, window="hann", nperseg=window, noverlap=window * 3 // 4, detrend="linear"
+    )
+    figure = _figure("Cycles over time (spectrogram)", y="Steps in a cycle")
+    figure.add_heatmap(
+        x=times[middles.astype(int)],
+        y=1 / frequencies[:0:-1],
+        z=np.sqrt(power[:0:-1]),
+        colorscale="Blues",
+        showscale=False,
+    )
+    return figure.update_yaxes(
+        type="log", range=np.log10([2, window]), dtick="D2", minorloglabels="complete"
+    )
+
+
+def _remainder(remainder: Floats) -> list[Any]:
+    if not remainder.var():
+        return []
+    (normal, ordered), (slope, middle, _) = stats.probplot(remainder)
+    figure = _figure("What is left, against a bell curve", x="Normal quantile")
+    figure.add_scatter(x=normal, y=ordered, mode="markers", marker_size=4)
+    ends = normal[[0, -1]]
+    figure.add_scatter(x=ends, y=middle + slope * ends, mode="lines", line_color=ORANGE)
+    correlations = acf(remainder, nlags=min(24, len(remainder) // 2))
+    return [_bars("Pattern in what is left (ACF)", correlations, len(remainder)), figure]

@@ -1,0 +1,24 @@
+"""`manycast impact`."""
+
+from argparse import Namespace
+
+from manycast import InputError, Workbench
+from manycast_impact.analysis import impact
+
+
+def main(bench: Workbench, options: Namespace) -> None:
+    if options.chart and options.chart.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--chart: {options.chart} is a web page, so end its name in .html.")
+    if options.out:
+        bench.registry.entry("writer", options.out.suffix.lower(), str(options.out))
+    for path in filter(None, (options.out, options.chart)):
+        bench.check_destination(path)
+    keys = ("treated", "end", "controls", "ignore", "model", "level", "placebos")
+    result = impact(bench, options.start, **{key: getattr(options, key) for key in keys})
+    print(result, end="\n\n" if options.out or options.chart else "\n")
+    if options.out:
+        bench.write(result.steps, options.out)
+        print(f"The effect at each step is in {options.out}")
+    if options.chart:
+        result.save_chart(options.chart)
+        print(f"The chart is in {options.chart}")

@@ -1,0 +1,162 @@
+"""`manycast impact` on generated shops, whose true effect is known."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import manycast
+from manycast_impact import impact
+from support import spec
+
+DAYS = pd.date_range("2024-01-01", periods=120)
+START = "2024-04-10"  # the 101st day
+
+
+def shops(lift=20.0, names=("a", "b", "c"), times=DAYS):
+    random, steps = np.random.default_rng(0), np.arange(120)
+    market = 100 + random.normal(0, 2, 120).cumsum() + 5 * (steps % 7 == 5)
+    frames = [
+        pd.DataFrame({"id": name, "date": times, "y": market + random.normal(size=120)})
+        for name in names
+    ]
+    frames[0].loc[100:, "y"] += lift
+    return pd.concat(frames, ignore_index=True)
+
+
+def study(frame, start=START, data=None, models="naive", **keys):
+    bench = manycast.read(spec(models, data=data), frame)
+    return impact(bench, start, **{"treated": "a", "placebos": 0} | keys)
+
+
+def test_a_planted_lift_is_recovered_and_the_columns_agree():
+    frame = shops()
+    result = study(frame)
+    assert result.effect.lower < 400 < result.effect.upper
+    assert result.effect.value == pytest.approx(400, rel=0.1)
+    assert result.relative.value == pytest.approx(400 / (frame.y[100:120].sum() - 400), rel=0.1)
+    assert result.p_value < 0.01
+    after = result.steps[100:]
+    assert list(after.date) == list(DAYS[100:])
+    assert after.effect.cumsum().to_numpy() == pytest.approx(after.cumulative.to_numpy())
+    totals = after.actual.sum() - result.paths.sum(axis=1)
+    assert [result.effect.lower, result.effect.upper] == pytest.approx(
+        np.quantile(totals, [0.05, 0.95])
+    )
+
+
+def test_the_counterfactual_never_sees_the_treated_values_after_the_start():
+    without = study(shops(0))
+    assert np.array_equal(without.paths, study(shops(500)).paths)
+    assert str(without).startswith("No clear effect")
+
+
+def test_an_end_and_gaps_limit_the_total_to_what_was_observed():
+    result = study(shops().drop([30, 99, 103, 160]), end="2024-04-19")
+    assert result.period == (START, "2024-04-19")
+    assert result.effect.value == pytest.approx(9 * 20, rel=0.1)
+    assert "leave out 1 step" in str(result)
+    assert "Gaps in 1 control" in str(result)
+
+
+def test_several_treated_series_are_summed_and_stopped_ones_are_no_controls():
+    frame = shops(names="abcd")[:-40].assign(zone=lambda rows: rows.id.isin(["a", "b"]) * 1)
+    result = study(frame, data={"id": ["zone", "id"]}, treated={"zone": 1})
+    assert result.actual == pytest.approx(frame.query("zone == 1 and date >= @START").y.sum())
+    assert result.controls == ("zone='0' id='c'",)
+
+
+@pytest.mark.parametrize(
+    ("times", "start"),
+    [
+        (np.arange(120) * 5, 500),
+        (DAYS.tz_localize("Europe/Berlin"), START),
+        (DAYS.to_period(), START),
+    ],
+)
+def test_one_series_on_any_clock_whose_time_column_has_one_of_our_names(times, start):
+    frame = shops(names="a", times=times).drop(columns="id").rename(columns={"date": "effect"})
+    result = study(frame, start, {"id": [], "time": "effect"}, treated=None)
+    assert list(result.steps.time) == list(times)
+    assert result.paths.shape[1] == 20
+    assert "no controls" in str(result)
+    assert json.loads(result.plot().to_json())["data"]
+
+
+def test_a_known_covariate_explains_its_part_unless_it_is_ignored():
+    frame = shops(0)
+    deal = (frame.id == "a") & ((frame.index % 20 == 3) | (frame.date >= START))
+    frame = frame.assign(y=frame.y + 20 * deal, deal=np.where(deal, "on", "off"))
+    data = {"known": ["deal"]}
+    assert abs(study(frame, data=data).effect.value) < 60
+    assert study(frame, data=data, ignore=["deal"]).effect.value > 280
+
+
+def test_among_many_controls_only_the_related_stand_alone():
+    random = np.random.default_rng(1)
+    unrelated = [
+        pd.DataFrame({"id": f"u{number}", "date": DAYS, "y": random.normal(size=120).cumsum()})
+        for number in range(40)
+    ]
+    result = study(pd.concat([shops(), *unrelated]))
+    assert set(result.controls) == {"id='b'", "id='c'", "the average of 40 other series"}
+
+
+def test_placebos_expose_controls_that_were_touched_too():
+    frame = shops(names="abcd")
+    assert "cast doubt" not in str(study(frame, placebos=3))
+    frame.loc[(frame.id == "b") & (frame.date >= START), "y"] -= 30
+    result = study(frame, placebos=3)
+    assert list(result.placebos.kind) == ["time"] * 3 + ["control"] * 3
+    assert result.placebos.placebo[0] == "2024-03-21 to 2024-04-09"
+    assert "cast doubt" in str(result)
+
+
+def test_a_declared_model_gives_the_paths_that_it_gives_in_a_run():
+    models = {"m": "mean", "paths": {"use": "bootstrap", "member": "m"}}
+    frame = shops(names="a")
+    result = study(frame, models=models | {"other": "not_installed"}, model="paths")
+    run = manycast.run(spec(models, 20, data={"id": []}), frame[:100].drop(columns="id"))
+    assert result.paths == pytest.approx(run.paths.filter(like="path").to_numpy().T)
+    with pytest.raises(manycast.InputError, match="use: bootstrap, member: m"):
+        study(frame, models=models, model="m")
+
+
+def test_a_declared_model_gets_the_controls():
+    models = {"m": "smoothing"}
+    models["paths"] = {"use": "bootstrap", "member": "m"}
+    result = study(shops(), models=models, model="paths")
+    assert result.effect.value == pytest.approx(400, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"treated": None}, "--treated id=a"),
+        ({"start": "2024-01-05"}, "leaves 4 values"),
+        ({"start": "2025-01-01"}, "runs from 2024-01-01 to 2024-04-29"),
+        ({"end": "2024-03-01"}, "before the start"),
+        ({"controls": "a"}, "these are the treated"),
+        ({"ignore": ["price"]}, "not a known covariate"),
+        ({"model": "ets"}, "no model 'ets'"),
+        ({"level": 90}, "got 90"),
+    ],
+)
+def test_bad_questions_are_refused(keys, message):
+    with pytest.raises(manycast.InputError, match=message):
+        study(shops(), **keys)
+
+
+def test_the_command_writes_a_table_and_a_page_where_ids_stay_text(cli, tmp_path):
+    shops(names=["a", "</script><img src=x>"]).to_csv(tmp_path / "shops.csv", index=False)
+    command = "impact", "shops.csv", "--treated", "a", "--start", START, "--placebos", 1
+    done = cli(*command, "--out", "effect.csv", "--chart", "effect.html")
+    assert done.status == 0, done.err
+    assert "rise of about" in done.out
+    assert pd.read_csv("effect.csv").cumulative.iloc[-1] == pytest.approx(400, rel=0.15)
+    page = (tmp_path / "effect.html").read_text(encoding="utf-8")
+    assert "&lt;/script&gt;&lt;img src=x&gt;" in page
+    assert "<img src=x>" not in page
+    assert "<script src" not in page
+    assert cli(*command, "--out", "shops.csv").status == 2
