@@ -1,1 +1,31 @@
 """Runs logged to MLflow."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from manycast import Command, Deferred, hookimpl
+
+_SUMMARY = "log a saved run to MLflow, with its spec, scores, report and model"
+
+
+def _arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", type=Path, help="a saved run")
+    parser.add_argument(
+        "--tracking-uri",
+        metavar="URI",
+        help="such as sqlite:///mlflow.db; by default, MLFLOW_TRACKING_URI",
+    )
+    parser.add_argument(
+        "--experiment", metavar="NAME", help="by default, MLFLOW_EXPERIMENT_NAME or manycast"
+    )
+    parser.add_argument("--name", help="the run's name in MLflow; by default, its folder's")
+
+
+@hookimpl
+def manycast_commands() -> dict[str, Command]:
+    return {"mlflow": Command(_SUMMARY, "manycast_mlflow.tracking:command", "nothing", _arguments)}
+
+
+@hookimpl
+def manycast_methods() -> dict[str, Deferred]:
+    return {"log_to_mlflow": Deferred("manycast_mlflow.tracking:log_to_mlflow", _SUMMARY)}
