@@ -216,7 +216,8 @@ class Fitted(ABC):
     def drivers(self, history: Panel, future: Future, rows: Ints) -> Drivers:
         """What `predict`'s mean is made of for the series `rows`, each part as (row, horizon).
 
-        Parts are in the target's units. What they leave over is shown as not attributed.
+        Parts are in the target's units. What they leave over is shown as not attributed. With
+        none, core finds the known covariates' effects by changing them and predicting again.
         """
         return {}
 

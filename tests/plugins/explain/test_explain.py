@@ -88,6 +88,33 @@ def test_trees_leave_nothing_unattributed(options):
     assert {"promo", "noise", "recent level and trend"} <= set(parts(explanation))
 
 
+def test_a_model_with_no_drivers_of_its_own_is_asked_what_each_covariate_changes():
+    def forecast(history, future, task):
+        return history.static["size"][:, None] + future.known["promo"] * future.known["depth"]
+
+    frame = shops(2).assign(size=50)
+    frame["depth"] = np.where(frame["y"].isna(), 20, 10)
+    plugins, roles = [direct(forecast, known=True, static=True)], {"known": ["promo", "depth"]}
+    result = fitted(frame, "custom", roles | {"static": ["size"]}, plugins=plugins)
+    found = parts(result.explain(frame, series="s0", at="2024-05-22")).iloc[0].to_dict()
+    # The promotion is worth 10 at the usual depth, and the two share the other 10.
+    assert found == pytest.approx({"promo": 15, "depth": 5, "m: the rest, not split": 50})
+
+
+@pytest.mark.parametrize(
+    "model",
+    ["smoothing", {"use": "linear"}, {"use": "seasonal_naive", "transforms": ["log"]}],
+    ids=str,
+)
+def test_other_models_give_the_lift_on_its_day(model):
+    frame = shops(2)
+    result = fitted(frame, model)
+    explanation = result.explain(frame, series="s1")
+    assert_adds_up(explanation, result, "s1")
+    assert_allclose(parts(explanation)["promo"], LIFT * (np.arange(HORIZON) == 2), atol=4)
+    assert kinds(explanation) == {"history", "covariate"}
+
+
 def test_nested_ensembles_medians_and_fallbacks_have_their_shares():
     frame = shops(2)
     frame = frame[(frame["id"] == "s0") | (frame["date"] >= "2024-05-19")]
@@ -96,8 +123,8 @@ def test_nested_ensembles_medians_and_fallbacks_have_their_shares():
         "level": {"use": "mean"},
         "slope": {"use": "drift"},
         "middle": {"use": "ensemble", "members": ["last", "level", "slope"], "weights": "median"},
-        "logged": {"use": "naive", "transforms": ["difference"]},
-        "all": {"use": "ensemble", "members": ["middle", "logged"], "weights": [3, 1]},
+        "changes": {"use": "naive", "transforms": ["difference"]},
+        "all": {"use": "ensemble", "members": ["middle", "changes"], "weights": [3, 1]},
     }
     result = fitted(frame, models, forecast="all")
     explanation = result.explain(frame, series="s0")
@@ -105,10 +132,24 @@ def test_nested_ensembles_medians_and_fallbacks_have_their_shares():
     first = explanation.members.groupby("time").get_group(explanation.forecast["time"][0])
     inner = first[first["within"] == "all > middle"]
     assert inner["weight"].max() == inner["weight"].sum() == 0.75
-    assert "logged, not split by driver" in parts(explanation)
     young = result.explain(frame, series="s1")
     assert_adds_up(young, result, "s1")
-    assert "logged" in set(young.members["instead_of"])
+    assert "changes" in set(young.members["instead_of"])
+
+
+def test_a_tuned_member_keeps_its_drivers_and_they_name_it():
+    frame = shops(2, 70)
+    tune = {"trials": 2, "space": {"regression": [True, False]}}
+    models = {
+        "level": {"use": "mean", "tune": tune},
+        "trees": TREES | {"trees": 5, "base": "recent"},
+        "blend": {"use": "ensemble", "members": ["level", "trees"], "weights_by": "step"},
+    }
+    result = fitted(frame, models, folds=1)
+    explanation = result.explain(frame, series="s0")
+    assert_adds_up(explanation, result, "s0")
+    named = {"level, trend and season together (level)", "recent level and trend (trees)", "promo"}
+    assert named <= set(parts(explanation))
 
 
 def test_bounds_and_reconciling_have_rows_of_their_own():

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from manycast.adapt.categories import Vocabulary, one_hot, recoded, vocabulary_of
 from manycast.adapt.impute import imputed
 from manycast.adapt.regression import terms_of, without_known
+from manycast.adapt.switched import OWN_PAST
 from manycast.calendar import Ints
 from manycast.contracts import Capabilities, Drivers, Fitted, Model, Task
 from manycast.forecast import Forecast
@@ -21,7 +22,6 @@ from manycast.panel import Bools, Floats, Future, Panel
 _LARGE_LEVEL = 1e4
 _TINY_SPREAD = 1e-3
 _FLAT_FOR = 7
-_OWN_PAST = ("history", "level, trend and season together")
 
 
 class Complete(Model):
@@ -65,7 +65,7 @@ class _Fitted(Fitted):
         inner = self.inner.drivers(given, prepared.future, rows)
         from_history = bool(inner) or not (given.known or given.past or given.static)
         if from_history and not inner:
-            inner = {_OWN_PAST: self.inner.predict(given, prepared.future).mean[rows]}
+            inner = {OWN_PAST: self.inner.predict(given, prepared.future).mean[rows]}
         drivers = {key: part * factor for key, part in inner.items()}
         level, seasons = prepared.shift[rows], self.task.season(history.lengths)
         history, future = recoded(_usable(history, self.able), future, self.vocabulary)
@@ -75,7 +75,7 @@ class _Fitted(Fitted):
                 drivers.setdefault(("covariate", name), np.zeros_like(level))[place] += effect
                 level[place] -= effect
         if from_history and level.any():
-            drivers[_OWN_PAST] = drivers.get(_OWN_PAST, 0) + level
+            drivers[OWN_PAST] = drivers.get(OWN_PAST, 0) + level
         return drivers
 
     def save(self, folder: Path) -> None:

@@ -8,8 +8,9 @@ from functools import partial
 
 import numpy as np
 
+from manycast.adapt.switched import OWN_PAST, switched
 from manycast.calendar import Ints
-from manycast.contracts import Drivers, Work
+from manycast.contracts import Capabilities, Drivers, Work
 from manycast.engine import reconciling, tier_tables
 from manycast.engine.jobs import Job, jobs_for
 from manycast.engine.ledger import Settled
@@ -68,11 +69,12 @@ def account(session: Session, trained: Trained, rows: Ints) -> Account:
 
 def treats_apart(plan: Plan) -> bool:
     """Whether some series can be forecast without the others."""
-    return not any(
-        node.able.scope == "joint"
-        or any(resolve(entry).across_series for entry, _ in node.recipe.transforms)
-        for node in plan.delivering()
-    )
+    return all(map(_is_apart, plan.delivering()))
+
+
+def _is_apart(node: Node) -> bool:
+    across = any(resolve(entry).across_series for entry, _ in node.recipe.transforms)
+    return node.able.scope != "joint" and not across
 
 
 def narrowed(origin: Origin, places: Ints) -> Origin:
@@ -132,7 +134,12 @@ class _Walk:
         for rows, job in jobs_for(node, origin, self.learned[node.name].parts, False):
             if len(asked := np.flatnonzero(np.isin(rows, places))):
                 # Through the executor, which keeps two runtimes out of one process.
-                works.append(Work(partial(_drivers_of, job, asked), runtime=node.able.runtime))
+                works.append(
+                    Work(
+                        partial(_drivers_of, job, asked, node.able, _is_apart(node)),
+                        runtime=node.able.runtime,
+                    )
+                )
                 filled.append(wanted[np.searchsorted(places, rows[asked])])
         drivers, shape = Drivers(), (len(self.places), origin.task.horizon)
         for index, parts in self.plan.executor.run(works):
@@ -141,6 +148,15 @@ class _Walk:
         return drivers
 
 
-def _drivers_of(job: Job, rows: Ints, threads: int) -> Drivers:
+def _drivers_of(job: Job, rows: Ints, able: Capabilities, apart: bool, threads: int) -> Drivers:
+    history, future = job.history, job.future
     with job.opened(threads) as fitted:
-        return fitted.drivers(job.history, job.future, rows)
+        if drivers := fitted.drivers(history, future, rows):
+            return drivers
+        if apart:
+            history, future, rows = history.take(rows), future.take(rows), np.arange(len(rows))
+        drivers = switched(fitted, history, future, rows)
+    # What is left then holds other covariates' effects too, and has no honest name.
+    if (able.past and history.past) or (able.static and history.static) or job.recipe.as_known:
+        drivers.pop(OWN_PAST, None)
+    return drivers

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast import Floats, InputError, Ints, Run, Workbench, counted
+from manycast import Floats, InputError, Ints, Run, Workbench, counted, listing
 from manycast_explain.naming import (
     Selection,
     aligned,
@@ -18,6 +18,8 @@ from manycast_explain.naming import (
     number,
     places_for,
 )
+
+Driver = tuple[str, str]
 
 _KINDS = ("history", "covariate", "adjustment", "unattributed")
 # What is left of a sum, as a share of its parts, is rounding below this.
@@ -48,9 +50,7 @@ class Explanation:
         lines += aligned([header, *_member_lines(members, places)])
         lines += ["", "These are the models' reasons, not proof of cause."]
         if (drivers["kind"] == "unattributed").any():
-            lines.append(
-                "What is not split may hold covariates' effects too; their importance covers it."
-            )
+            lines.append("What is not split may hold level, season, and past or static covariates.")
         return "\n".join(lines)
 
 
@@ -73,18 +73,23 @@ def explanation_of(
         return np.asarray(array[:, steps].sum(axis=0))
 
     noise = _ROUNDING * summed(sum((np.abs(one.mean) for one in account.shares), abs(account.mean)))
-    drivers: dict[tuple[str, str], Floats] = {}
+    drivers: dict[Driver, Floats] = {}
 
     def add(kind: str, name: str, part: Floats) -> None:
         name = covariate_name(bench, name) if kind == "covariate" else name
         drivers[kind, name] = drivers.get((kind, name), 0) + summed(part)
 
+    labels = _labels([(share.model, share.drivers) for share in account.shares])
     members: list[dict[str, Any]] = []
     for share in account.shares:
         for (kind, name), part in share.drivers.items():
-            add(kind, name, share.weight * part)
+            add(kind, labels.get((kind, name), name), share.weight * part)
         rest = share.mean - sum(share.drivers.values())
-        add("unattributed", f"{share.model}, not split by driver", share.weight * rest)
+        add(
+            "unattributed",
+            f"{share.model}: {'the rest' if share.drivers else 'all'}, not split",
+            share.weight * rest,
+        )
         members.append(
             {
                 "model": share.model,
@@ -116,6 +121,20 @@ def explanation_of(
         _by_time(times, members),
         f"The forecast for {subject} at {history.calendar.label(ticks[steps[0]])}",
     )
+
+
+def _labels(shares: list[tuple[str, Mapping[Driver, Floats]]]) -> dict[Driver, str]:
+    """A part of the history that only some models have says which, lest it seem to be all."""
+    owners: dict[Driver, dict[str, None]] = {}
+    for model, drivers in shares:
+        for key in drivers:
+            owners.setdefault(key, {})[model] = None
+    every = len({model for model, _ in shares})
+    return {
+        (kind, name): f"{name} ({listing(list(models))})"
+        for (kind, name), models in owners.items()
+        if kind != "covariate" and len(models) < every
+    }
 
 
 def _rank(kind: str) -> int:

@@ -17,7 +17,7 @@ def chosen_rows(bench: Workbench, series: Selection, place: str) -> Ints:
     rows = bench.rows(where, place)
     if bench.stopped[rows].all():
         raise InputError(
-            f"{place}: {bench.history.name(rows[0])} has stopped, so it has no forecast. "
+            f"{place}: there is no forecast of {bench.history.name(rows[0])}, which has stopped. "
             "Choose another."
         )
     return rows[~bench.stopped[rows]]
