@@ -42,6 +42,7 @@ def opened(browser, result, folder, width):
     page.on("pageerror", lambda error: complaints.append(error.message))
     page.on("request", lambda request: requests.append(request.url))
     page.goto(address)
+    assert complaints == []
     yield page
     assert page.evaluate("document.documentElement.scrollWidth") == width
     assert complaints == []

@@ -1,5 +1,7 @@
 """`run.plot` draws the run's own numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -111,3 +113,9 @@ def test_an_id_column_may_have_one_of_our_names(name):
     last = of(monthly(2), "s0", "y")[-1]
     assert_allclose(traces(result.plot("s0"), "Forecast")[0].y, last)
     assert len(traces(result.plot(chart="steps"), "This forecast")[0].y) == 6
+
+
+def test_tests_older_than_the_kept_history_are_left_out(blended):
+    short = replace(blended, history=blended.history.groupby("id").tail(4))
+    figure = short.plot("s0")
+    assert [fold.x for fold in traces(figure, "Past tests")] == [traces(figure, "Actual")[0].x]

@@ -38,9 +38,11 @@ class Fan:
             for band in self.bands[:1]:
                 traces += self._band(f"fold{fold}", band, "201,98,10", 0.12, "")
             traces.append(self._line(f"fold{fold}", "mean", "Past tests", ORANGE, 1.5))
-        for low, high in self.bands:
+        for depth, (low, high) in enumerate(self.bands):
             name = f"{(high - low) * 100:.4g}% range"
-            traces += self._band("forecast", (low, high), "29,99,196", 0.18, name)
+            traces += self._band(
+                "forecast", (low, high), "29,99,196", 0.25 if depth else 0.16, name
+            )
         # With gaps, a lone value has no line to show it.
         dots = {"mode": "lines+markers", "marker": {"size": 3}, "legendrank": 1}
         traces.append(self._line("history", "actual", "Actual", INK, 1.4) | dots)
@@ -67,7 +69,7 @@ class Fan:
             ends = [*starts[1:], len(order)]
             for row, start, end in zip(series.tolist(), starts, ends, strict=False):
                 found[row][piece] = {name: one[start:end] for name, one in arrays.items()}
-        return found
+        return {row: _within_history(pieces) for row, pieces in found.items()}
 
     def filled(self, row: int) -> Figure:
         pieces, chart = self.pieces(np.array([row]))[row], self.template()
@@ -136,3 +138,15 @@ class Fan:
             marker = {"symbol": "line-ew-open", "size": 12, "color": f"rgb({rgb})"}
             return [edge | {"mode": "markers", "marker": marker} for edge in (low, high)]
         return [low, high | {"fill": "tonexty", "fillcolor": f"rgba({rgb},{opacity})"}]
+
+
+def _within_history(pieces: Pieces) -> Pieces:
+    """A large run keeps little history, and a test means nothing without its actuals."""
+    if "history" not in pieces:
+        return pieces
+    start = pieces["history"]["x"][0]
+    return {
+        name: {column: values[kept] for column, values in piece.items()}
+        for name, piece in pieces.items()
+        if (kept := piece["x"] >= start).any()
+    }

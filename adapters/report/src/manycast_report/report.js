@@ -35,7 +35,7 @@
   }
 
   function table(shown) {
-    const heads = ["Series", `Forecast per ${step}`, "Typical miss"];
+    const heads = ["Series", `Forecast per\u00a0${step}`, "Typical miss"];
     const rows = shown.slice(0, MOST_ROWS).map((place) => {
       const name = element("td", button(place));
       if (reasonsOf(place).length) name.append(" ", element("mark", "check"));
@@ -98,7 +98,10 @@
       const times = (piece) => traces.find((trace) => trace.meta.piece === piece)?.x ?? [];
       const [past, ahead] = [times("history"), times("forecast")];
       const start = past.at(-Math.max(3 * ahead.length, 24));
-      if (ahead.length && start !== undefined) layout.xaxis.autorangeoptions = { clipmin: start };
+      for (const trace of start === undefined ? [] : traces) {
+        trace.y = trace.y.filter((_, at) => trace.x[at] >= start);
+        trace.x = trace.x.filter((time) => time >= start);
+      }
     }
     Plotly.react("fan", traces, layout, config);
   }

@@ -22,7 +22,7 @@ _KINDS = {
     "fallback": ("Used a backup model", "A model could not forecast these, so another stood in."),
     "new": ("New", "These have no history of their own, so their forecasts are the least sure."),
     "stopped": ("Stopped", "These have no recent values, so they were not forecast."),
-    "biased": ("Biased", "These were too high in every test, or too low in every test."),
+    "biased": ("Biased", "These were too high in every test, or too low. Some may be by chance."),
 }
 
 
@@ -82,8 +82,8 @@ def attention(evidence: Evidence) -> str:
     for kind, reasons in evidence.attention.items():
         title, meaning = _KINDS[kind]
         items = "".join(
-            f'<li><button data-row="{row}">{escape(view.names[row])}</button>: {escape(reason)}</li>'
-            for row, reason in islice(reasons.items(), _MOST_PER_KIND)
+            f'<li><button data-row="{row}">{escape(view.names[row])}</button>: {escape(why)}</li>'
+            for row, why in islice(reasons.items(), _MOST_PER_KIND)
         )
         if len(reasons) > _MOST_PER_KIND:
             items += f'<li><button data-kind="{kind}">List all {len(reasons):,}</button></li>'

@@ -31,8 +31,7 @@ def figure(
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
         "legend": {
             "orientation": "h",
-            "x": 0.01,
-            "xref": "container",
+            "x": 0,
             "y": 1.02,
             "yanchor": "bottom",
             "traceorder": "normal",
