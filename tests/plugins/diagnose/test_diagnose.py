@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import signal, stats
-from statsmodels.tsa.seasonal import STL
+from statsmodels.tsa.seasonal import MSTL, STL
 from statsmodels.tsa.stattools import adfuller
 
 import manycast
@@ -95,6 +95,9 @@ def test_two_seasons_are_told_apart():
     daily, weekly = 10 * np.sin(2 * np.pi * hours / 24), 5 * np.sin(2 * np.pi * hours / 168)
     values = 50 + daily + weekly + np.random.default_rng(0).normal(size=len(hours))
     (shown,) = examine({"load": values}, freq="h").shown
+    theirs = MSTL(values, periods=[24, 168]).fit()
+    assert shown.parts.seasonal[168] == pytest.approx(theirs.seasonal[:, 1], abs=0.05)
+    assert shown.parts.trend == pytest.approx(theirs.trend, abs=0.05)
     assert np.std(shown.parts.seasonal[24] - daily) < 0.7
     assert np.std(shown.parts.seasonal[168] - weekly) < 0.7
     assert "cycle of 24 steps and a strong cycle of 168" in shown.facts["verdict"]

@@ -60,6 +60,14 @@ def test_an_end_and_gaps_limit_the_total_to_what_was_observed():
     assert "Gaps in 1 control" in str(result)
 
 
+@pytest.mark.parametrize("minute", ["00", "30"])
+def test_an_end_with_no_time_of_day_takes_in_that_day(minute):
+    hours = pd.date_range(f"2024-01-01 00:{minute}", periods=120, freq="h", tz="Europe/Berlin")
+    frame = shops(times=hours)
+    assert study(frame, hours[72], end="2024-01-04").paths.shape[1] == 24
+    assert study(frame, hours[72], end=hours[75]).paths.shape[1] == 4
+
+
 def test_several_treated_series_are_summed_and_stopped_ones_are_no_controls():
     frame = shops(names="abcd")[:-40].assign(zone=lambda rows: rows.id.isin(["a", "b"]) * 1)
     result = study(frame, data={"id": ["zone", "id"]}, treated={"zone": 1})
@@ -128,6 +136,8 @@ def test_a_declared_model_gets_the_controls():
     models["paths"] = {"use": "bootstrap", "member": "m"}
     result = study(shops(), models=models, model="paths")
     assert result.effect.value == pytest.approx(400, rel=0.15)
+    assert "made no use" not in str(result)
+    assert "made no use" in str(study(shops(), models=models | {"m": "mean"}, model="paths"))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
-"""The 90% interval of the total, on generated data. Run this file to print every figure."""
+"""The 90% interval of the total, on generated data. Run with a first seed for every figure."""
+
+import sys
 
 import numpy as np
 import pytest
@@ -63,10 +65,10 @@ def bending_trend(random):
     return 200 + walk(random, 0.02).cumsum() + WEEK + noise(random), []
 
 
-def simulate(process, lift, count):
-    """The shares of intervals that hold the true total effect, and that exclude zero."""
+def simulate(process, lift, first_seed=0):
+    """Of 200 intervals, the shares that hold the true total effect, and that exclude zero."""
     outcomes = []
-    for number in range(count):
+    for number in range(first_seed, first_seed + 200):
         untouched, controls = process(np.random.default_rng([number, round(lift * 100)]))
         actual = untouched * np.where(STEPS < BEFORE, 1, 1 + lift)
         named = {str(key): values for key, values in enumerate(controls)}
@@ -79,7 +81,7 @@ def simulate(process, lift, count):
 
 @pytest.mark.parametrize(("process", "lift"), [(own_model, 0.0), (shop_counts, 0.1)])
 def test_the_interval_holds_the_true_effect_nine_times_in_ten(process, lift):
-    covered, _ = simulate(process, lift, 200)
+    covered, _ = simulate(process, lift)
     assert 0.85 <= covered <= 0.95
 
 
@@ -112,5 +114,7 @@ def test_on_a_long_history_the_paths_match_statsmodels_fitted_forecast():
 if __name__ == "__main__":
     processes = own_model, steady_level, no_controls, shop_counts, heavy_tails, many_controls
     for process in (*processes, bending_trend):
-        (without, _), (lifted, found) = simulate(process, 0, 200), simulate(process, 0.1, 200)
+        (without, _), (lifted, found) = (
+            simulate(process, lift, int(sys.argv[1])) for lift in (0, 0.1)
+        )
         print(f"{process.__name__}: {without:.1%} and {lifted:.1%} covered; {found:.1%} found")

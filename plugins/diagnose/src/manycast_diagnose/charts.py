@@ -14,6 +14,7 @@ from manycast_diagnose.parts import Parts
 from manycast_diagnose.result import Shown
 
 BLUE, DARK, ORANGE = "#1f6fc4", "#1c2430", "#c2410c"
+TICKS = [2, 5, 10, 30, 100, 300, 1000]
 
 
 def figures(shown: Shown) -> list[Any]:
@@ -30,7 +31,9 @@ def figures(shown: Shown) -> list[Any]:
 
 
 def _figure(*titles: str, height: int = 290, x: str = "", y: str = "") -> Any:
-    figure = make_subplots(rows=len(titles), shared_xaxes=True, subplot_titles=titles)
+    figure = make_subplots(
+        rows=len(titles), shared_xaxes=True, vertical_spacing=45 / height, subplot_titles=titles
+    )
     figure.update_annotations(font_size=14).update_xaxes(title=x).update_yaxes(title=y)
     return figure.update_layout(
         template="plotly_white",
@@ -80,7 +83,7 @@ def _periodogram(parts: Parts) -> Any:
     frequencies, power = signal.periodogram(parts.values, detrend="linear")
     figure = _figure("Cycles, by length (periodogram)", x="Steps in a cycle", y="Power")
     figure.add_scatter(x=1 / frequencies[1:], y=power[1:], mode="lines", line_width=1.3)
-    return figure.update_xaxes(type="log", dtick="D2", tickformat="d", minorloglabels="complete")
+    return figure.update_xaxes(type="log", tickvals=TICKS)
 
 
 def _spectrogram(times: Any, parts: Parts) -> Any:
@@ -97,9 +100,7 @@ def _spectrogram(times: Any, parts: Parts) -> Any:
         colorscale="Blues",
         showscale=False,
     )
-    return figure.update_yaxes(
-        type="log", range=np.log10([2, window]), dtick="D2", minorloglabels="complete"
-    )
+    return figure.update_yaxes(type="log", range=np.log10([2, window]), tickvals=TICKS)
 
 
 def _remainder(remainder: Floats) -> list[Any]:

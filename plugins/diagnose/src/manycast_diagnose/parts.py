@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from statsmodels.nonparametric.smoothers_lowess import lowess
-from statsmodels.tsa.seasonal import MSTL, STL
+from statsmodels.tsa.seasonal import STL
 
 from manycast import Floats
-
-SEASONAL_WINDOW = 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +32,12 @@ def decompose(values: Floats, seasons: Sequence[int]) -> Parts:
         steps, share = np.arange(len(values)), min(1.0, max(0.25, 7 / len(values)))
         trend = lowess(values, steps, share, it=0, delta=len(values) // 100, return_sorted=False)
         return Parts(values, trend, {}, values - trend)
-    # Smoothing at every tenth of a cycle and interpolating, as R's stl does, bounds the time.
-    jumps = dict.fromkeys(("trend_jump", "low_pass_jump"), max(1, periods[0] // 10))
-    if len(periods) == 1:
-        fit = STL(values, periods[0], seasonal=SEASONAL_WINDOW, **jumps).fit()
-    else:
-        fit = MSTL(values, periods=periods, stl_kwargs=jumps | {"inner_iter": 2}).fit()
-    seasonal = np.reshape(fit.seasonal, (len(values), -1)).T
-    return Parts(values, fit.trend, dict(zip(periods, seasonal, strict=True)), fit.resid)
+    # MSTL's loop over STL. statsmodels' own cannot give each season its jump, which is the number
+    # of steps between smoothed points, and so is slow on a year of days.
+    seasonal, rest = dict.fromkeys(periods, np.zeros(len(values))), values
+    for _ in range(min(len(periods), 2)):
+        for rank, period in enumerate(periods):
+            jumps = dict.fromkeys(("trend_jump", "low_pass_jump"), max(1, period // 10))
+            fit = STL(rest + seasonal[period], period, seasonal=11 + 4 * rank, **jumps).fit()
+            seasonal[period], rest = fit.seasonal, fit.trend + fit.resid
+    return Parts(values, fit.trend, seasonal, fit.resid)

@@ -16,7 +16,7 @@ class Declared:
         if name not in models:
             hint = suggest(name, models) if models else "Declare it under `models`."
             raise InputError(f"model: the spec has no model {name!r}. {hint}")
-        self.bench, self.name = bench, name
+        self.bench, self.name, self.is_probed = bench, name, False
         # `by` goes, as one series is one group.
         entries = {
             key: {"use": one.use, **one.model_dump(exclude_unset=True, exclude={"by"})}
@@ -26,7 +26,8 @@ class Declared:
         self.models = {key: entry for key, entry in entries.items() if key in needed}
 
     def __call__(self, study: Study, seed: int) -> Counterfactual:
-        run = self._run(study, seed)
+        content, history, future = self._inputs(study, seed)
+        run = manycast.run(content, history, future, progress=False)
         if run.paths is None:
             raise InputError(
                 f"model: {self.name!r} drew no sample paths, which the interval of a total needs. "
@@ -34,9 +35,18 @@ class Declared:
             )
         paths = run.paths.filter(regex=r"^path\d+$").to_numpy(float).T[:, -study.after :]
         notes = [f"{self.name}: {note}" for note in run.notes]
+        if future is not None and not self.is_probed:
+            self.is_probed = True
+            if not _responds(run, history, future):
+                notes.append(
+                    f"{self.name!r} made no use of the controls or covariates, so whatever hit the "
+                    "whole market counts towards the effect."
+                )
         return Counterfactual(paths, np.full(study.before, np.nan), notes)
 
-    def _run(self, study: Study, seed: int) -> manycast.Run:
+    def _inputs(
+        self, study: Study, seed: int
+    ) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame | None]:
         spec, origin = self.bench.spec, study.seen[-1] + 1
         columns = dict(study.covariates)
         for number, values in enumerate(study.controls.values(), 1):
@@ -53,7 +63,21 @@ class Declared:
             "seed": seed,
         }
         future = table[origin:].drop(columns=target) if known else None
-        return manycast.run(content, table[:origin], future, progress=False)
+        return content, table[:origin], future
+
+
+def _responds(run: manycast.Run, history: pd.DataFrame, future: pd.DataFrame) -> bool:
+    """Whether the forecast moves with the known covariates, which a model is free to ignore."""
+    known = history[list(run.spec.data.known)]
+    for extreme in (known.min(), known.max()):
+        changed = run.predict_in_full(
+            history,
+            future.assign(**{str(key): one for key, one in extreme.items()}),
+            progress=False,
+        )
+        if not np.allclose(changed.forecast["mean"], run.forecast["mean"], rtol=1e-7, atol=0):
+            return True
+    return False
 
 
 def _unused(name: str, taken: dict[str, Any]) -> str:

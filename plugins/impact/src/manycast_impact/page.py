@@ -24,6 +24,7 @@ body {font: 16px/1.5 system-ui, sans-serif; color: #1c2430; max-width: 62rem; ma
 h1 {font-size: 1.5rem; line-height: 1.3} h2 {font-size: 1.1rem}
 table {border-collapse: collapse; width: 100%; font-size: .85rem}
 th, td {text-align: left; padding: .3rem .5rem; border-bottom: 1px solid #dde2e8}
+th, td + td {overflow-wrap: normal}
 """
 
 
@@ -53,7 +54,7 @@ def figure(result: Impact) -> Any:
             error = {"array": upper[before:] - middle, "arrayminus": middle - lower[before:]}
             point = band | {"mode": "markers", "marker_color": "#1f6fc4", "showlegend": False}
             chart.add_scatter(y=middle, error_y=error, **point)
-        line = {"color": "#1f6fc4", "width": 1.6}
+        line = {"color": "#1f6fc4" if row == 1 else "#6b3fa0", "width": 1.6}
         chart.add_scatter(
             y=steps[name], name=name.title(), line=line, showlegend=row == 1, **shared
         )
@@ -66,7 +67,7 @@ def figure(result: Impact) -> Any:
     # A long history would squeeze the period into a sliver. Zooming out shows the rest.
     if (first := before - max(5 * after, 100)) > 0:
         chart.update_xaxes(range=[times.iloc[first], times.iloc[-1]])
-    chart.update_yaxes(zerolinecolor="#8a94a0")
+    chart.update_yaxes(zerolinecolor="#8a94a0").update_yaxes(rangemode="tozero", row=3)
     return chart.update_layout(
         template="plotly_white",
         height=760,

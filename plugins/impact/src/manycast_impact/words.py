@@ -72,14 +72,14 @@ def _placebos(result: Impact) -> list[str]:
         if len(checks := result.placebos[result.placebos["kind"] == kind]):
             alarms = list(checks["placebo"][checks["false_alarm"]])
             which = f": {listing(alarms)}" if alarms else ""
-            lines.append(f"One was found in {len(alarms)} of {counted(len(checks), noun)}{which}.")
+            lines.append(f"False alarms in {len(alarms)} of {counted(len(checks), noun)}{which}.")
     if _doubted(result):
         lines.append(
             "That is too many for chance. The interval is probably too narrow, or something "
             "touched the controls too."
         )
     elif lines:
-        lines.append(f"Chance can explain that: it sets off {1 - result.level:.0%} of checks.")
+        lines.append(f"No cause for doubt: chance alone sets off {1 - result.level:.0%} of checks.")
     return lines
 
 
