@@ -137,7 +137,8 @@ def test_a_declared_model_gets_the_controls():
     result = study(shops(), models=models, model="paths")
     assert result.effect.value == pytest.approx(400, rel=0.15)
     assert "made no use" not in str(result)
-    assert "made no use" in str(study(shops(), models=models | {"m": "mean"}, model="paths"))
+    models["m"] = {"use": "mean", "regression": False}
+    assert "made no use" in str(study(shops(), models=models, model="paths"))
 
 
 @pytest.mark.parametrize(
