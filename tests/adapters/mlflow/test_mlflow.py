@@ -17,7 +17,8 @@ def store(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
             patch.delenv(name)
-        patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+        # MLflow's other switch for telemetry, which leaves ours to be tested.
+        patch.setenv("DO_NOT_TRACK", "true")
         patch.chdir(folder)
         yield f"sqlite:///{folder / 'mlflow.db'}"
 
@@ -64,7 +65,7 @@ def test_the_command_logs_spec_scores_report_and_a_model_without_pickle(mlflow, 
     own = [pin for pin in pins if pin.startswith("manycast")]
     assert all(pin.endswith("+src") for pin in own)
     assert {"manycast-core", "manycast-mlflow", "pandas"} <= {pin.split("==")[0] for pin in pins}
-    assert not [pin for pin in pins if "torch" in pin or pin.startswith("mlflow==")]
+    assert not [pin for pin in pins if "darts" in pin or pin.startswith("mlflow==")]
 
 
 def test_a_hierarchy_with_known_covariates_in_trailing_rows_loads_back(mlflow):
@@ -81,12 +82,24 @@ def test_a_hierarchy_with_known_covariates_in_trailing_rows_loads_back(mlflow):
     assert mlflow.get_run(logged.run_id).data.metrics["sql"] == pytest.approx(reconciled)
 
 
-def test_a_store_must_be_named_and_the_environment_is_left_as_it_was(store):
-    run, before = support.run(support.monthly()), dict(os.environ)
+def test_a_store_must_be_named(store):
+    run = support.run(support.monthly())
     with pytest.raises(InputError, match="Name a tracking store"):
         run.log_to_mlflow()
     with pytest.raises(InputError, match="no store for"):
         run.log_to_mlflow("sqlte:///mlflow.db")
-    assert "MLFLOW_UV_AUTO_DETECT" not in os.environ
-    assert before.items() <= os.environ.items()
+
+
+def test_telemetry_is_off_while_logging_and_the_setting_is_then_restored(store):
+    from mlflow.environment_variables import MLFLOW_DISABLE_TELEMETRY
+
+    seen = []
+
+    def note(run):
+        seen.append(MLFLOW_DISABLE_TELEMETRY.get())
+        return b""
+
+    run = support.run(support.monthly(), plugins=[support.plugin(run_files={"note.txt": note})])
     assert run.log_to_mlflow(store).experiment == "manycast"
+    assert seen == [True]
+    assert "MLFLOW_DISABLE_TELEMETRY" not in os.environ

@@ -2,10 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import false_discovery_control
 
 import manycast
 import support
 from manycast import InputError
+from manycast_monitor.align import Outcome
+from manycast_monitor.drift import discoveries, weigh
 
 DAYS = pd.date_range("2024-01-01", periods=140)
 CUT = DAYS[119]
@@ -148,14 +151,29 @@ def test_ids_named_like_our_columns_are_kept(frame):
     assert result.series["backtest_mae"].notna().all()
 
 
-def test_shared_random_walks_seldom_raise_an_alarm():
-    alarms = 0
-    for seed in range(12):
-        steps = np.random.default_rng(seed).normal(size=(21, len(DAYS)))
+def test_random_walks_that_move_together_seldom_raise_an_alarm():
+    def naive(walks, origin):
+        mean = np.repeat(walks[:, origin - 1 : origin], 10, axis=1)
+        reach = 1.2816 * np.sqrt(5 * np.arange(1, 11))
+        return np.stack([walks[:, origin : origin + 10], mean, mean - reach, mean + reach])
+
+    alarms = []
+    for seed in range(400):
+        steps = np.random.default_rng(seed).normal(size=(21, 130))
         walks = 100 + (2 * steps[0] + steps[1:]).cumsum(axis=1)
-        frame = support.table(dict(enumerate(walks)), "D", DAYS[-1])
-        alarms += support.run(frame[frame["date"] <= CUT], "naive", 10, 3).monitor(frame).retrain
-    assert alarms <= 1
+        folds = Outcome(*np.stack([naive(walks, origin) for origin in (90, 100, 110)], axis=1))
+        now, leaves = Outcome(*naive(walks, 120)), np.ones(20, bool)
+        evidence = weigh(now, folds, walks[:, :120], leaves, 7, (0.1, 0.9))
+        alarms.append(discoveries(evidence.either, 0.05).any() or evidence.overall <= 0.025)
+    assert np.mean(alarms) <= 0.05
+
+
+def test_the_choice_of_series_is_benjamini_and_hochbergs():
+    p = np.random.default_rng(0).uniform(size=200) ** 3
+    assert list(discoveries(np.append(p, np.nan), 0.05)) == [
+        *(false_discovery_control(p) <= 0.05),
+        False,
+    ]
 
 
 def test_bad_input_is_refused(run, frame):

@@ -11,6 +11,8 @@ from typing import Any
 from manycast import Run
 
 _LONGEST_NAME, _LONGEST_VALUE = 240, 6000
+_OPTIONAL = ("catboost", "chronos", "darts", "neuralforecast", "xgboost")
+"""Backends too large to require of a model unless its spec names them."""
 
 
 def parameters(run: Run) -> dict[str, str]:
@@ -34,8 +36,7 @@ def metrics(run: Run) -> dict[str, float]:
 def requirements(run: Run) -> list[str]:
     """Exact pins. manycast's own end in `+src`, which no upload to PyPI can satisfy."""
     spec, points = run.spec.model_dump_json(), metadata.entry_points(group="manycast")
-    unused = {name for name in _extras() if name.removeprefix("manycast-") not in spec}
-    unused.discard("manycast-mlflow")
+    unused = {f"manycast-{name}" for name in _OPTIONAL if name not in spec}
     own = {"manycast-core", *(point.dist.name for point in points if point.dist)} - unused
     pins = {name: metadata.version(name) for name in own}
     for line in (line for name in own for line in metadata.requires(name) or ()):
@@ -44,16 +45,6 @@ def requirements(run: Run) -> list[str]:
                 # A library's local label, such as torch's `+cpu`, is on no usual index.
                 pins.setdefault(name, metadata.version(name).partition("+")[0])
     return [f"{name}=={version}" for name, version in sorted(pins.items())]
-
-
-def _extras() -> set[str]:
-    """The optional plugins, whose backends are too large to require unless the spec names them."""
-    try:
-        return {
-            _package(line) for line in metadata.requires("manycast") or () if "extra ==" in line
-        }
-    except metadata.PackageNotFoundError:
-        return set()
 
 
 def _package(requirement: str) -> str:

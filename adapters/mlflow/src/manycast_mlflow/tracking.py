@@ -55,6 +55,8 @@ def log_to_mlflow(
             client = mlflow.MlflowClient(uri, registry_uri=uri)
             place = _experiment_id(client, experiment, uri)
             return Logged(**_log(run, client, place, name, Path(scratch)), experiment=experiment)
+        except ModuleNotFoundError as error:
+            raise ManycastError(f"This MLflow store needs {error.name}. Install it.") from error
         except MlflowException as error:
             # The class of this error differs between MLflow's versions.
             if hasattr(error, "supported_uri_schemes"):

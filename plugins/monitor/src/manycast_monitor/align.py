@@ -52,7 +52,7 @@ def align(run: Run, bench: Workbench, later: pd.DataFrame | None) -> Aligned:
     if has_levels := "level" in keys and "level" not in ids:
         is_leaf = labels(keys["level"]) == run.series["level"].iloc[0]
     rows = np.where(is_leaf, positions(panel.keys, keys, ids), -1)
-    if (rows < 0).all() and spec.data.gaps != "zero":
+    if (rows < 0).all():
         raise InputError(
             f"data: none of its series were forecast; it has {panel.name(0)}, for one. "
             "Give a table with the run's own ids."

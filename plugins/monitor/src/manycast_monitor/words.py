@@ -51,9 +51,7 @@ def _accuracy(aligned: Aligned, scores: Mapping[str, float]) -> list[str]:
         "against_naive": "by repeating the last season (seasonal naive)",
     }.items():
         if not np.isnan(ratio := scores[key]):
-            change = f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'} error than"
-            change = f"{ratio:,.1f} times as much error as" if ratio >= 2 else change
-            lines.append(f"  That is {change} {other}.")
+            lines.append(f"  That is {_compared(ratio)} {other}.")
     if np.isnan(aligned.folds.actual).all():
         lines.append("  There is no backtest to compare with, so only gross drift can be found.")
     if not np.isnan(scores["outside"]):
@@ -64,6 +62,14 @@ def _accuracy(aligned: Aligned, scores: Mapping[str, float]) -> list[str]:
             + ("." if np.isnan(earlier) else f"; in the backtest, {earlier:.0%} did.")
         )
     return lines
+
+
+def _compared(ratio: float) -> str:
+    if abs(ratio - 1) < 0.01:
+        return "about as much error as"
+    if ratio >= 2:
+        return f"{ratio:,.1f} times as much error as"
+    return f"{abs(ratio - 1):.0%} {'more' if ratio > 1 else 'less'} error than"
 
 
 def _drifting(keys: pd.DataFrame, series: Mapping[str, Any]) -> list[str]:
