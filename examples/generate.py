@@ -11,7 +11,7 @@ rng = np.random.default_rng(0)
 
 def wandering(steps, memory, size):
     """Noise that remembers its last value."""
-    shocks = rng.normal(0, size * np.sqrt(1 - memory**2), steps)
+    shocks = np.append(0, rng.normal(0, size * np.sqrt(1 - memory**2), steps - 1))
     return pd.Series(shocks).ewm(alpha=1 - memory, adjust=False).mean().to_numpy() / (1 - memory)
 
 

@@ -32,7 +32,7 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
 
 
 def test_the_readme_shows_the_example_as_it_is():
-    assert (ROOT / "specs/tourism.yaml").read_text() in PAGES[0].read_text()
+    assert (ROOT / "examples/retail.yaml").read_text() in PAGES[0].read_text()
 
 
 @pytest.mark.parametrize(
@@ -68,6 +68,32 @@ def test_python_examples_run(name, python):
     assert blocks
     done = python("-c", "\n".join(blocks))
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("section", "expected"),
+    [
+        ("Retail", r"\(\+2[1-9]\.\d%\) at the \d+ points"),
+        ("Wind", r"Scenario calmer: -.*\n.*Scenario windier: \+"),
+        ("Grid", r"Scenario cold_snap: \+"),
+    ],
+)
+def test_the_walk_throughs_run_as_written(section, expected, cli, tmp_path):
+    for name in ("generate.py", *(path.name for path in (ROOT / "examples").glob("*.yaml"))):
+        shutil.copy(ROOT / "examples" / name, tmp_path)
+    runpy.run_path(tmp_path / "generate.py")
+    for spec in tmp_path.glob("*.yaml"):
+        # The other cores are running tests too.
+        spec.write_text(f"{spec.read_text()}executor: {{workers: 1}}\n")
+    page = (ROOT / "docs/walk-throughs.md").read_text()
+    [text] = [part for part in page.split("\n## ") if part.startswith(section)]
+    printed = ""
+    for command in re.findall(r"^manycast (.*)", text, re.M):
+        done = cli(*command.split())
+        assert done.status == 0, done.err
+        printed += done.out
+    assert re.search(expected, printed), printed
+    assert next(tmp_path.glob("*/report.html"))
 
 
 def test_every_public_name_imports():

@@ -53,12 +53,14 @@ def assert_runs_the_example(home):
     (home / "example.yaml").write_text(example.replace("_quarterly", "_quarterly, limit: 20"))
     call("env/bin/manycast", "run", "example.yaml", "--out", "run", folder=home)
     assert len(pd.read_csv(home / "run/forecast.csv")) == 20 * 8
+    assert "plotly" in (home / "run/report.html").read_text(encoding="utf-8")
     assert "torch" not in installed(home)
 
 
 def test_the_bundles_wheels_run_the_example(wheels, home):
     names = ["auto", "competitions", "files", "holidays", "lightgbm", "statsforecast", "transforms"]
     names += ["bootstrap", "hierarchy", "scores", "smoothing", "sql"]
+    names += ["diagnose", "explain", "impact", "monitor", "report", "scenarios"]
     install(home, "--find-links", wheels, *(f"manycast-{name}==0.1.0+src" for name in names))
     assert_runs_the_example(home)
 

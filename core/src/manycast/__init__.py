@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from manycast.contracts import Chosen as Chosen
     from manycast.contracts import Dataset as Dataset
     from manycast.contracts import DirectModel as DirectModel
+    from manycast.contracts import Drivers as Drivers
     from manycast.contracts import Evaluator as Evaluator
     from manycast.contracts import Executor as Executor
     from manycast.contracts import Fitted as Fitted
@@ -81,7 +82,7 @@ _HOMES = {
     "encoding": "encoding_of",
     "frames": "Frames",
     "calendar": "Calendar Ints",
-    "contracts": "Capabilities Changed Chosen Dataset DirectModel Evaluator Executor Fitted Model "
+    "contracts": "Capabilities Changed Chosen Dataset DirectModel Drivers Evaluator Executor Fitted Model "
     "Outcomes Output Record Task Transform Work",
     "counts": "count_quantiles sparse_counts",
     "errors": "InputError ManycastError ModelError counted listing suggest",

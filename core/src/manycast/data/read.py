@@ -162,6 +162,10 @@ def read_again(
     needs_future: bool = True,
 ) -> Data:
     """Newer tables, for a saved run with this spec and calendar."""
+    if not needs_future:
+        # Nothing is forecast from them, so it does not matter where each series ends.
+        answers = {"origin": spec.data.origin or "shared", "gaps": spec.data.gaps or "missing"}
+        spec = spec.model_copy(update={"data": spec.data.model_copy(update=answers)})
     findings = Findings()
     with findings.collecting():
         long, _ = settled(table, spec.data, registry, findings)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from manycast import Floats
+from manycast import Drivers, Floats
 from manycast_tabular.features import Frame
 from manycast_tabular.groups import GROUP_MEAN, relative_name
 from manycast_tabular.layout import Base, Layout
@@ -19,7 +19,6 @@ from manycast_tabular.strategies import Blocks, Rollout, Route
 from manycast_tabular.view import View
 
 Driver = tuple[str, str]
-Drivers = dict[Driver, Floats]
 
 LEVEL = ("history", "recent level and trend")
 SEASON = ("history", "season and calendar")

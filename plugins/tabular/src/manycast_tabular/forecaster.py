@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from pydantic import JsonValue, ValidationError
 
-from manycast import (
+from manycast import Drivers, (
     Bools,
     Fitted,
     Forecast,
@@ -28,7 +28,7 @@ from manycast_tabular import lags, trials
 from manycast_tabular.counts import TwoParts, ZeroInflated
 from manycast_tabular.covariates import pooled_slopes
 from manycast_tabular.declared import Declared
-from manycast_tabular.drivers import LEVEL, TO_MEAN, Drivers, drivers_of
+from manycast_tabular.drivers import LEVEL, TO_MEAN, drivers_of
 from manycast_tabular.errors import Context, Errors, Shape
 from manycast_tabular.groups import prices, with_groups
 from manycast_tabular.layout import Base, Layout
