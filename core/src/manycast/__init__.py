@@ -82,8 +82,8 @@ _HOMES = {
     "encoding": "encoding_of",
     "frames": "Frames",
     "calendar": "Calendar Ints",
-    "contracts": "Capabilities Changed Chosen Dataset DirectModel Drivers Evaluator Executor Fitted Model "
-    "Outcomes Output Record Task Transform Work",
+    "contracts": "Capabilities Changed Chosen Dataset DirectModel Drivers Evaluator Executor "
+    "Fitted Model Outcomes Output Record Task Transform Work",
     "counts": "count_quantiles sparse_counts",
     "errors": "InputError ManycastError ModelError counted listing suggest",
     "executor": "Stoppable",

@@ -12,8 +12,9 @@ from typing import Literal
 import numpy as np
 from pydantic import JsonValue, ValidationError
 
-from manycast import Drivers, (
+from manycast import (
     Bools,
+    Drivers,
     Fitted,
     Forecast,
     Future,
