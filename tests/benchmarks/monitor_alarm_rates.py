@@ -1,4 +1,4 @@
-"""How often monitoring advises retraining, on generated data: `python alarm_rates.py SEEDS`."""
+"""How often monitoring advises retraining, on generated data. Its argument is how many seeds."""
 
 import sys
 

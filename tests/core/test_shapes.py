@@ -37,6 +37,12 @@ def test_a_run_of_a_wide_table_predicts_from_another(frame, tmp_path):
     assert len(loaded.forecast) == 3 * 6
 
 
+def test_a_run_reads_a_file_with_a_single_date_as_its_column(tmp_path):
+    (tmp_path / "new.csv").write_text("id,2025-01-01\ns0,5\ns1,6\n")
+    result = manycast.run(spec() | {"data": {}}, BY_DATE)
+    assert list(result.on(tmp_path / "new.csv").history.values) == [5, 6]
+
+
 def test_columns_of_unlike_numbers_are_not_taken_for_series():
     frame = BY_SERIES.assign(s1=[0, 1] * 7).rename(columns={"s1": "promo"})
     with pytest.raises(InputError, match="shape: series_columns"):

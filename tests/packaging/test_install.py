@@ -14,6 +14,8 @@ from support import monthly
 
 pytestmark = pytest.mark.packaging
 ROOT = Path(__file__).parents[2]
+# On one worker, so that they are built once.
+SHARES_WHEELS = pytest.mark.xdist_group("wheels")
 
 
 def call(*command, folder, status=0):
@@ -57,6 +59,7 @@ def assert_runs_the_example(home):
     assert "torch" not in installed(home)
 
 
+@SHARES_WHEELS
 def test_the_bundles_wheels_run_the_example(wheels, home):
     names = ["auto", "competitions", "files", "holidays", "lightgbm", "statsforecast", "transforms"]
     names += ["bootstrap", "hierarchy", "scores", "smoothing", "sql"]
@@ -78,6 +81,7 @@ def test_pip_installs_the_bundle_from_a_git_url(home):
     assert_runs_the_example(home)
 
 
+@SHARES_WHEELS
 def test_core_alone_and_then_with_files_and_statsforecast(wheels, home):
     monthly().to_csv(home / "sales.csv", index=False)
     install(home, "--find-links", wheels, "manycast-core==0.1.0+src")
@@ -102,6 +106,7 @@ print(manycast.run({"horizon": 3, "models": models}, pandas.read_csv("sales.csv"
     assert "pip install ./plugins/tabular ./plugins/lightgbm" in run("lightgbm", 2)
 
 
+@SHARES_WHEELS
 def test_the_tutorial_works_as_written(wheels, home):
     names = ["manycast-competitions==0.1.0+src", "manycast-files==0.1.0+src", "pytest"]
     install(home, "--find-links", wheels, *names)

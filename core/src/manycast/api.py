@@ -19,7 +19,7 @@ from manycast.frames import like
 from manycast.output import check_output, write_output
 from manycast.registry import Registry
 from manycast.results import Run, log
-from manycast.sections import Section, sections_of
+from manycast.sections import Section, inputs_of, sections_of
 from manycast.spec import Spec
 from manycast.spec_file import SpecLike, read_spec
 from manycast.text import describe_plan, describe_reading
@@ -98,7 +98,7 @@ def workbench(
     spec: Spec, folder: Path, registry: Registry, table: object = None, future: object = None
 ) -> Workbench:
     data = read_data(spec, registry, folder, table, future, needs_future=False)
-    inputs = [folder / name for name in (spec.data.path, spec.data.future) if name]
+    inputs = inputs_of(spec, folder)
     return Workbench(
         spec.model_copy(update={"data": data.spec}), data, registry, None, folder, inputs
     )

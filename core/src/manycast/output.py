@@ -9,6 +9,7 @@ from manycast.data.read import open_source
 from manycast.errors import InputError
 from manycast.options import configure
 from manycast.registry import Registry
+from manycast.sections import inputs_of
 from manycast.spec import OutputSpec, Spec
 
 
@@ -22,9 +23,7 @@ def check_output(spec: Spec, registry: Registry, folder: Path) -> None:
     if spec.output is None:
         return
     data, path = spec.data, spec.output.options.get("path")
-    inputs = [
-        (folder / Path(name).expanduser()).resolve() for name in (data.path, data.future) if name
-    ]
+    inputs = [one.resolve() for one in inputs_of(spec, folder)]
     if isinstance(path, str) and (folder / Path(path).expanduser()).resolve() in inputs:
         raise InputError(f"output: writing {path} would replace the data. Choose another name.")
     source = open_source(data, registry) if data.source or data.path else None

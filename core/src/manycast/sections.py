@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -27,6 +28,14 @@ class Section(Options):
     @abstractmethod
     def results(self, bench: Workbench) -> tuple[pd.DataFrame, Sequence[str]]:
         """A table, which the run keeps under the same key; and notes."""
+
+
+def inputs_of(spec: Spec, folder: Path) -> list[Path]:
+    """The files that a spec reads, which nothing may replace."""
+    entries = [one for key in KEYS for one in (getattr(spec, key) or {}).values()]
+    plans = [one.get("future") for one in entries if isinstance(one, Mapping)]
+    names = spec.data.path, spec.data.future, *plans
+    return [folder / Path(name).expanduser() for name in names if isinstance(name, str)]
 
 
 def sections_of(spec: Spec, registry: Registry) -> Mapping[str, Section]:

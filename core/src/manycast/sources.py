@@ -12,6 +12,7 @@ from pandas.api.types import is_integer_dtype
 from manycast.data.columns import retyped
 from manycast.data.read import open_source, read_file, text_columns
 from manycast.registry import Registry
+from manycast.sections import inputs_of
 from manycast.spec import DataSpec, Spec
 from manycast.spec_file import read_spec
 
@@ -39,8 +40,8 @@ class Sources:
 
     @property
     def files(self) -> list[Path]:
-        own = self.spec and self.spec.data.path and self.folder / self.spec.data.path
-        return [one for one in (self.table, self.future, own) if isinstance(one, Path)]
+        own = inputs_of(self.spec, self.folder) if self.spec else []
+        return [one for one in (self.table, self.future, *own) if isinstance(one, Path)]
 
     def read(self, data: DataSpec, like: pd.DataFrame, registry: Registry) -> tuple[object, object]:
         """`data` is the run's, and `like` its forecast."""

@@ -99,12 +99,16 @@ def library_versions() -> Mapping[str, str]:
     return dict(sorted(versions.items()))
 
 
-def check_destination(folder: Path, registry: Registry) -> None:
+def check_destination(folder: Path, registry: Registry, inputs: Collection[Path] = ()) -> None:
     """Refuse a place where a run cannot be saved, so that no fitting is wasted."""
     for suffix in (".parquet", ".csv"):
         registry.entry("writer", suffix, "Saving a run")
     if folder.is_file() or (folder.is_dir() and any(folder.iterdir()) and not _is_run(folder)):
         raise InputError(f"{folder} exists and is not a saved run. Choose a new or empty folder.")
+    names = [name for both in _files(_OPTIONAL).values() for name in both]
+    own = {(folder / name).resolve() for name in (*names, *registry.entries("run_file"))}
+    if clash := [path for path in inputs if path.resolve() in own]:
+        raise InputError(f"Saving the run would replace {clash[0]}. Choose another folder.")
     if Path.cwd().is_relative_to(folder.resolve()):
         raise InputError(f"Cannot replace {folder} from inside it. Choose a new folder.")
     blocker = next(parent for parent in folder.resolve().parents if parent.exists())
@@ -113,7 +117,9 @@ def check_destination(folder: Path, registry: Registry) -> None:
 
 
 def own_files(folder: Path) -> list[Path]:
-    """The tables and other files of the run in `folder`."""
+    """The tables and other files of the run in `folder`, if it holds one."""
+    if not _is_run(folder):
+        return []
     tables = [name for names in _files(_listed(folder, "tables")).values() for name in names]
     return [folder / name for name in tables + [Path(one).name for one in _listed(folder, "files")]]
 

@@ -14,6 +14,7 @@ import pandas as pd
 from manycast import storage
 from manycast.calendar import Ints
 from manycast.data.columns import label
+from manycast.data.dates import length_named
 from manycast.data.read import Data, read_file
 from manycast.data.stamps import parse_times
 from manycast.engine import explaining, tables
@@ -22,6 +23,7 @@ from manycast.engine.pipeline import Pipeline
 from manycast.engine.session import Prediction, Session
 from manycast.errors import InputError, suggest
 from manycast.forecast import Forecast
+from manycast.frames import to_pandas
 from manycast.groups import labels_of
 from manycast.panel import Bools, Future, Panel
 from manycast.registry import Registry
@@ -67,6 +69,29 @@ class Workbench:
 
     def tick(self, time: object, place: str) -> int:
         """The tick of the step that a time falls in. `place` is where the user gave it."""
+        return self._floor(self._instant(time, place))
+
+    def first_tick(self, time: object, place: str) -> int:
+        """Of the first step dated at that time or later. A month's row stands for all its days."""
+        instant, calendar = self._instant(time, place), self.history.calendar
+        tick = self._floor(instant)
+        dated = calendar.times(np.array([tick]))[0]
+        if calendar.unit == "day":
+            dated, instant = dated.normalize(), instant.normalize()
+        return tick + calendar.step * bool(calendar.unit != "month" and dated < instant)
+
+    def last_tick(self, time: object, place: str) -> int:
+        """Of the last step dated up to that time, or within the day or period that it names."""
+        instant, calendar = self._instant(time, place), self.history.calendar
+        if calendar.unit != "integer" and (length := length_named(label(time))):
+            instant += length
+            instant -= pd.Timedelta(microseconds=1)
+        tick = self._floor(instant)
+        # A closed day counts as the next open one.
+        is_later = calendar.unit != "month" and calendar.times(np.array([tick]))[0] > instant
+        return tick - calendar.step * bool(is_later)
+
+    def _instant(self, time: object, place: str) -> Any:
         calendar, data = self.history.calendar, self.spec.data
         if calendar.unit == "integer":
             data = data.model_copy(update={"frequency": "1"})
@@ -79,11 +104,15 @@ class Workbench:
             raise InputError(
                 f"{place}: cannot read {label(time)!r} as a time. Write one like {example}."
             )
-        if isinstance(times, pd.DatetimeIndex) and calendar.zone and times.tz is None:
-            times = times.tz_localize(
-                calendar.zone, ambiguous=np.ones(1, bool), nonexistent="shift_forward"
-            )
-        tick = int(calendar.ticks(times)[0])
+        if not isinstance(times, pd.DatetimeIndex) or times.tz is calendar.zone:
+            return times[0]
+        if times.tz is None or calendar.zone is None:
+            return times[0].tz_localize(calendar.zone, True, "shift_forward")
+        return times[0].tz_convert(calendar.zone)
+
+    def _floor(self, instant: Any) -> int:
+        calendar = self.history.calendar
+        tick = int(calendar.ticks(pd.Index([instant]))[0])
         return tick - (tick - int(self.history.origins[0])) % calendar.step
 
     def rows(self, where: Mapping[str, object] | str, place: str) -> Ints:
@@ -159,13 +188,18 @@ class Workbench:
         """What the delivered mean is made of, for ascending series that have not stopped."""
         return explaining.account(self._session(), self._run.trained, rows)
 
+    def in_pandas(self, table: object, what: str) -> pd.DataFrame:
+        """A pandas, Polars or Arrow table, as pandas'. `what` names it in a message."""
+        return to_pandas(table, what, self.registry)
+
     def write(self, table: pd.DataFrame, path: Path) -> None:
         """As CSV, Parquet or Excel, by the suffix."""
         self.check_destination(path)
         storage.write_table(table, path, self.registry)
 
     def check_destination(self, path: Path) -> None:
-        if path.is_dir() or path.resolve() in [one.resolve() for one in self.inputs]:
+        taken = [*self.inputs, *storage.own_files(path.parent)]
+        if path.is_dir() or path.resolve() in [one.resolve() for one in taken]:
             raise InputError(f"Writing {path} would replace something in use. Choose another name.")
 
     @property

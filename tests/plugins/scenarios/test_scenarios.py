@@ -95,6 +95,22 @@ def test_a_date_as_the_end_includes_its_hours():
     assert list(grid(table, "a", "change")[0]) == [1] * 6 + [0]
 
 
+@pytest.mark.parametrize(
+    ("freq", "span", "expected"),
+    [
+        ("D", ("2025-01", "2025-01"), [1] * 7),
+        ("D", ("2025-W01", "2025-W01"), [1] * 5 + [0] * 2),
+        ("B", ("2024-12-31", "2025-01-05"), [0, 1, 1, 1, 1, 0, 0]),
+        ("W-SUN", ("2024-12-23", "2024-12-29"), [0] * 5 + [1, 0]),
+        ("ME", ("2024-07-15", "2024 Q3"), [0, 1, 1, 1, 0, 0, 0]),
+    ],
+)
+def test_from_and_to_take_in_the_rows_dated_within_them(freq, span, expected):
+    change = {"add": {"price": 1}, "from": span[0], "to": span[1]}
+    table = echoed({"a": change}, shops(days=40, freq=freq)).scenarios
+    assert list(grid(table, "a", "change")[0]) == expected
+
+
 def test_forecasts_outside_the_guardrails_are_flagged():
     scenarios = {
         "high": {"set": {"price": 12}, "guardrail": "best"},
@@ -137,6 +153,14 @@ def test_another_plan_on_a_saved_run_with_the_command_and_from_python(cli, tmp_p
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "again.parquet"), loaded.scenarios)
     tried = loaded.what_if({"b": {"set": {"promo": 1}}}, frame)
     np.testing.assert_allclose(tried["mean"], loaded.scenarios["mean"])
+    before = (tmp_path / "b.csv").read_text()
+    for command in ("scenarios run --data", "predict run --data", "diagnose"):
+        for taken in ("b.csv", "run/series.csv"):
+            assert "in use" in cli(*command.split(), "s.yaml", "--out", taken).err
+    assert (tmp_path / "b.csv").read_text() == before
+    entry["scenarios"]["b"]["future"] = "run/scenarios.csv"
+    (tmp_path / "s.yaml").write_text(json.dumps(entry))
+    assert "would replace run/scenarios.csv" in cli("run", "s.yaml", "--out", "run").err
     assert "has `scenarios`" in cli("scenarios", "run", "--data", "t.csv").err
 
 

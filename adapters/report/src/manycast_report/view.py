@@ -50,8 +50,8 @@ class Points:
             return np.take(index.to_numpy(np.int64), codes)
         if isinstance(index, pd.PeriodIndex):
             index = index.to_timestamp()
-        if isinstance(index, pd.DatetimeIndex):
-            index = index.tz_localize(None)
+        if index.dtype.kind == "M":
+            index = pd.DatetimeIndex(index).tz_localize(None)
         return np.take(index.to_numpy().astype("M8[us]"), codes)
 
 

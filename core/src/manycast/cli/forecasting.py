@@ -13,6 +13,7 @@ from manycast.options import configure
 from manycast.output import check_output, write_output
 from manycast.registry import Registry
 from manycast.results import Run
+from manycast.sections import inputs_of
 from manycast.sources import Sources
 from manycast.spec import Spec
 from manycast.spec_file import read_yaml
@@ -44,7 +45,7 @@ def spec_from(options: Namespace, needs_horizon: bool = True) -> tuple[Spec, Pat
 
 def run(options: Namespace) -> None:
     registry, (spec, folder) = Registry(), spec_from(options)
-    storage.check_destination(options.out, registry)
+    storage.check_destination(options.out, registry, inputs_of(spec, folder))
     session = Session.open(spec, folder, registry)
     print(describe_data(session), end="\n\n", flush=True)
     finished = api.finish(session, registry, folder, progress=True)

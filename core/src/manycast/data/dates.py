@@ -105,6 +105,16 @@ def read_dates(
     )
 
 
+def length_named(text: str) -> pd.DateOffset | None:
+    """Of the day, week, month or quarter that a date names; None for a time of day."""
+    if _STAMP.fullmatch(text):
+        return None
+    form, _ = _fields(text)
+    if len(form.replace("W", "").replace("Q", "")) > 2:
+        return pd.DateOffset(days=1)
+    return pd.DateOffset(days=7) if "W" in form else pd.DateOffset(months=3 if "Q" in form else 1)
+
+
 def _stamp(text: str) -> _Stamp:
     text = unicodedata.normalize("NFKC", text[:_LONGEST])
     if not (found := _STAMP.fullmatch(text)):

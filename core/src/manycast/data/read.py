@@ -88,7 +88,8 @@ def read_file(
 def text_columns(data: DataSpec) -> list[str] | None:
     if not roles_stated(data) or data.decimal == ",":
         return None
-    return [*(data.id or ()), *data.time_columns, *data.categorical]
+    times = () if data.shape == "date_columns" else data.time_columns
+    return [*(data.id or ()), *times, *data.categorical]
 
 
 def read_source(data: DataSpec, registry: Registry, folder: Path) -> tuple[pd.DataFrame, DataSpec]:

@@ -50,7 +50,7 @@ def long_table(table: pd.DataFrame, data: DataSpec, findings: Findings) -> Long:
 
 def _date_columns(table: pd.DataFrame, data: DataSpec) -> list[str]:
     names = [name for name in table.columns if re.search(r"\d", name) and not _is_clock(name)]
-    if len(names) < (2 if data.shape else 3) or data.time_column in table:
+    if len(names) < (1 if data.shape else 3) or data.time_column in table:
         return []
     years = [name for name in names if re.fullmatch(r"(19|20)\d\d(\d\d){0,2}(\.0)?", name)]
     dated = [

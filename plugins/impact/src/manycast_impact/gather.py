@@ -64,8 +64,8 @@ def _treated(bench: Workbench, rows: Ints, start: object, end: object, notes: li
     if not len(observed):
         raise InputError("treated: there is no step at which every treated series has a value.")
     span = f"The treated series runs from {label(observed[0])} to {label(observed[-1])}."
-    first = bench.tick(start, "start")
-    last = observed[-1] if end is None else _last_tick(bench, end, ticks)
+    first = bench.first_tick(start, "start")
+    last = observed[-1] if end is None else bench.last_tick(end, "end")
     if end is not None and last < first:
         raise InputError(f"end: {label(last)} is before the start, {label(first)}. Swap them.")
     earlier, later = observed[observed < first], observed[(observed >= first) & (observed <= last)]
@@ -80,6 +80,8 @@ def _treated(bench: Workbench, rows: Ints, start: object, end: object, notes: li
         notes.append(f"Only the last {LONGEST_BEFORE:,} values before the start were learned from.")
     if last > observed[-1]:
         notes.append(f"The data ends on {label(observed[-1])}, before the end that was asked for.")
+    elif end is None and last < ticks[-1]:
+        notes.append(f"The period ends on {label(last)}: a treated series has no value after that.")
     kept = (ticks >= earlier[-LONGEST_BEFORE:][0]) & (ticks <= later[-1])
     before = int((ticks[kept] < first).sum())
     study = Study(ticks[kept], actual[kept], before, bench.spec.data.seasons or ())
@@ -96,16 +98,6 @@ def _treated(bench: Workbench, rows: Ints, start: object, end: object, notes: li
     if missing := study.after - len(later):
         notes.append(f"The totals leave out {counted(missing, 'step')} with no value.")
     return study
-
-
-def _last_tick(bench: Workbench, end: object, ticks: Ints) -> int:
-    """A date with no time of day takes in the whole of that day."""
-    last, calendar = bench.tick(end, "end"), bench.history.calendar
-    if calendar.unit in ("integer", "month", "day") or ":" in str(end):
-        return last
-    # With steps such as 00:30 and 01:30, midnight falls in a step of the day before.
-    day = calendar.local_times(np.array([last + calendar.step - 1])).astype("datetime64[D]")
-    return int(ticks[calendar.local_times(ticks).astype("datetime64[D]") == day].max(initial=last))
 
 
 def _overlaps(values: Floats, study: Study) -> bool:

@@ -66,6 +66,11 @@ def align(run: Run, bench: Workbench, later: pd.DataFrame | None) -> Aligned:
         has_blank_rows = (rows >= 0) & (arrived.lengths == 0)
         unsold = due & (ticks >= first) & ~arrived.covers(ticks)
         actual[unsold & (is_leaf & ~has_blank_rows)[:, None]] = 0
+        if absent := int((is_leaf & (rows < 0)).sum()):
+            notes.append(
+                f"The table has no row for {counted(absent, 'series')}, which under `gaps: zero` "
+                "means no sales. If it is only part of the data, the scores and advice are wrong."
+            )
     silent = np.isnan(actual).all(axis=1) & (ticks >= first).any(axis=1) & due.any(axis=1)
     is_gone = ((rows < 0) & (ticks[:, 0] <= latest) & np.isnan(actual).all(axis=1)) | silent
     vanished = is_leaf & (is_gone | (rows >= 0) & bench.stopped[rows] & due[:, 0])

@@ -54,8 +54,7 @@ def _read(forecast: Table, run: Run, bench: Workbench) -> pd.DataFrame:
         files = bench.registry.get("dataset", "files", "forecast")
         text = [name for name in run.forecast if name not in run.spec.forecast_columns]
         forecast = configure(files, {"path": str(forecast)}, "forecast").read(Path(), text)
-    if not isinstance(forecast, pd.DataFrame):
-        raise InputError(f"forecast: give a file or a pandas table; got {type(forecast).__name__}.")
+    forecast = bench.in_pandas(forecast, "forecast")
     if absent := [name for name in run.forecast if name not in forecast]:
         raise InputError(
             f"forecast: it has no column {absent[0]!r}. Give what `predict` wrote with this run."

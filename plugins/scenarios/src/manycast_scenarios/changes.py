@@ -27,7 +27,7 @@ class Change(Options):
     start: Any = Field(None, alias="from")
     """The first time to change. The default is the horizon's first."""
     end: Any = Field(None, alias="to")
-    """The last time to change; a date includes the whole of its day."""
+    """The last time to change; a day, a week or a month includes the whole of it."""
 
     @property
     def columns(self) -> list[str]:
@@ -69,14 +69,9 @@ class Change(Options):
         cells = np.zeros(ticks.shape, bool)
         cells[bench.rows(self.where, f"{place}.where")] = True
         if self.start is not None:
-            cells &= ticks >= bench.tick(self.start, f"{place}.from")
+            cells &= ticks >= bench.first_tick(self.start, f"{place}.from")
         if self.end is not None:
-            last = bench.tick(self.end, f"{place}.to")
-            if calendar.unit in ("elapsed", "clock") and ":" not in str(self.end):
-                day = calendar.local_times(np.array([last + calendar.step - 1])).astype("M8[D]")
-                cells &= calendar.local_times(ticks) < day + 1
-            else:
-                cells &= ticks <= last
+            cells &= ticks <= bench.last_tick(self.end, f"{place}.to")
         if not cells[~bench.stopped].any():
             span = f"{calendar.label(ticks.min())} to {calendar.label(ticks.max())}"
             raise InputError(
