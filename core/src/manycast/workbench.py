@@ -197,6 +197,15 @@ class Workbench:
         self.check_destination(path)
         storage.write_table(table, path, self.registry)
 
+    def check_outputs(self, table: Path | None, chart: Path | None) -> None:
+        """Refuse a command's `--out` or `--chart` before the work starts."""
+        if chart and chart.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--chart: {chart} is a web page, so end its name in .html.")
+        if table:
+            self.registry.entry("writer", table.suffix.lower(), str(table))
+        for path in filter(None, (table, chart)):
+            self.check_destination(path)
+
     def check_destination(self, path: Path) -> None:
         taken = [*self.inputs, *storage.own_files(path.parent)]
         if path.is_dir() or path.resolve() in [one.resolve() for one in taken]:

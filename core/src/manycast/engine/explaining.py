@@ -11,15 +11,13 @@ import numpy as np
 from manycast.adapt.switched import OWN_PAST, switched
 from manycast.calendar import Ints
 from manycast.contracts import Capabilities, Drivers, Work
-from manycast.engine import reconciling, tier_tables
+from manycast.engine import tier_tables
 from manycast.engine.jobs import Job, jobs_for
 from manycast.engine.ledger import Settled
 from manycast.engine.members import Learned
-from manycast.engine.origins import Origin, present
-from manycast.engine.pipeline import Pipeline
+from manycast.engine.origins import Origin
 from manycast.engine.plan import Node, Plan
 from manycast.engine.session import Session, Trained
-from manycast.engine.tiers import name_of
 from manycast.panel import Floats
 from manycast.registry import resolve
 
@@ -49,21 +47,15 @@ class Account:
 
 
 def account(session: Session, trained: Trained, rows: Ints) -> Account:
-    plan, tiers = session.plan, session.tiers
-    origin, pipeline = present(session.data, plan.spec, plan.task), Pipeline(plan, False)
+    plan = session.plan
+    origin, settled, outlooks = session.settle(trained, progress=False)
     places = np.searchsorted(origin.rows, rows)
-    if tiers:
-        own = [trained, *(trained.tiers.get(name_of(tier)) for tier in tiers.present[1:])]
-        fits = [one.models if one else {} for one in own]
-        outlooks = reconciling.predict(tiers, pipeline, origin, fits, trained.reconciler)
+    mean = base = settled[plan.delivered].forecast.mean[places]
+    if outlooks:
         shown, forecast = tier_tables.delivered(outlooks)
-        settled, mean = outlooks[0].settled, shown.spread(forecast.mean)[rows]
-    else:
-        settled = pipeline.predict(origin, trained.models)
-        mean = settled[plan.delivered].forecast.mean[places]
+        mean = shown.spread(forecast.mean)[rows]
     walk = _Walk(plan, origin, settled, trained.models, places)
     shares = list(walk.shares(plan.delivered, np.ones_like(mean), (), ""))
-    base = settled[plan.delivered].forecast.mean[places]
     return Account(mean, shares, base - sum(one.weight * one.mean for one in shares), mean - base)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -151,19 +152,15 @@ class Session:
         session = replace(self, plan=training.plan)
         prediction = session._delivered(origin, training.settled, outlooks, trained, notes)
         prediction = replace(prediction, split_scores=self._split_scores(training, reconciled))
-        keys = tier_tables.keys_of(self.tiers.present) if self.tiers else self.data.history.keys
-        folds = tables.backtest_table(self.data, keys, training.ledger, training.plan)
+        folds = tables.backtest_table(self.data, self._keys, training.ledger, training.plan)
         return prediction, board, folds, trained
 
     def recent_history(self) -> pd.DataFrame:
         """Enough of each series and total to draw behind its backtest and its forecast."""
-        spec, panels = self.plan.spec, [self.data.history]
-        keys = panels[0].keys
-        if self.tiers:
-            panels, keys = (
-                [tier.history for tier in self.tiers.present[:2]],
-                tier_tables.keys_of(self.tiers.present),
-            )
+        spec, keys = self.plan.spec, self._keys
+        panels = (
+            [tier.history for tier in self.tiers.present[:2]] if self.tiers else [self.data.history]
+        )
         folded = (spec.backtest.folds + 2) * spec.horizon
         wanted = min(max(folded, 4 * self.plan.task.seasons[0], _FEWEST_KEPT), _MOST_KEPT)
         steps = max(min(wanted, _MOST_KEPT_POINTS // len(keys)), 2 * spec.horizon)
@@ -175,14 +172,21 @@ class Session:
         ]
         return pd.concat(parts, ignore_index=True)
 
-    def predict(self, trained: Trained, progress: bool) -> Prediction:
+    def settle(
+        self, trained: Trained, progress: bool
+    ) -> tuple[Origin, Mapping[str, Settled], list[Outlook]]:
+        """Each model's forecast from the run's fits, and with `reconcile` every tier's outlook."""
         origin = present(self.data, self.plan.spec, self.plan.task)
-        pipeline, outlooks = Pipeline(self.plan, progress), list[Outlook]()
-        if self.tiers:
-            own = [trained, *(trained.tiers.get(name_of(tier)) for tier in self.tiers.present[1:])]
-            fits = [one.models if one else {} for one in own]
-            outlooks = reconciling.predict(self.tiers, pipeline, origin, fits, trained.reconciler)
-        settled = outlooks[0].settled if outlooks else pipeline.predict(origin, trained.models)
+        pipeline = Pipeline(self.plan, progress)
+        if not self.tiers:
+            return origin, pipeline.predict(origin, trained.models), []
+        own = [trained, *(trained.tiers.get(name_of(tier)) for tier in self.tiers.present[1:])]
+        fits = [one.models if one else {} for one in own]
+        outlooks = reconciling.predict(self.tiers, pipeline, origin, fits, trained.reconciler)
+        return origin, outlooks[0].settled, outlooks
+
+    def predict(self, trained: Trained, progress: bool) -> Prediction:
+        origin, settled, outlooks = self.settle(trained, progress)
         notes = list(self.data.notes)
         totals = (outlook.tier.history.ids for outlook in outlooks)
         if absent := trained.series.difference(self.data.history.ids, *totals):
@@ -192,6 +196,11 @@ class Session:
             )
         notes += noted.new_group_notes(self.plan, origin, trained.models)
         return self._delivered(origin, settled, outlooks, trained, notes)
+
+    @cached_property
+    def _keys(self) -> pd.DataFrame:
+        """Of the series, and with `reconcile` the totals after them."""
+        return tier_tables.keys_of(self.tiers.present) if self.tiers else self.data.history.keys
 
     def _trained(
         self, origin: Origin | None, progress: bool, notes: list[str]
@@ -222,11 +231,10 @@ class Session:
     def _split_scores(
         self, training: Training, reconciled: Reconciled | None, only_levels: bool = False
     ) -> dict[str, pd.DataFrame]:
-        plan, ledger, keys, scores = training.plan, training.ledger, self.data.history.keys, {}
+        plan, ledger, scores = training.plan, training.ledger, {}
         if self.tiers and reconciled:
-            keys = tier_tables.keys_of(self.tiers.present)
             scores["level"] = tier_tables.level_scores(plan, self.tiers.present, reconciled, ledger)
-        return scores if only_levels else score_tables(plan, ledger, keys) | scores
+        return scores if only_levels else score_tables(plan, ledger, self._keys) | scores
 
     def _delivered(
         self,

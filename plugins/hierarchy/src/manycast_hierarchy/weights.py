@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from manycast import Floats
-from manycast_hierarchy.evidence import Evidence, mean_of
+from manycast_hierarchy.evidence import Evidence, mean_of, unit_rows
 
 _FEWEST_ERRORS = 3
 # A sum's variance is multiplied by its squared errors over its parts', to this power at most. That
@@ -53,8 +53,7 @@ def shrunk_factors(errors: Floats) -> Floats:
     seen = ~np.isnan(errors)
     errors = errors[:, seen.any(axis=0)]
     rows = np.nan_to_num(_centred(errors)) * (seen.sum(axis=1) >= _FEWEST_ERRORS)[:, None]
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    rows /= np.where(lengths > 0, lengths, 1)
+    rows = unit_rows(rows)
     points, squares = rows.shape[1], rows**2
     correlation = ((rows.T @ rows) ** 2).sum() - (squares.sum(axis=1) ** 2).sum()
     if correlation <= 0:
