@@ -8,9 +8,11 @@ from pathlib import Path
 
 from manycast import Task
 from manycast.ensemble import Ensemble
+from manycast.executor import LocalExecutor
 from manycast.registry import Registry, summary
 from manycast.spec import (
     BacktestSpec,
+    CacheSpec,
     DataSpec,
     ExecutorSpec,
     ModelSpec,
@@ -18,6 +20,8 @@ from manycast.spec import (
     ReconcileSpec,
     Spec,
 )
+from manycast_cache.disk import Disk
+from manycast_dask.executor import Dask
 from manycast_files.read import File
 from manycast_hierarchy.reconciler import Hierarchy
 
@@ -32,6 +36,10 @@ SECTIONS = {
     "`reconcile` with `use: hierarchy`": Hierarchy,
     "`output`": OutputSpec,
     "`executor`": ExecutorSpec,
+    "`executor` with `use: local`": LocalExecutor,
+    "`executor` with `use: dask`": Dask,
+    "`cache`": CacheSpec,
+    "`cache` with `use: disk`": Disk,
 }
 SPEC_INTRODUCTION = """# Spec reference
 

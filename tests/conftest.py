@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -6,6 +7,10 @@ import pytest
 from hypothesis import settings
 
 from manycast.cli import main
+from troubles import install
+
+# A test of the cache names a folder of its own.
+os.environ["MANYCAST_CACHE"] = "off"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -22,6 +27,14 @@ def cli(capsys, monkeypatch, tmp_path):
         return SimpleNamespace(status=status, out=out, err=err)
 
     return call
+
+
+@pytest.fixture
+def site(monkeypatch, tmp_path):
+    """The folder of an installed plugin, whose model `moody` misbehaves on request."""
+    monkeypatch.syspath_prepend(install(tmp_path / "site"))
+    yield tmp_path / "site"
+    sys.modules.pop("moody_plugin", None)
 
 
 @pytest.fixture

@@ -51,7 +51,7 @@ def spec(model="naive", horizon=6, folds=0, data=None, **keys):
     backtest = {"folds": folds} | keys.pop("backtest", {})
     roles = {"id": "id", "time": "date", "target": "y"} | (data or {})
     models = model if several else {"m": model}
-    keys.setdefault("executor", {"workers": 1})
+    keys.setdefault("executor", {"workers": 0})
     return {"data": roles, "horizon": horizon, "models": models, "backtest": backtest, **keys}
 
 

@@ -11,12 +11,13 @@ import pytest
 from ruamel.yaml import YAML
 
 import manycast
-from support import EVERY_BACKEND
+from support import EVERY_BACKEND, needs
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@needs("manycast_dask")
 @pytest.mark.parametrize("name", ["spec.md", pytest.param("model-table.md", marks=EVERY_BACKEND)])
 def test_generated_pages_match_the_code(name):
     page = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"][name]
@@ -84,7 +85,7 @@ def test_the_walk_throughs_run_as_written(section, expected, cli, tmp_path):
     runpy.run_path(tmp_path / "generate.py")
     for spec in tmp_path.glob("*.yaml"):
         # The other cores are running tests too.
-        spec.write_text(f"{spec.read_text()}executor: {{workers: 1}}\n")
+        spec.write_text(f"{spec.read_text()}executor: {{workers: 0}}\n")
     page = (ROOT / "docs/walk-throughs.md").read_text()
     [text] = [part for part in page.split("\n## ") if part.startswith(section)]
     printed = ""

@@ -47,7 +47,7 @@ def main(seeds: int) -> None:
             "data": {"id": "id", "time": "step", "target": "y"},
             "horizon": HORIZON,
             "models": {"m": "naive" if kind == "walk" else "mean"},
-            "executor": {"workers": 1},
+            "executor": {"workers": 0},
         }
         advised = []
         for seed in range(seeds):

@@ -65,7 +65,7 @@ def main(their_python, *paths):
     from ruamel.yaml import YAML
 
     for path in map(Path, paths):
-        spec = YAML(typ="safe").load(path) | {"quantiles": DECILES, "executor": {"workers": 1}}
+        spec = YAML(typ="safe").load(path) | {"quantiles": DECILES, "executor": {"workers": 0}}
         for key in {"path", "future"} & spec["data"].keys():
             spec["data"][key] = str((path.parent / spec["data"][key]).resolve())
         with tempfile.TemporaryDirectory() as folder:

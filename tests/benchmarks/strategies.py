@@ -28,7 +28,7 @@ for path in map(Path, sys.argv[1:]):
     spec = YAML(typ="safe").load(path)
     if "path" in spec["data"]:
         spec["data"]["path"] = str(path.parent / spec["data"]["path"])
-    spec |= {"backtest": {"folds": 1}, "executor": {"workers": 1}}
+    spec |= {"backtest": {"folds": 1}, "executor": {"workers": 0}}
     spec["quantiles"] = [level / 10 for level in range(1, 10)]
     for name, options in entries(spec["horizon"]):
         if name == "dfml" and spec["data"].get("origin") == "own":

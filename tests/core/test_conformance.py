@@ -35,7 +35,7 @@ def cases(checks, *subjects):
         *cases(testing.EVALUATOR_CHECKS, *Registry().entries("evaluator")),
         *cases(testing.DATASET_CHECKS, {"source": "competitions", "name": "m1_yearly"}),
         *cases(testing.PRESET_CHECKS, "default"),
-        *cases(testing.EXECUTOR_CHECKS, "local", {"workers": 1}),
+        *cases(testing.EXECUTOR_CHECKS, "local", {"workers": 0}),
         *cases(testing.WRITER_CHECKS, ".csv", ".parquet"),
     ],
     ids=lambda value: getattr(value, "__name__", str(value)),

@@ -127,7 +127,7 @@ def test_slow_work_is_spread_over_processes_with_one_thread_each():
         time.sleep(0.3)
         return os.getpid(), threads, os.environ["OMP_NUM_THREADS"]
 
-    results = dict(LocalExecutor(workers=2).run([Work(job)] * 10))
+    results = dict(LocalExecutor(workers=2).run([Work(job, safe=True)] * 10))
     assert sorted(results) == list(range(10))
     assert {result[1:] for result in results.values()} == {(1, "1")}
     assert len({result[0] for result in results.values()} - {os.getpid()}) == 2
@@ -136,7 +136,7 @@ def test_slow_work_is_spread_over_processes_with_one_thread_each():
 @several_cores
 def test_only_a_lone_slow_job_gets_several_threads():
     def placed(*slow):
-        jobs = [Work(lambda threads: (os.getpid(), threads), flag) for flag in slow]
+        jobs = [Work(lambda threads: (os.getpid(), threads), flag, safe=True) for flag in slow]
         results = dict(LocalExecutor(workers=2).run(jobs))
         return [(results[i][0] == os.getpid(), results[i][1]) for i in range(len(slow))]
 
@@ -153,16 +153,14 @@ def test_workers_give_the_forecast_of_one_process():
         "c": {"use": "ensemble", "members": ["a", "b"]},
     }
     one, two = (
-        run(monthly(), models, folds=2, executor={"use": "local", "workers": n}) for n in (1, 2)
+        run(monthly(), models, folds=2, executor={"use": "local", "workers": n}) for n in (0, 2)
     )
     pd.testing.assert_frame_equal(one.forecast, two.forecast, check_exact=True)
     pd.testing.assert_frame_equal(two.predict(monthly()), two.forecast)
 
 
-@several_cores
-@pytest.mark.usefixtures("workers_at_once")
 def test_a_worker_that_dies_is_an_error_and_not_a_hang():
-    with pytest.raises(ManycastError, match="worker process died"):
+    with pytest.raises(ManycastError, match="its process exited with status 1"):
         list(LocalExecutor().run([Work(lambda threads: os._exit(1))] * 2))
 
 

@@ -159,10 +159,13 @@ def test_the_current_format_has_a_fixture(result, tmp_path):
 def test_opening_and_predicting_unpickle_nothing_and_opening_imports_no_backend(python, tmp_path):
     shutil.copytree(FIXTURES / "format1", tmp_path, dirs_exist_ok=True)
     script = """
-import sys, pandas, manycast
+import sys, manycast
 sys.addaudithook(lambda event, args: event == "pickle.find_class" and print("unpickled", args))
 run = manycast.load("run")
 print(sorted({"lightgbm", "statsforecast"} & sys.modules.keys()))
-print(len(run.predict(pandas.read_parquet("newer.parquet"))) > 0)
+print(len(run.predict("here.yaml")) > 0)
 """
+    # With no worker, whose replies are pickles, all that a backend loads is seen.
+    here = "{data: {path: newer.parquet}, horizon: 1, executor: {workers: 0}}"
+    (tmp_path / "here.yaml").write_text(here)
     assert python("-c", script).stdout.split() == ["[]", "True"]

@@ -15,9 +15,12 @@ if TYPE_CHECKING:
     from manycast.api import load as load
     from manycast.api import read as read
     from manycast.api import run as run
+    from manycast.api import run_in_parts as run_in_parts
     from manycast.atomic import replacing_file as replacing_file
+    from manycast.atomic import scratch_beside as scratch_beside
     from manycast.calendar import Calendar as Calendar
     from manycast.calendar import Ints as Ints
+    from manycast.contracts import Cache as Cache
     from manycast.contracts import Capabilities as Capabilities
     from manycast.contracts import Changed as Changed
     from manycast.contracts import Chosen as Chosen
@@ -47,17 +50,23 @@ if TYPE_CHECKING:
     from manycast.errors import listing as listing
     from manycast.errors import suggest as suggest
     from manycast.executor import Stoppable as Stoppable
+    from manycast.executor import granted_cores as granted_cores
+    from manycast.fingerprints import installation as installation
     from manycast.forecast import Forecast as Forecast
     from manycast.frames import Frames as Frames
     from manycast.hooks import Command as Command
     from manycast.hooks import Deferred as Deferred
     from manycast.hooks import hookimpl as hookimpl
+    from manycast.keeping import kept as kept
     from manycast.options import Options as Options
     from manycast.options import configure as configure
     from manycast.panel import Bools as Bools
     from manycast.panel import Floats as Floats
     from manycast.panel import Future as Future
     from manycast.panel import Panel as Panel
+    from manycast.parts import Parts as Parts
+    from manycast.parts import Spreading as Spreading
+    from manycast.parts import Tables as Tables
     from manycast.reconciler import Arrays as Arrays
     from manycast.reconciler import Reconciler as Reconciler
     from manycast.reconciler import Tier as Tier
@@ -66,8 +75,14 @@ if TYPE_CHECKING:
     from manycast.search import Space as Space
     from manycast.search import Trial as Trial
     from manycast.sections import Section as Section
+    from manycast.spec import DataSpec as DataSpec
+    from manycast.spec import Seconds as Seconds
     from manycast.spec import Spec as Spec
     from manycast.workbench import Workbench as Workbench
+    from manycast.worker import Worker as Worker
+    from manycast.workers import Abandoned as Abandoned
+    from manycast.workers import Patience as Patience
+    from manycast.workers import Workers as Workers
 
 # The command's `time_limit` counts from here.
 _IMPORTED = _time.monotonic()
@@ -76,17 +91,22 @@ _HOMES = {
     "adapt.impute": "imputed",
     "adapt.regression": "unexplained",
     "distribution": "from_quantile_grid",
-    "api": "backtest check load read run",
-    "atomic": "replacing_file",
+    "api": "backtest check load read run run_in_parts",
+    "fingerprints": "installation",
+    "keeping": "kept",
+    "parts": "Parts Spreading Tables",
+    "worker": "Worker",
+    "workers": "Abandoned Patience Workers",
+    "atomic": "replacing_file scratch_beside",
     "data.table": "header_key",
     "encoding": "encoding_of",
     "frames": "Frames",
     "calendar": "Calendar Ints",
-    "contracts": "Capabilities Changed Chosen Dataset DirectModel Drivers Evaluator Executor "
-    "Fitted Model Outcomes Output Record Task Transform Work",
+    "contracts": "Cache Capabilities Changed Chosen Dataset DirectModel Drivers Evaluator "
+    "Executor Fitted Model Outcomes Output Record Task Transform Work",
     "counts": "count_quantiles sparse_counts",
     "errors": "InputError ManycastError ModelError counted listing suggest",
-    "executor": "Stoppable",
+    "executor": "Stoppable granted_cores",
     "forecast": "Forecast",
     "hooks": "Command Deferred hookimpl",
     "options": "Options configure",
@@ -96,7 +116,7 @@ _HOMES = {
     "results": "Run",
     "search": "Range Space Trial",
     "sections": "Section",
-    "spec": "Spec",
+    "spec": "DataSpec Seconds Spec",
     "workbench": "Workbench",
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names.split()}

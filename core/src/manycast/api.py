@@ -9,13 +9,16 @@ from typing import Any
 
 import pandas as pd
 
-from manycast import storage
+from manycast import parts, storage
 from manycast.data.findings import Findings
 from manycast.data.read import examine, read_data
 from manycast.engine.deadline import started
+from manycast.engine.memo import Memo
 from manycast.engine.session import Session, checked
-from manycast.errors import ManycastError
+from manycast.errors import InputError, ManycastError, counted
+from manycast.fingerprints import library_versions
 from manycast.frames import like
+from manycast.keeping import keeping
 from manycast.output import check_output, write_output
 from manycast.registry import Registry
 from manycast.results import Run, log
@@ -26,6 +29,7 @@ from manycast.text import describe_plan, describe_reading
 from manycast.workbench import Workbench
 
 
+@keeping()
 def run(
     spec: SpecLike,
     data: object = None,
@@ -40,9 +44,11 @@ def run(
     pandas, Polars or Arrow. The run's tables are of the same kind as `data`.
     """
     start, registry, (spec, folder) = time.monotonic(), Registry(plugins), read_spec(spec)
-    finished = finish(
-        Session.open(spec, folder, registry, data, future, start=start), registry, folder, progress
-    )
+    if data is None:
+        parts.refuse_parts(spec, registry, folder)
+    memo = Memo.of(spec, registry, folder)
+    session = Session.open(spec, folder, registry, data, future, start=start, memo=memo)
+    finished = finish(session, registry, folder, progress)
     result = finished.converted(like(data, registry))
     try:
         write_output(spec, finished.forecast, registry, folder)
@@ -53,6 +59,73 @@ def run(
     return result
 
 
+@keeping()
+def run_in_parts(
+    spec: SpecLike,
+    out: str | PathLike[str],
+    *,
+    plugins: Iterable[object] = (),
+    progress: bool = True,
+) -> Run:
+    """Forecast a table too large for one process into the folder `out`; give its sample's run."""
+    return finish_in_parts(*read_spec(spec), Registry(plugins), Path(out), progress)
+
+
+def finish_in_parts(spec: Spec, folder: Path, registry: Registry, out: Path, progress: bool) -> Run:
+    storage.check_destination(out, registry, inputs_of(spec, folder))
+    with parts.opened(spec, registry, folder, checked(spec, registry, folder)) as table:
+        memo = Memo.of(spec, registry, folder)
+        session = Session.open(spec, folder, registry, *table.sample(), memo=memo)
+        session.data.notes.insert(0, _sample_note(len(session.data.history)))
+        sampled = finish(session, registry, folder, progress)
+        last_tick = int(session.data.history.origins[0])
+        del session
+        with storage.replacing_run(out) as draft:
+            storage.write(sampled, draft / storage.SAMPLE)
+            own = sampled.trained, last_tick, spec, folder.resolve(), registry, draft
+            notes = parts.PartForecaster(*own).forecast(table)
+    return replace(sampled, notes=(*sampled.notes, *notes))
+
+
+def predict_in_parts(saved: Run, spec: Spec, folder: Path, out: Path) -> list[str]:
+    """Write the forecast of the spec's table, and give the notes."""
+    registry = saved.registry
+    if storage.own_files(out) and storage.fits_in(out).exists():
+        raise InputError(f"{out} holds a run, which the forecast would replace. Choose another.")
+    storage.check_destination(out, registry, inputs_of(spec, folder))
+    with parts.opened(spec, registry, folder, saved.spec) as table:
+        last_tick = int(saved.on(*table.sample()).history.origins[0])
+        with storage.replacing_run(out) as draft:
+            own = saved.trained, last_tick, spec, folder.resolve(), registry, draft
+            return parts.PartForecaster(*own).forecast(table)
+
+
+def _sample_note(series: int) -> str:
+    return (
+        "The table is too large for one process, so scores, weights and global models come from a "
+        f"sample of {counted(series, 'series')}."
+    )
+
+
+def _sample_of(spec: Spec, folder: Path, registry: Registry) -> parts.Tables | None:
+    """Where the spec's table is too large to read whole."""
+    if not parts.is_in_parts(spec, registry, folder):
+        return None
+    with parts.opened(spec, registry, folder, checked(spec, registry, folder)) as table:
+        return table.sample()
+
+
+def for_backtest(
+    spec: Spec, folder: Path, registry: Registry, table: object = None, start: float | None = None
+) -> Session:
+    sample = _sample_of(spec, folder, registry) if table is None else None
+    table, memo = sample[0] if sample else table, Memo.of(spec, registry, folder)
+    session = Session.open(spec, folder, registry, table, None, False, start, memo)
+    session.data.notes[:0] = [_sample_note(len(session.data.history))] if sample else []
+    return session
+
+
+@keeping()
 def finish(session: Session, registry: Registry, folder: Path, progress: bool) -> Run:
     sections, bench = _checked_sections(session, registry, folder)
     prediction, leaderboard, folds, trained = session.train(progress)
@@ -63,7 +136,7 @@ def finish(session: Session, registry: Registry, folder: Path, progress: bool) -
         prediction.series,
         (*registry.problems, *prediction.notes),
         trained,
-        storage.library_versions(),
+        library_versions(),
         registry,
         prediction.paths,
         prediction.split_scores,
@@ -97,6 +170,8 @@ def read(
 def workbench(
     spec: Spec, folder: Path, registry: Registry, table: object = None, future: object = None
 ) -> Workbench:
+    if table is None:
+        parts.refuse_parts(spec, registry, folder)
     data = read_data(spec, registry, folder, table, future, needs_future=False)
     inputs = inputs_of(spec, folder)
     return Workbench(
@@ -104,6 +179,7 @@ def workbench(
     )
 
 
+@keeping()
 def backtest(
     spec: SpecLike,
     data: object = None,
@@ -113,7 +189,7 @@ def backtest(
 ) -> pd.DataFrame:
     """The leaderboard alone, which needs no known covariates for the horizon. Notes are logged."""
     start, registry = time.monotonic(), Registry(plugins)
-    session = Session.open(*read_spec(spec), registry, data, needs_future=False, start=start)
+    session = for_backtest(*read_spec(spec), registry, data, start)
     leaderboard, notes, _ = session.backtest(progress)
     for note in notes:
         log.warning(note)
@@ -130,11 +206,15 @@ def check(
     return description
 
 
+@keeping()
 def examined(
     spec: Spec, folder: Path, registry: Registry, table: object = None, future: object = None
 ) -> tuple[str, Findings]:
     """As much as could be read, in words; and every problem of the spec and of its data."""
-    data, findings = examine(spec, registry, folder, table, future, needs_future=True)
+    sample = _sample_of(spec, folder, registry) if table is None else None
+    data, findings = examine(spec, registry, folder, *(sample or (table, future)), True)
+    if sample and data:
+        data.notes.insert(0, _sample_note(len(data.history)))
     with findings.collecting():
         spec = checked(spec, registry, folder)
     with findings.collecting():
@@ -150,4 +230,4 @@ def examined(
 def load(path: str | PathLike[str], *, plugins: Iterable[object] = ()) -> Run:
     """Open a saved run. No code in it is run, and no backend is imported until it predicts."""
     registry = Registry(plugins)
-    return Run(**storage.load(Path(path), registry), registry=registry)
+    return Run(**storage.load(Path(path), registry), registry=registry, was_opened=True)

@@ -1,21 +1,32 @@
-"""Writing beside the destination and renaming, so that a failure leaves what was there."""
+"""Writing beside the destination and renaming, so that even a kill leaves what was there."""
 
+import ctypes
+import glob
+import os
+import platform
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
+from zlib import crc32
+
+import psutil
+
+_DRAFT = f".draft-{crc32(platform.node().encode()):08x}"
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
-def _sibling(path: Path, role: str) -> Path:
+def _draft_of(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{role}-{uuid4().hex[:8]}-{path.name}")
+    return path.with_name(f"{_DRAFT}-{os.getpid()}-{uuid4().hex[:8]}-{path.name}")
 
 
 @contextmanager
 def replacing_file(path: Path) -> Iterator[Path]:
     path = path.resolve()
-    draft = _sibling(path, "draft")
+    draft = _draft_of(path)
     try:
         yield draft
         draft.replace(path)
@@ -24,25 +35,79 @@ def replacing_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder that then takes the place of `path`.
-
-    Whatever the user kept in the old folder, under names that the new one lacks, stays.
-    """
-    path = path.resolve()
-    draft, previous = _sibling(path, "draft"), _sibling(path, "previous")
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """An empty folder that is then removed. So is any that a killed process left there."""
+    for left in path.parent.glob(f"{_DRAFT}-*-????????-{glob.escape(path.name)}"):
+        if not psutil.pid_exists(int(left.name.split("-")[2])):
+            shutil.rmtree(left, ignore_errors=True)
+    draft = _draft_of(path)
     draft.mkdir()
     try:
         yield draft
-        if path.exists():
-            path.rename(previous)
-        draft.rename(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-        if previous.exists() and not path.exists():
-            previous.rename(path)
-    if previous.exists():
-        for entry in previous.iterdir():
-            if not (path / entry.name).exists():
-                entry.rename(path / entry.name)
-        shutil.rmtree(previous)
+
+
+@contextmanager
+def replacing_folder(path: Path, superseded: Collection[str] = ()) -> Iterator[Path]:
+    """Yield an empty folder that then takes the place of `path`.
+
+    Whatever else the old folder holds, under names that the new one lacks, stays.
+    """
+    path = path.resolve()
+    with scratch_beside(path) as draft:
+        yield draft
+        _flush(draft)
+        recover(path)
+        if not path.exists():
+            draft.rename(path)
+            return
+        skipped = {*superseded, *os.listdir(draft)}
+        shutil.copytree(
+            path,
+            draft,
+            symlinks=True,
+            ignore=lambda folder, _: skipped if Path(folder) == path else (),
+            copy_function=_link,
+            dirs_exist_ok=True,
+        )
+        if not _exchanged(draft, path):
+            shutil.rmtree(_previous(path), ignore_errors=True)
+            try:
+                path.rename(_previous(path))
+                draft.rename(path)
+            finally:
+                recover(path)
+            shutil.rmtree(_previous(path))
+
+
+def recover(path: Path) -> None:
+    """Put a folder back, if a kill came between the two renames that were to replace it."""
+    if not path.exists() and _previous(path := path.resolve()).exists():
+        _previous(path).rename(path)
+
+
+def _previous(path: Path) -> Path:
+    return path.with_name(f".previous-{path.name}")
+
+
+def _flush(folder: Path) -> None:
+    """Some disks report that they are full only now."""
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("rb+") as file:
+                os.fsync(file)
+
+
+def _link(source: str, copy: str) -> None:
+    try:
+        os.link(source, copy)
+    except OSError:
+        shutil.copy2(source, copy)
+
+
+def _exchanged(one: Path, other: Path) -> bool:
+    """Swap two folders in one step, which Linux can on most local disks."""
+    swap = sys.platform == "linux" and getattr(ctypes.CDLL(None), "renameat2", None)
+    names = _AT_FDCWD, os.fsencode(one), _AT_FDCWD, os.fsencode(other)
+    return bool(swap and swap(*names, _RENAME_EXCHANGE) == 0)

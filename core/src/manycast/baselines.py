@@ -25,6 +25,7 @@ class Baseline(DirectModel):
     def capabilities(self, task: Task) -> Capabilities:
         return Capabilities(
             vectorised=True,
+            safe=True,
             quantiles=True,
             known=not self.regression,
             categories=True,

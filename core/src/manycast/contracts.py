@@ -15,6 +15,7 @@ from pydantic import JsonValue
 
 from manycast import pooling
 from manycast.calendar import Ints
+from manycast.errors import ManycastError
 from manycast.forecast import Forecast
 from manycast.options import Options
 from manycast.panel import Floats, Future, Panel
@@ -163,6 +164,12 @@ class Capabilities:
     """A global or joint model that takes seconds even on little data."""
     runtime: str = ""
     """Whose threads it runs on, such as `torch`. Two runtimes never work in one process."""
+    safe: bool = False
+    """It never crashes its process nor hangs, so quick work need not wait for a worker."""
+    together: bool = False
+    """A global model whose forecast of a series reads the others. It is handed all at once."""
+    most_points: int | None = None
+    """For a global model: a panel with more teaches it no more, so it is fitted on a sample."""
     vectorised: bool = False
     """A local model that is quickest given all series at once."""
     quantiles: bool = False
@@ -323,6 +330,17 @@ class Dataset(Options):
         and every column if `text` is None.
         """
 
+    def read_columns(
+        self, folder: Path, text: Sequence[str] | None, needed: Sequence[str]
+    ) -> pd.DataFrame:
+        """As `read`, but if the table has all the `needed` columns it may leave out the others."""
+        return self.read(folder, text)
+
+    def files(self, folder: Path) -> Sequence[Path]:
+        """The files that alone decide the table, if any do. While they stay the same, a finished
+        run can come from the cache."""
+        return ()
+
     def defaults(self) -> dict[str, Any]:
         """Values for the `data` keys that the spec leaves out."""
         return {}
@@ -349,6 +367,19 @@ class Work(Generic[Result]):
     """Whether it is sure to take seconds."""
     runtime: str = ""
     """Work that names different runtimes must not share a process."""
+    safe: bool = False
+    """Whether it may run in the calling process, since it neither crashes nor hangs."""
+    series: int = 0
+    """How many series it works through one by one. With none, it is never taken to hang."""
+    kind: str = ""
+    """Work of one kind takes about as long for each series."""
+    if_lost: Callable[[str], Result] | None = None
+    """Its result if its process died or it hung, given the reason. With none, that is an error."""
+
+    def lost(self, reason: str) -> Result:
+        if self.if_lost is None:
+            raise ManycastError(f"A worker's work was lost: {reason}.")
+        return self.if_lost(reason)
 
 
 class Executor(Options):
@@ -357,6 +388,22 @@ class Executor(Options):
     @abstractmethod
     def run(self, jobs: Sequence[Work[Result]]) -> Iterator[tuple[int, Result]]:
         """Yield each job's index and result, in any order."""
+
+
+class Cache(Options):
+    """Keeps finished work for later runs. Its pydantic fields are its keys under `cache`."""
+
+    def opened(self, folder: Path) -> Cache | None:
+        """Ready for use, with paths taken relative to `folder`; or None if it is turned off."""
+        return self
+
+    @abstractmethod
+    def get(self, label: str, key: str) -> bytes | None:
+        """Exactly what was put, or else None. `key` is 64 hexadecimal digits."""
+
+    @abstractmethod
+    def put(self, label: str, key: str, content: bytes) -> None:
+        """Keep it if that is possible, and never raise. `label` says what made it."""
 
 
 Covariates = Callable[[Any, Panel, Future], tuple[Panel, Future]]

@@ -1,27 +1,25 @@
-"""The local executor: this process for quick work, a process per core for the rest."""
+"""The local executor: this process for quick and safe work, a process per core for the rest."""
 
+import threading
 import time
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, as_completed
-from contextlib import suppress
-from tempfile import TemporaryDirectory
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import nullcontext, suppress
+from typing import Annotated
 
 import loky
-from pydantic import PositiveInt
+from pydantic import Field
 from threadpoolctl import ThreadpoolController
 
 from manycast.contracts import Executor, Result, Work
-from manycast.errors import ManycastError
+from manycast.keeping import kept
+from manycast.spec import Seconds, Whole
+from manycast.worker import Worker
+from manycast.workers import Patience, Workers
 
 # About what it costs to start workers and import a backend in them.
 _SECONDS_TO_START = 3.0
-_THREAD_LIMITS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
 
 
 class Stoppable(Executor):
@@ -34,55 +32,83 @@ class Stoppable(Executor):
         """As `run`, starting jobs in order and stopping all at `deadline` (`time.monotonic`)."""
 
 
+def granted_cores() -> int:
+    """Those that this process may use, within any container's quota."""
+    return int(loky.cpu_count())
+
+
 class LocalExecutor(Stoppable):
     """This machine's cores."""
 
-    workers: PositiveInt | None = None
-    """How many cores to use. The default is all that this process is granted."""
+    workers: Annotated[int, Field(ge=0), Whole] | None = None
+    """How many cores to use. The default is all that this process is granted. 0 is one core with
+    no worker process, as a debugger needs; a backend's crash then ends the run."""
+    timeout: Seconds | None = None
+    """How long one series may take before it falls back. The default goes by the other series."""
 
     @property
     def _cores(self) -> int:
-        granted: int = loky.cpu_count()
-        return min(self.workers or granted, granted)
+        granted = granted_cores()
+        return granted if self.workers is None else min(max(self.workers, 1), granted)
 
     def run_until(
         self, jobs: Sequence[Work[Result]], deadline: float
     ) -> Iterator[tuple[int, Result]]:
-        # The order is a priority, so a change of runtime takes new workers and reorders nothing.
-        batches, runtime = [dict[int, Work[Result]]()], ""
-        for index, job in enumerate(jobs):
-            if runtime and job.runtime not in ("", runtime):
-                batches.append({})
-            runtime = job.runtime or runtime
-            batches[-1][index] = job
-        for batch in batches:
-            if batch and time.monotonic() < deadline:
-                yield from _in_workers(batch, self._cores, deadline)
+        return self._in_workers(dict(enumerate(jobs)), deadline)
 
     def run(self, jobs: Sequence[Work[Result]]) -> Iterator[tuple[int, Result]]:
-        cores = self._cores
-        runtimes = sorted({job.runtime for job in jobs} - {""})
-        if len(runtimes) > 1:
-            # Each brings its own OpenMP library, and two of those in a process can crash it.
-            for runtime in runtimes:
-                own = {
-                    i: job for i, job in enumerate(jobs) if (job.runtime or runtimes[0]) == runtime
-                }
-                yield from _in_workers(own, cores)
-            return
-        pools = ThreadpoolController()
-        seconds: list[float] = []
-        for index, job in enumerate(jobs):
-            left = len(jobs) - index
-            if cores > 1 and left > 1 and (job.slow or _worth_workers(seconds, left)):
-                yield from _in_workers(dict(enumerate(jobs[index:], index)), cores)
+        left = dict(sorted(enumerate(jobs), key=lambda pair: pair[1].runtime))
+        if len({job.runtime for job in jobs} - {""}) < 2:
+            left = dict(enumerate(jobs))
+            yield from self._here(left)
+        yield from self._in_workers(left, None)
+
+    def _here(self, jobs: dict[int, Work[Result]]) -> Iterator[tuple[int, Result]]:
+        """Take out and do the work that workers would neither guard nor hasten."""
+        cores, pools, seconds = self._cores, ThreadpoolController(), list[float]()
+        for index, job in list(jobs.items()):
+            long = job.slow or _worth_workers(seconds, len(jobs))
+            if self.workers != 0 and (not job.safe or (cores > 1 and len(jobs) > 1 and long)):
                 return
             # On small work threads gain nothing, and stall for minutes if a core is taken.
             threads, start = cores if job.slow else 1, time.perf_counter()
             with pools.limit(limits=threads):
-                result = job.call(threads)
+                result = jobs.pop(index).call(threads)
             seconds.append(time.perf_counter() - start)
             yield index, result
+
+    def _in_workers(
+        self, jobs: Mapping[int, Work[Result]], deadline: float | None
+    ) -> Iterator[tuple[int, Result]]:
+        if not jobs:
+            return
+        cores, stopping = self._cores, threading.Event()
+
+        def do(job: Work[Result]) -> Result:
+            def watch(seconds: float, worker: Worker) -> None:
+                if stopping.is_set():
+                    raise CancelledError
+                patience.check(job, seconds)
+
+            result, seconds = workers.call(job, max(job.slow * cores // len(jobs), 1), watch)
+            patience.learn(job, seconds)
+            return result
+
+        with (
+            kept(Workers, Workers) as workers,
+            kept((Patience, self), lambda: nullcontext(Patience(self.timeout))) as patience,
+            ThreadPoolExecutor(cores) as callers,
+        ):
+            try:
+                pending = {callers.submit(do, job): index for index, job in jobs.items()}
+                left = None if deadline is None else max(deadline - time.monotonic(), 0)
+                with suppress(*([] if deadline is None else [TimeoutError])):
+                    for future in as_completed(pending, left):
+                        yield pending.pop(future), future.result()
+            finally:
+                # After an error, Ctrl-C or the deadline, running jobs are not waited for.
+                callers.shutdown(wait=False, cancel_futures=True)
+                stopping.set()
 
 
 def _worth_workers(seconds: list[float], jobs_left: int) -> bool:
@@ -90,40 +116,3 @@ def _worth_workers(seconds: list[float], jobs_left: int) -> bool:
     recent = seconds[-3:]
     expected = jobs_left * sum(recent) / max(len(recent), 1)
     return sum(seconds) >= _SECONDS_TO_START / 2 and expected >= 2 * _SECONDS_TO_START
-
-
-def _in_workers(
-    jobs: dict[int, Work[Result]], cores: int, deadline: float | None = None
-) -> Iterator[tuple[int, Result]]:
-    threads = cores if len(jobs) == 1 else 1
-    limits = dict.fromkeys(_THREAD_LIMITS, str(threads)) | {"OMP_WAIT_POLICY": "PASSIVE"}
-    # loky would take a backend's import for a leak, and restart the worker after each job.
-    limits["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"
-    # A killed worker cannot remove its own temporary files.
-    scratch = TemporaryDirectory(prefix="manycast-", ignore_cleanup_errors=True)
-    limits["TMPDIR"] = scratch.name
-    # loky starts fresh interpreters, as OpenMP needs, without re-running the user's script.
-    pool = loky.ProcessPoolExecutor(min(cores, len(jobs)), env=limits)
-    try:
-        pending = {pool.submit(job.call, threads): index for index, job in jobs.items()}
-        left = None if deadline is None else max(deadline - time.monotonic(), 0)
-        for future in _completed(pending, left):
-            yield pending.pop(future), future.result()
-        if deadline is None:
-            pool.shutdown()
-    except BrokenExecutor as error:
-        raise ManycastError(
-            "A worker process died: a backend crashed or memory ran out. "
-            "`executor: {workers: 1}` needs less memory."
-        ) from error
-    finally:
-        # After an error, Ctrl-C or the deadline, running jobs are not waited for.
-        pool.shutdown(kill_workers=True)
-        scratch.cleanup()
-
-
-def _completed(
-    futures: Iterable[Future[Result]], seconds: float | None
-) -> Iterator[Future[Result]]:
-    with suppress(TimeoutError):
-        yield from as_completed(futures, seconds)

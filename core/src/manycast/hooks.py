@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from manycast.contracts import (
+        Cache,
         Covariates,
         Dataset,
         Evaluator,
@@ -111,6 +112,11 @@ class Hooks:
     @hookspec
     def manycast_executors(self) -> Mapping[str, type[Executor] | Deferred]:
         """Places to run work, for `executor`."""
+        raise NotImplementedError
+
+    @hookspec
+    def manycast_caches(self) -> Mapping[str, type[Cache] | Deferred]:
+        """Places to keep finished work, for `cache.use`."""
         raise NotImplementedError
 
     @hookspec

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Columns = Mapping[str, Floats]
+
+# Temporary arrays of this many points stay in the processor's cache.
+_BATCH_POINTS = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,8 +147,13 @@ class Panel:
         """Steps from each series' last observed value to its origin; infinite if it has none."""
         if self.lengths.all() and not np.isnan(self.values[self.offsets[1:] - 1]).any():
             return np.zeros(len(self))
-        steps = np.where(np.isnan(self.values), np.inf, self.steps_to_origin())
-        return self.reduce(np.minimum, steps, np.inf)
+        _, last = first_and_last(~np.isnan(self.values), self.offsets)
+        return np.where(last < 0, np.inf, self.offsets[1:] - 1 - last)
+
+    def in_batches(self, function: Callable[[Panel], Floats]) -> Floats:
+        """A result by series, worked out a few at a time so that temporary arrays stay small."""
+        rows = batches_of(self.lengths, 8 * _BATCH_POINTS)
+        return np.concatenate([function(self.take(some)) for some in rows])
 
     def take(self, rows: Ints) -> Panel:
         """The given series, in the given order."""
@@ -173,13 +181,18 @@ class Panel:
         return self._slice(self.offsets[1:] - lengths, lengths)
 
     def _slice(self, starts: Ints, lengths: Ints) -> Panel:
-        index = _runs(starts, lengths)
+        offsets, old = offsets_of(lengths), [self.values, *self.known.values(), *self.past.values()]
+        new = [np.empty(offsets[-1], column.dtype) for column in old]
+        for rows in batches_of(lengths, _BATCH_POINTS) if len(lengths) else ():
+            index = _runs(starts[rows], lengths[rows])
+            for source, column in zip(old, new, strict=True):
+                column[offsets[rows[0]] : offsets[rows[-1] + 1]] = source[index]
         return replace(
             self,
-            values=self.values[index],
-            offsets=offsets_of(lengths),
-            known={name: column[index] for name, column in self.known.items()},
-            past={name: column[index] for name, column in self.past.items()},
+            values=new[0],
+            offsets=offsets,
+            known=dict(zip(self.known, new[1:], strict=False)),
+            past=dict(zip(self.past, new[1 + len(self.known) :], strict=True)),
         )
 
 
@@ -210,6 +223,23 @@ def _runs(starts: Ints, lengths: Ints) -> Ints:
     """The indexes of runs with these starts and lengths, end to end."""
     offsets = offsets_of(lengths)
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+def batches_of(sizes: Ints, most: int) -> list[Ints]:
+    """The indexes of `sizes`, in runs whose sizes add up to about `most`."""
+    filled = (np.cumsum(sizes) - sizes) // most
+    return np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(filled)) + 1)
+
+
+def first_and_last(flags: Bools, offsets: Ints) -> tuple[Ints, Ints]:
+    """The index of the first and of the last flag between each two offsets, or -1."""
+    # Only the edges of runs of flags are listed, since most points tend to have one.
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    begins, ends = np.append(edges[::2], len(flags)), np.append(0, edges[1::2])
+    first = np.maximum(begins[np.searchsorted(ends[1:], offsets[:-1], "right")], offsets[:-1])
+    last = np.minimum(ends[np.searchsorted(begins[:-1], offsets[1:])], offsets[1:]) - 1
+    found = first < offsets[1:]
+    return np.where(found, first, -1), np.where(found, last, -1)
 
 
 def offsets_of(lengths: Ints) -> Ints:

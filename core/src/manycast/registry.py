@@ -17,6 +17,7 @@ Kind = Literal[
     "reconciler",
     "preset",
     "executor",
+    "cache",
     "writer",
     "transform",
     "covariate",
@@ -32,11 +33,13 @@ Kind = Literal[
 _TRANSFORMS = "box_cox despike detrend difference log mstl scale seasonal_difference stl svd"
 # Only for messages: where the names that manycast's own packages announce come from.
 _HOMES: dict[tuple[Kind, str], tuple[str, ...]] = {
+    ("cache", "disk"): ("adapters/cache",),
     ("covariate", "holidays"): ("plugins/holidays",),
     ("dataset", "competitions"): ("adapters/competitions",),
     ("dataset", "files"): ("adapters/files",),
     ("dataset", "sql"): ("adapters/sql",),
     ("dataset", "tsf"): ("adapters/competitions",),
+    ("executor", "dask"): ("adapters/files", "adapters/dask"),
     ("frame", "polars"): ("adapters/files",),
     ("frame", "pyarrow"): ("adapters/files",),
     ("method", "explain"): ("plugins/explain",),
@@ -87,9 +90,20 @@ class Registry:
                 self._register(point.load(), point.value)
             except Exception as error:
                 self._report(point.value, error)
-        for plugin in plugins:
+        self._installed = {name for name, _ in self._manager.list_name_plugin()}
+        self._owners: dict[Kind, dict[str, str]] = {}
+        self._given = tuple(plugins)
+        for plugin in self._given:
             if not self._manager.is_registered(plugin):
                 self._register(plugin, getattr(plugin, "__name__", None) or repr(plugin))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process finds the installed plugins for itself."""
+        return Registry, (self._given,)
+
+    def is_installed(self, kind: Kind, name: str) -> bool:
+        """Whether it comes from core or an installed plugin, and not from `plugins`."""
+        return name in self.entries(kind) and self._owners[kind][name] in self._installed
 
     def entries(self, kind: Kind) -> dict[str, Any]:
         """Everything of one kind by name, not yet imported."""
@@ -142,7 +156,7 @@ class Registry:
 
     def _collect(self, kind: Kind) -> dict[str, Any]:
         entries: dict[str, Any] = {}
-        owners: dict[str, str] = {}
+        owners = self._owners[kind] = {}
         for hook in getattr(self._manager.hook, f"manycast_{kind}s").get_hookimpls():
             try:
                 announced = dict(hook.function())

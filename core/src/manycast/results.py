@@ -14,13 +14,15 @@ import pandas as pd
 
 from manycast import storage
 from manycast.data.read import read_again
-from manycast.engine.session import Prediction, Session, Trained
+from manycast.engine.session import Prediction, Trained
 from manycast.errors import InputError
 from manycast.frames import like
+from manycast.keeping import keeping
+from manycast.parts import refuse_parts
 from manycast.registry import Registry
 from manycast.sections import KEYS
 from manycast.sources import Sources
-from manycast.spec import Spec
+from manycast.spec import ExecutorSpec, Spec
 from manycast.text import describe_results
 from manycast.workbench import Workbench
 
@@ -56,6 +58,8 @@ class Run:
     """The forecast under each of the spec's `scenarios`, beside the base."""
     in_pandas: Run | None = None
     """The same run with pandas frames, if this one has another library's tables."""
+    was_opened: bool = False
+    """Whether it comes from a folder, which may be a stranger's."""
 
     def converted(self, convert: Callable[[pd.DataFrame], Any] | None) -> Run:
         if convert is None:
@@ -105,22 +109,36 @@ class Run:
             log.warning(note)
         return prediction.forecast
 
+    @keeping()
     def predict_in_full(
         self, data: object, future: object = None, *, progress: bool = True
     ) -> Prediction:
         """As `predict`, with the table of series, the notes, any paths and temporal totals."""
-        session = Session.resume(self.trained, self.on(data, future)._data, self.registry)
+        session = self._on(data, future, needs_future=True, keep=False)._session()
         prediction, convert = session.predict(self.trained, progress), like(data, self.registry)
         return _converted(prediction, convert) if convert else prediction
 
     def on(self, data: object, future: object = None, *, needs_future: bool = True) -> Workbench:
         """This run's fits with some data: a table, a file, or a spec file that says where it is."""
+        return self._on(data, future, needs_future, keep=True)
+
+    def _on(self, data: object, future: object, needs_future: bool, keep: bool) -> Workbench:
         own, sources = self.in_pandas or self, Sources.of(data, future)
-        table, plan = sources.read(self.spec.data, own.forecast, self.registry)
+        refuse_parts(sources.spec, self.registry, sources.folder)
+        tables = list(sources.read(self.spec.data, own.forecast, self.registry))
+        calendar, registry = self.trained.calendar, self.registry
+        # Popped, so that nothing here holds a large table once it has been read.
         read = read_again(
-            self.spec, self.registry, table, plan, self.trained.calendar, needs_future
+            self.spec, registry, tables.pop(0), tables[0], calendar, needs_future, keep
         )
-        spec = self.spec.model_copy(update={key: getattr(sources.spec, key, None) for key in KEYS})
+        executor = self.spec.executor
+        if sources.spec and "executor" in sources.spec.model_fields_set:
+            executor = sources.spec.executor
+        elif self.was_opened and executor.use != "local":
+            # It could name any machine to send the data to.
+            executor = ExecutorSpec()
+        sections = {key: getattr(sources.spec, key, None) for key in KEYS}
+        spec = self.spec.model_copy(update={**sections, "executor": executor})
         return Workbench(spec, read, self.registry, own, sources.folder, sources.files)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:

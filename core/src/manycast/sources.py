@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api.types import is_integer_dtype
 
 from manycast.data.columns import retyped
-from manycast.data.read import open_source, read_file, text_columns
+from manycast.data.read import open_source, read_file, table_of
 from manycast.registry import Registry
 from manycast.sections import inputs_of
 from manycast.spec import DataSpec, Spec
@@ -47,7 +47,7 @@ class Sources:
         """`data` is the run's, and `like` its forecast."""
         table, future = self.table, self.future
         if self.spec:
-            table = open_source(self.spec.data, registry).read(self.folder, text_columns(data))
+            table = table_of(open_source(self.spec.data, registry), data, self.folder)
             table = _with_ids_like(table, like, data)
             data = data.model_copy(update=self.spec.data.model_extra)
         elif isinstance(table, Path):
@@ -60,6 +60,6 @@ class Sources:
 def _with_ids_like(table: pd.DataFrame, like: pd.DataFrame, data: DataSpec) -> pd.DataFrame:
     """A text file's ids as whole numbers, where the run's were."""
     for name in data.id or ():
-        if name in table and is_integer_dtype(like[name]):
+        if name in table and is_integer_dtype(like[name]) and table[name].dtype != like[name].dtype:
             table[name] = retyped(pd.Index(table[name].astype(object)), like[name].dtype)
     return table

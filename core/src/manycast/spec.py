@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    StrictBool,
     field_validator,
     model_validator,
 )
@@ -261,7 +262,14 @@ class ExecutorSpec(Choice):
     """Where work runs. Other keys are the executor's own options."""
 
     use: str = "local"
-    """An executor plugin. `local` takes `workers`, the number of cores to use."""
+    """An executor plugin: `local`, or `dask` for a cluster."""
+
+
+class CacheSpec(Choice):
+    """Where finished work is kept. Other keys are the cache's own options."""
+
+    use: str = "disk"
+    """A cache plugin."""
 
 
 class BacktestSpec(Options):
@@ -321,6 +329,8 @@ class Spec(Options):
     """Seconds, or a time such as `10m`. The run then ends, with the models that have finished."""
     executor: ExecutorSpec = ExecutorSpec()
     """Where work runs."""
+    cache: StrictBool | CacheSpec = True
+    """Where finished work is kept for later runs, or `false` to keep and reuse nothing."""
 
     @field_validator("quantiles")
     @classmethod

@@ -6,12 +6,9 @@ import hashlib
 import io
 import json
 import logging
-import re
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +16,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from manycast.atomic import replacing_file, replacing_folder
+from manycast.atomic import recover, replacing_file, replacing_folder
 from manycast.calendar import Calendar
 from manycast.engine.jobs import Part, read_files, write_files
 from manycast.engine.pipeline import Learned
@@ -36,6 +33,9 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 MANIFEST = "model/manifest.json"
+PARTS, SAMPLE = "parts.json", "sample"
+IN_PARTS = {key: f"{key}.parquet" for key in ("forecast", "series", "paths")}
+"""With those two, all that the folder of a run in parts holds. Each is a folder of files."""
 _ARRAYS = "learned.npz"
 _TABLES = {
     "forecast": ("forecast.parquet", "forecast.csv"),
@@ -86,28 +86,16 @@ class _Manifest(_SavedTier):
     """The checksum of what it learned."""
 
 
-@cache
-def library_versions() -> Mapping[str, str]:
-    """The versions of core, of each plugin, and of what they directly depend on."""
-    points = metadata.entry_points(group="manycast")
-    own = [metadata.distribution("manycast-core"), *(point.dist for point in points if point.dist)]
-    versions = {package.name: package.version for package in own}
-    for requirement in (line for package in own for line in package.requires or ()):
-        name = re.split(r"[^\w.-]", requirement)[0]
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return dict(sorted(versions.items()))
-
-
 def check_destination(folder: Path, registry: Registry, inputs: Collection[Path] = ()) -> None:
     """Refuse a place where a run cannot be saved, so that no fitting is wasted."""
     for suffix in (".parquet", ".csv"):
         registry.entry("writer", suffix, "Saving a run")
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir()) and not _is_run(folder)):
+    if folder.is_file() or (folder.is_dir() and any(folder.iterdir()) and not own_files(folder)):
         raise InputError(f"{folder} exists and is not a saved run. Choose a new or empty folder.")
     names = [name for both in _files(_OPTIONAL).values() for name in both]
-    own = {(folder / name).resolve() for name in (*names, *registry.entries("run_file"))}
-    if clash := [path for path in inputs if path.resolve() in own]:
+    names += [*registry.entries("run_file"), *IN_PARTS.values(), SAMPLE, "model"]
+    own = {(folder / name).resolve() for name in names}
+    if clash := [path for path in inputs if own & {path.resolve(), *path.resolve().parents}]:
         raise InputError(f"Saving the run would replace {clash[0]}. Choose another folder.")
     if Path.cwd().is_relative_to(folder.resolve()):
         raise InputError(f"Cannot replace {folder} from inside it. Choose a new folder.")
@@ -118,6 +106,8 @@ def check_destination(folder: Path, registry: Registry, inputs: Collection[Path]
 
 def own_files(folder: Path) -> list[Path]:
     """The tables and other files of the run in `folder`, if it holds one."""
+    if _is_marked(folder / PARTS, "manycast_parts"):
+        return [folder / name for name in (PARTS, SAMPLE, *IN_PARTS.values())]
     if not _is_run(folder):
         return []
     tables = [name for names in _files(_listed(folder, "tables")).values() for name in names]
@@ -137,8 +127,12 @@ def _listed(folder: Path, key: str) -> list[str]:
 
 
 def _is_run(folder: Path) -> bool:
+    return _is_marked(folder / MANIFEST, "manycast_run")
+
+
+def _is_marked(path: Path, key: str) -> bool:
     try:
-        return "manycast_run" in json.loads((folder / MANIFEST).read_bytes())
+        return key in json.loads(path.read_bytes())
     except (OSError, ValueError, TypeError):
         return False
 
@@ -149,8 +143,29 @@ def write_table(table: pd.DataFrame, path: Path, registry: Registry) -> None:
         write(table, draft)
 
 
+@contextmanager
+def replacing_run(folder: Path) -> Iterator[Path]:
+    """An empty folder, which then replaces the run in `folder` and keeps the user's files."""
+    recover(folder)
+    # Left in place, an earlier run's paths would pass for this one's.
+    earlier = [path.name for path in own_files(folder)] + ["model"] * _is_run(folder)
+    try:
+        with replacing_folder(folder, earlier) as draft:
+            yield draft
+    except OSError as error:
+        raise type(error)(
+            error.errno, f"{error.strerror or error}, so {folder} is left as it was"
+        ) from error
+
+
 def save(run: Run, folder: Path) -> None:
     check_destination(folder, run.registry)
+    with replacing_run(folder) as draft:
+        write(run, draft)
+
+
+def write(run: Run, folder: Path) -> None:
+    """Into an empty folder."""
     trained = run.trained
     optional = {f"by_{by}": table for by, table in run.split_scores.items()}
     for key in ("paths", "temporal", "history", "scenarios"):
@@ -168,23 +183,17 @@ def save(run: Run, folder: Path) -> None:
         "tiers": {name: _described(tier) for name, tier in trained.tiers.items()},
         "reconciler": _checksum(learned) if trained.reconciler else None,
     }
-    earlier = own_files(folder)
-    with replacing_folder(folder) as draft:
-        _write_models(trained, draft / "model")
-        for number, tier in enumerate(trained.tiers.values()):
-            _write_models(tier, draft / "model/tiers" / str(number))
-        write_files(extra, draft)
-        write_files(learned.files, draft / "model/reconciler")
-        readable = to_yaml(trained.spec.model_dump(mode="json", exclude_defaults=True))
-        texts = {MANIFEST: json.dumps(manifest), "model/spec.yaml": readable}
-        write_files({name: text.encode() for name, text in texts.items()}, draft)
-        for key, names in _files(optional).items():
-            for name in names:
-                write_table(tables[key], draft / name, run.registry)
-    # Left in place, an earlier run's paths would pass for this one's.
-    for path in set(earlier).difference(own_files(folder)):
-        if path.is_file():
-            path.unlink()
+    _write_models(trained, folder / "model")
+    for number, tier in enumerate(trained.tiers.values()):
+        _write_models(tier, folder / "model/tiers" / str(number))
+    write_files(extra, folder)
+    write_files(learned.files, folder / "model/reconciler")
+    readable = to_yaml(trained.spec.model_dump(mode="json", exclude_defaults=True))
+    texts = {MANIFEST: json.dumps(manifest), "model/spec.yaml": readable}
+    write_files({name: text.encode() for name, text in texts.items()}, folder)
+    for key, names in _files(optional).items():
+        for name in names:
+            write_table(tables[key], folder / name, run.registry)
 
 
 def _plugins_files(run: Run) -> dict[str, bytes]:
@@ -232,8 +241,19 @@ def _packed(arrays: Arrays) -> Part:
     return Part({_ARRAYS: archive.getvalue()} if arrays else {})
 
 
+def fits_in(folder: Path) -> Path:
+    """The run itself; or of a run in parts, that of its sample."""
+    recover(folder)
+    return folder / SAMPLE if _is_marked(folder / PARTS, "manycast_parts") else folder
+
+
 def load(folder: Path, registry: Registry) -> dict[str, Any]:
     """The fields of a saved `Run`."""
+    if fits_in(folder) != folder:
+        raise InputError(
+            f"{folder} was forecast in parts. Read {folder / IN_PARTS['forecast']} as Parquet; "
+            f"the fits and the backtest are the run {folder / SAMPLE}."
+        )
     if not _is_run(folder):
         raise InputError(f"{folder} is not a saved run: it has no readable {MANIFEST}.")
     content = json.loads((folder / MANIFEST).read_bytes())

@@ -218,4 +218,4 @@ class Workbench:
         return self.run
 
     def _session(self) -> Session:
-        return Session.resume(self._run.trained, self._data, self.registry)
+        return Session.resume(self._run.trained, self._data, self.registry, self.spec.executor)

@@ -10,7 +10,7 @@ from support import EVERY_BACKEND, seasonal, table
 
 
 def default(frame, horizon=6, **keys):
-    return manycast.run({"horizon": horizon, "executor": {"workers": 1}, **keys}, frame)
+    return manycast.run({"horizon": horizon, "executor": {"workers": 0}, **keys}, frame)
 
 
 def chosen(preset, series, length, horizon=6, sparse=False):

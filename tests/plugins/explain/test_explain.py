@@ -173,7 +173,7 @@ def test_bounds_and_reconciling_have_rows_of_their_own():
 def test_one_series_on_integer_time_needs_no_name():
     frame = pd.DataFrame({"t": range(20), "y": np.arange(20.0)})
     spec = {"data": {"time": "t", "target": "y"}, "horizon": 2, "models": {"m": "naive"}}
-    result = manycast.run(spec | {"executor": {"workers": 1}}, frame)
+    result = manycast.run(spec | {"executor": {"workers": 0}}, frame)
     assert result.explain(frame, at=21).drivers["contribution"].tolist() == [19]
     with pytest.raises(manycast.InputError, match="no covariates"):
         result.importance(frame)

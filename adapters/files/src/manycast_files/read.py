@@ -9,10 +9,11 @@ from zipfile import BadZipFile
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import dataset, feather, parquet
+from pyarrow import feather
 from pydantic import ConfigDict, Field, StrictInt
 
 from manycast import Dataset, InputError, suggest
+from manycast_files.columnar import as_frame, read_parquet
 from manycast_files.delimited import read_delimited
 from manycast_files.layout import Hints
 from manycast_files.text import PACKED, read_text
@@ -46,24 +47,33 @@ class File(Dataset):
     """Such as `cp1250` or `shift_jis`, for text that is not UTF-8, UTF-16 or Windows-1252."""
 
     def read(self, folder: Path, text: Sequence[str] | None) -> pd.DataFrame:
+        return self.read_columns(folder, text, ())
+
+    def files(self, folder: Path) -> Sequence[Path]:
+        path = folder / Path(self.path).expanduser()
+        return [one for one in (path, *sorted(path.rglob("*"))) if one.is_file()]
+
+    def read_columns(
+        self, folder: Path, text: Sequence[str] | None, needed: Sequence[str]
+    ) -> pd.DataFrame:
         path = folder / Path(self.path).expanduser()
         if not path.exists():
             beside = [entry.name for entry in path.parent.glob(f"*{path.suffix}")]
             way_out = suggest(path.name, beside) if beside else "Check the path."
             raise InputError(f"There is no file {path}. {way_out}")
         try:
-            return self._read(path, Hints(text, self.header, self.columns))
+            return self._read(path, Hints(text, self.header, self.columns), needed)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         except _DAMAGE as error:
             raise InputError(f"Cannot read {path}: {str(error).strip()[:300]}") from None
 
-    def _read(self, path: Path, hints: Hints) -> pd.DataFrame:
+    def _read(self, path: Path, hints: Hints, needed: Sequence[str]) -> pd.DataFrame:
         suffix = path.suffix.lower()
         if path.is_dir() or suffix in (".parquet", ".pq"):
-            return _frame(_parquet(path))
+            return read_parquet(path, needed)
         if suffix in _ARROW:
-            return _frame(feather.read_table(path, memory_map=False))
+            return as_frame(feather.read_table(path, memory_map=False))
         if suffix in _WORKBOOKS:
             return read_workbook(path, self.sheet, hints)
         if suffix not in (*_DELIMITED, *_JSON, *PACKED):
@@ -74,31 +84,6 @@ class File(Dataset):
         if inner in _JSON:
             return _records(content)
         return read_delimited(content, self.separator, hints)
-
-
-def _parquet(path: Path) -> pa.Table:
-    if not path.is_dir():
-        return parquet.read_table(path, partitioning=None)
-    files = dataset.dataset(path, format="parquet").files
-    if not files:
-        raise InputError("the folder holds no Parquet files.")
-    # Left to itself, Arrow would read the folders store=007 and store=7 as one number.
-    names = [
-        part.partition("=")[0] for part in Path(files[0]).relative_to(path).parts if "=" in part
-    ]
-    schema = pa.unify_schemas(list(map(parquet.read_schema, files)), promote_options="permissive")
-    keys = pa.schema([(name, pa.string()) for name in names if name not in schema.names])
-    partitioning = dataset.partitioning(keys, flavor="hive")
-    return dataset.dataset(
-        path, pa.unify_schemas([schema, keys]), "parquet", partitioning=partitioning
-    ).to_table()
-
-
-def _frame(table: pa.Table) -> pd.DataFrame:
-    # Beside a null, a whole number of 17 digits would not survive as a float.
-    frame: pd.DataFrame = table.to_pandas(integer_object_nulls=True)
-    frame.attrs = {}
-    return frame
 
 
 def _records(content: bytes) -> pd.DataFrame:

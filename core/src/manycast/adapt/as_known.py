@@ -42,6 +42,8 @@ class AsKnown(Complete):
             slow=any(able.slow for able in every),
             runtime="".join(runtimes),
             vectorised=all(able.vectorised for able in every),
+            safe=all(able.safe for able in every),
+            together=any(able.together for able in every),
         )
 
     def check(self, history: Panel, task: Task) -> None:

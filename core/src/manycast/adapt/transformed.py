@@ -36,7 +36,10 @@ class Transformed(Complete):
         if self._ties_local_series(task):
             able = replace(able, scope="global", vectorised=False)
         # Transformed counts are no longer counts, and an empty series has nothing to undo by.
-        return replace(able, counts=False, shortest=max(able.shortest, 1))
+        together = able.together or any(one.across_series for one in self.transforms)
+        return replace(
+            able, counts=False, shortest=max(able.shortest, 1), together=together, safe=False
+        )
 
     def inner_task(self, task: Task) -> Task:
         extra = {level for transform in self.transforms for level in transform.levels}

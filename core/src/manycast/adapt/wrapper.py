@@ -14,7 +14,7 @@ from manycast.adapt.impute import imputed
 from manycast.adapt.regression import terms_of, without_known
 from manycast.adapt.switched import OWN_PAST
 from manycast.calendar import Ints
-from manycast.contracts import Capabilities, Drivers, Fitted, Model, Task
+from manycast.contracts import Capabilities, DirectModel, Drivers, Fitted, Model, Task
 from manycast.forecast import Forecast
 from manycast.panel import Bools, Floats, Future, Panel
 
@@ -36,8 +36,9 @@ class Adapted(Model):
     def fit(self, history: Panel, task: Task) -> Fitted:
         able = self.inner.capabilities(task)
         vocabulary = vocabulary_of(_usable(history, able))
-        prepared = _prepare(history, Future.none(history), able, vocabulary, task)
-        return _Fitted(self.inner.fit(prepared.history, task), able, vocabulary, task)
+        if type(self.inner).fit is not DirectModel.fit:
+            history = _prepare(history, Future.none(history), able, vocabulary, task).history
+        return _Fitted(self.inner.fit(history, task), able, vocabulary, task)
 
     def load(self, folder: Path, task: Task) -> Fitted:
         saved = json.loads((folder / "categories.json").read_bytes())

@@ -10,6 +10,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from manycast.errors import InputError, ManycastError
+from manycast.keeping import keeping
 from manycast.registry import Registry
 
 
@@ -21,7 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         options = _parser().parse_args(arguments)
-        resolve_name(f"manycast.cli.{options.handler}")(options)
+        with keeping():
+            resolve_name(f"manycast.cli.{options.handler}")(options)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has left. Python would complain of it again on exit.

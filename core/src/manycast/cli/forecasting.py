@@ -5,13 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
+import pandas as pd
+
 from manycast import api, storage
+from manycast.engine.memo import Memo
 from manycast.engine.session import Session
 from manycast.errors import InputError, counted
 from manycast.hooks import Command
 from manycast.options import configure
 from manycast.output import check_output, write_output
+from manycast.parts import is_in_parts
 from manycast.registry import Registry
+from manycast.rerun import Rerun
 from manycast.results import Run
 from manycast.sections import inputs_of
 from manycast.sources import Sources
@@ -44,22 +49,60 @@ def spec_from(options: Namespace, needs_horizon: bool = True) -> tuple[Spec, Pat
 
 
 def run(options: Namespace) -> None:
-    registry, (spec, folder) = Registry(), spec_from(options)
-    storage.check_destination(options.out, registry, inputs_of(spec, folder))
-    session = Session.open(spec, folder, registry)
-    print(describe_data(session), end="\n\n", flush=True)
-    finished = api.finish(session, registry, folder, progress=True)
-    finished.save(options.out)
-    print(f"{finished}\n\nThe forecast is in {options.out / 'forecast.csv'}", flush=True)
-    if "report.html" in [path.name for path in storage.own_files(options.out)]:
-        print(f"The report is in {options.out / 'report.html'}")
-    if place := write_output(spec, finished.forecast, registry, folder):
+    registry, (spec, folder), out = Registry(), spec_from(options), options.out
+    if is_in_parts(spec, registry, folder):
+        sampled = api.finish_in_parts(spec, folder, registry, out, progress=True)
+        print(f"{sampled}\n\nThe forecast is in the folder {out / 'forecast.parquet'}")
+        print(f"The sample's backtest and report are in {out / storage.SAMPLE}")
+        return
+    storage.check_destination(out, registry, inputs_of(spec, folder))
+    check_output(spec, registry, folder)
+    memo = Memo.of(spec, registry, folder)
+    rerun = Rerun.of(spec, folder, registry, memo)
+    if printed := rerun and rerun.restore(out):
+        print(f"{printed}\n\nNothing has changed, so the whole run came from the cache.")
+        forecast = api.load(out).forecast if spec.output else None
+    else:
+        forecast = _run_afresh(
+            Session.open(spec, folder, registry, memo=memo), registry, folder, out, rerun
+        )
+    print(f"The forecast is in {out / 'forecast.csv'}", flush=True)
+    if "report.html" in [path.name for path in storage.own_files(out)]:
+        print(f"The report is in {out / 'report.html'}")
+    if forecast is not None and (place := write_output(spec, forecast, registry, folder)):
         print(f"The forecast is also in {place}")
 
 
+def _run_afresh(
+    session: Session, registry: Registry, folder: Path, out: Path, rerun: Rerun | None
+) -> pd.DataFrame:
+    print(described := describe_data(session), end="\n\n", flush=True)
+    finished, memo = api.finish(session, registry, folder, progress=True), session.memo
+    del session
+    storage.check_destination(out, registry)
+    with storage.replacing_run(out) as draft:
+        storage.write(finished, draft)
+        if rerun:
+            rerun.keep(draft, f"{described}\n\n{finished}", registry)
+    print(finished, end="\n\n")
+    if memo and memo.reused:
+        print(f"From the cache: {memo.reused:,} of {memo.asked:,} pieces of work.")
+    return finished.forecast
+
+
 def predict(options: Namespace) -> None:
+    options.run = storage.fits_in(options.run)
     saved, sources = api.load(options.run), Sources.of(options.data, options.future)
     own, registry = sources.spec, saved.registry
+    if own and is_in_parts(own, registry, sources.folder):
+        if not options.out or any(getattr(options, key) for key in ("future", *_EXTRA_OUTPUTS)):
+            raise InputError(
+                "A table in parts takes only --out, a folder. The spec names its `future`."
+            )
+        notes = api.predict_in_parts(saved, own, sources.folder, options.out)
+        place = options.out / "forecast.parquet"
+        print(f"The forecast is in the folder {place}", *describe_notes(notes), sep="\n")
+        return
     outputs = _outputs(options, saved, sources.files)
     if options.out is None and not (own and own.output):
         raise InputError("Say where the forecast should go, with --out.")
@@ -68,11 +111,11 @@ def predict(options: Namespace) -> None:
     prediction = saved.predict_in_full(options.data, options.future)
     for key, file in outputs.items():
         storage.write_table(getattr(prediction, key), file, registry)
-    place = options.out or (
+    written = options.out or (
         own and write_output(own, prediction.forecast, registry, sources.folder)
     )
     series = counted(len(prediction.forecast) // saved.spec.horizon, "series")
-    print(f"The forecast of {series} is in {place}", *describe_notes(prediction.notes), sep="\n")
+    print(f"The forecast of {series} is in {written}", *describe_notes(prediction.notes), sep="\n")
 
 
 def of_plugin(options: Namespace) -> None:
@@ -107,7 +150,7 @@ def _outputs(options: Namespace, saved: Run, inputs: list[Path]) -> dict[str, Pa
 
 
 def backtest(options: Namespace) -> None:
-    session = Session.open(*spec_from(options), Registry(), needs_future=False)
+    session = api.for_backtest(*spec_from(options), Registry())
     print(describe_data(session), end="\n\n", flush=True)
     leaderboard, notes, levels = session.backtest(progress=True)
     print(describe_results(session.plan.spec, leaderboard, levels, {}, notes))

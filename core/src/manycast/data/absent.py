@@ -6,7 +6,7 @@ import pandas as pd
 from manycast.calendar import Ints
 from manycast.data.rows import Rows
 from manycast.errors import InputError, counted
-from manycast.panel import Panel, series_name
+from manycast.panel import Bools, Panel, series_name
 
 _MOST_GUESSED = 0.1
 
@@ -14,11 +14,13 @@ _MOST_GUESSED = 0.1
 def ask_about_gaps(
     rows: Rows, first_seen: Ints, last_seen: Ints, season: int, notes: list[str]
 ) -> None:
-    inside = (rows.ticks >= first_seen[rows.series]) & (rows.ticks <= last_seen[rows.series])
+    inside = rows.recorded & (rows.ticks >= rows.spread_out(first_seen))
+    inside &= rows.ticks <= rows.spread_out(last_seen)
     spans = np.maximum((last_seen - first_seen) // rows.calendar.step + 1, 0)
     absent = int(spans.sum() - inside.sum())
     if not absent:
         return
+    rows, inside = rows.bare().select(rows.recorded), inside[rows.recorded]
     skips = np.diff(rows.ticks) > rows.calendar.step
     row = int((skips & (np.diff(rows.series) == 0) & inside[1:] & inside[:-1]).argmax())
     zeros = (rows.target == 0).sum() / (~np.isnan(rows.target)).sum()
@@ -53,25 +55,25 @@ def ask_about_origin(rows: Rows, ends: Ints, series: Ints) -> None:
         )
 
 
-def ask_about_late_rows(observed: Rows, longest_silence: int) -> None:
+def ask_about_late_rows(rows: Rows, seen: Bools, longest_silence: int) -> None:
     """A time or two far beyond all others is more likely a typing error than the origin."""
-    times = np.sort(pd.unique(observed.ticks))
-    holes = np.diff(times) // observed.calendar.step
+    times = np.sort(pd.unique(rows.ticks[seen]))
+    holes = np.diff(times) // rows.calendar.step
     if len(holes) > 3 and holes[-2:].max() > max(longest_silence, 5 * holes[:-2].max()):
         last_usual = times[-3 + holes[-2:].argmax()]
+        latest = int((seen & (rows.ticks == times[-1])).argmax())
         raise InputError(
-            f"data.origin: the data stops at {observed.calendar.label(last_usual)}, except for "
-            f"{observed.place(int(observed.ticks.argmax()))}. Correct that time, or write "
+            f"data.origin: the data stops at {rows.calendar.label(last_usual)}, except for "
+            f"{rows.place(latest)}. Correct that time, or write "
             "`origin: shared` to forecast from there."
         )
 
 
-def note_early_rows(observed: Rows, notes: list[str]) -> None:
+def note_early_rows(rows: Rows, seen: Bools, halfway: int, notes: list[str]) -> None:
     """Likewise a time long before all others, though it does less harm."""
-    first, last = observed.ticks.min(), observed.ticks.max()
-    early = observed.ticks < (first + last) // 2
-    if len(early) > 20 and 0 < early.sum() <= 2:
-        place = observed.place(int(early.argmax()))
+    early = seen & (rows.ticks < halfway)
+    if seen.sum() > 20 and 0 < early.sum() <= 2:
+        place = rows.place(int(early.argmax()))
         notes.append(f"Long before all other rows, so perhaps mistyped: {place}.")
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from manycast.calendar import Ints
 from manycast.data import columns
 from manycast.data.findings import Findings, rows_of
 from manycast.data.numbers import read_numbers
@@ -18,19 +18,22 @@ from manycast.spec import DataSpec
 def read_values(
     tables: list[pd.DataFrame], data: DataSpec, findings: Findings
 ) -> tuple[Floats, dict[str, Floats], dict[str, tuple[str, ...]]]:
-    """The target, the covariates, and the labels of those that hold some."""
+    """The target, the covariates, and the labels of those that hold some.
+
+    An array may be in single precision, where that is exact.
+    """
     target, counts = data.target_column, data.duplicates == "count"
     numeric = [name for name in data.covariates if name not in data.categorical]
     cells = [(name, index) for name in numeric for index, one in enumerate(tables) if name in one]
     cells += [] if counts else [(target, 0)]
-    read = read_numbers([tables[index][name] for name, index in cells], data, findings)
+    read = read_numbers([tables[index][name] for name, index in cells], data, findings, True)
     found = dict(zip(cells, read, strict=True))
     if counts:
         found[target, 0] = np.ones(len(tables[0]))
 
     def joined(name: str) -> Floats:
         parts = [
-            found[name, index] if (name, index) in found else np.full(len(one), np.nan)
+            found.pop((name, index)) if (name, index) in found else np.full(len(one), np.nan, "f4")
             for index, one in enumerate(tables)
         ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
@@ -38,7 +41,7 @@ def read_values(
     covariates, categories = {}, {}
     for name in data.covariates:
         if name in data.categorical:
-            covariates[name], categories[name] = columns.to_codes(_joined(tables, name))
+            covariates[name], categories[name] = _labelled(tables, name)
         else:
             covariates[name] = joined(name)
     return joined(target), covariates, categories
@@ -74,11 +77,22 @@ def ask_about_markers(
             )
 
 
-def _joined(tables: list[pd.DataFrame], name: str) -> pd.Series[Any]:
-    """A column of both tables, empty where one lacks it."""
+def _labelled(tables: list[pd.DataFrame], name: str) -> tuple[Floats, tuple[str, ...]]:
+    """A column of both tables as indexes into its labels, empty where one lacks it."""
     if len(tables) == 1:
-        return tables[0][name]
-    parts = [t[name] if name in t else pd.Series(None, range(len(t)), object) for t in tables]
-    if parts[0].dtype != parts[1].dtype:
-        parts = [part.astype(object) for part in parts]
-    return pd.Series(pd.concat(parts, ignore_index=True), name=name)
+        return columns.to_codes(tables[0][name])
+    parts = [
+        columns.to_codes(one[name]) if name in one else (np.full(len(one), np.nan, "f4"), ())
+        for one in tables
+    ]
+    labels = tuple(sorted({label for _, own in parts for label in own}))
+    moved = [
+        codes if own in (labels, ()) else _moved(codes, pd.Index(labels).get_indexer(pd.Index(own)))
+        for codes, own in parts
+    ]
+    return np.concatenate(moved), labels
+
+
+def _moved(codes: Floats, places: Ints) -> Floats:
+    moved: Floats = np.append(places, np.nan)[np.nan_to_num(codes, nan=-1).astype(np.int64)]
+    return moved

@@ -18,6 +18,17 @@ def label(value: object) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
+def narrowed(codes: Ints) -> Ints:
+    """In half the memory. Widen them again before multiplying."""
+    return codes.astype(np.int32 if len(codes) < 2**30 else np.int64, copy=False)
+
+
+def is_packed(column: pd.Series[Any]) -> bool:
+    """Whether it is a file's text, which comes as categories only to save memory."""
+    from_file = column.attrs.get("numbered") or column.attrs.get("packed")
+    return bool(from_file) and isinstance(column.dtype, pd.CategoricalDtype)
+
+
 def factorized(column: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
     """Each row's index into the distinct values as they first appear, or -1; and those values."""
     if not isinstance(column.dtype, pd.CategoricalDtype):
@@ -54,23 +65,24 @@ def to_codes(column: pd.Series[Any]) -> tuple[Floats, tuple[str, ...]]:
     texts = [label(value) for value in distinct]
     labels = tuple(sorted(set(texts) - {""}))
     index = {text: code for code, text in enumerate(labels)}
-    return np.array([*(index.get(text, np.nan) for text in texts), np.nan])[codes], labels
+    exact = np.float32 if len(labels) < 2**24 else np.float64
+    places: Floats = np.array([*(index.get(text, np.nan) for text in texts), np.nan], exact)
+    return places[codes], labels
 
 
 def to_id_codes(column: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
     """Each row's index into the sorted distinct ids, and those ids. An empty one is ''."""
-    if column.attrs.get("numbered") and isinstance(column.dtype, pd.CategoricalDtype):
-        # A file's text comes as categories only to save memory.
+    if is_packed(column):
         codes, found = factorized(column)
         plain = [*found, *([None] if (codes < 0).any() else [])]
         merged, ids = to_id_codes(pd.Series(plain, dtype=object))
         return merged[codes], ids
     codes, distinct = pd.factorize(column, sort=True)
     if (codes >= 0).all() and not types.infer_dtype(np.asarray(distinct)).startswith("mixed"):
-        return codes.astype(np.int64), pd.Index(distinct)
+        return narrowed(codes), pd.Index(distinct)
     texts = np.array([*map(label, distinct), *([""] if (codes < 0).any() else [])], object)
     merged, names = pd.factorize(texts, sort=True)
-    return merged[codes].astype(np.int64), pd.Index(names)
+    return narrowed(merged)[codes], pd.Index(names)
 
 
 def retyped(ids: pd.Index[Any], dtype: Any) -> pd.Index[Any]:

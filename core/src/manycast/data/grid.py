@@ -43,32 +43,29 @@ def lay_out(
     seasons: tuple[int, ...],
     needs_future: bool,
     findings: Findings,
+    last_tick: int | None = None,
 ) -> Grid:
     notes = findings.notes
     step, shared = rows.calendar.step, data.origin != "own"
     seen = ~np.isnan(rows.target)
-    if not seen.any():
+    if not seen.any() and last_tick is None:
         raise InputError(f"data.target: column {data.target_column!r} holds no numbers.")
-    first_row = rows.per_series(np.minimum, rows.ticks, 0)
-    first_record = rows.per_series(np.minimum, np.where(rows.recorded, rows.ticks, -_NEVER), 0)
-    last_row = rows.per_series(np.maximum, rows.ticks, 0)
-    last_seen = rows.per_series(np.maximum, np.where(seen, rows.ticks, _NEVER), 0)
-    first_seen = rows.per_series(np.minimum, np.where(seen, rows.ticks, -_NEVER), 0)
+    first_row, last_row = rows.span(np.ones(len(seen), bool), -_NEVER)
+    first_record, _ = rows.span(rows.recorded, -_NEVER)
+    first_seen, last_seen = rows.span(seen, -_NEVER)
     empty = last_seen == _NEVER
 
-    origins = np.full(len(empty), last_seen.max())
+    origins = np.full(len(empty), last_seen.max() if last_tick is None else last_tick)
     if not shared:
         origins = np.where(empty, first_row - step, last_seen)
     if data.gaps is None:
         with findings.collecting():
-            ask_about_gaps(
-                rows.bare().select(rows.recorded), first_seen, last_seen, seasons[0], notes
-            )
+            ask_about_gaps(rows, first_seen, last_seen, seasons[0], notes)
     if shared:
-        note_early_rows(rows.bare().select(seen), notes)
+        note_early_rows(rows, seen, int(first_seen.min() + last_seen.max()) // 2, notes)
     if shared and data.origin is None:
         with findings.collecting():
-            ask_about_late_rows(rows.bare().select(seen), longest_silence(horizon, seasons))
+            ask_about_late_rows(rows, seen, longest_silence(horizon, seasons))
     if shared and data.origin is None and data.gaps != "zero":
         with findings.collecting():
             ask_about_origin(rows, last_seen[~empty], np.flatnonzero(~empty))
@@ -82,22 +79,24 @@ def lay_out(
             f"{MOST_FORECAST_POINTS:,} points. Shorten it, or forecast the series in parts."
         )
     offsets = offsets_of(lengths)
-    ahead = rows.ticks - origins[rows.series]
-    if step > 1:
-        ahead //= step
-    before = (ahead <= 0) & (ahead > -lengths[rows.series])
-    points = (offsets[1:][rows.series] - 1 + ahead)[before]
+    by_origin = rows.ticks <= rows.spread_out(origins)
+    before = by_origin & (rows.ticks > rows.spread_out(origins - lengths * step))
+    # Where each of those rows goes, unless they fill the grid in their order.
+    points = None
+    if np.count_nonzero(before) < offsets[-1]:
+        points = rows.ticks - rows.spread_out(origins - (offsets[1:] - 1) * step)
+        points = points[before] // step
 
     def on_grid(column: Floats) -> Floats:
-        if len(points) == offsets[-1]:
-            return np.asarray(column[before])
+        if points is None:
+            return np.asarray(column[before], np.float64)
         laid = np.full(offsets[-1], np.nan)
         laid[points] = column[before]
         return laid
 
     values = on_grid(rows.target)
     if data.gaps == "zero":
-        absent = on_grid(rows.recorded.astype(np.float64)) != 1
+        absent = on_grid(rows.recorded.astype(np.float32)) != 1
         values[absent] = 0
         if absent.any():
             notes.append(f"Taken as zero: {counted(int(absent.sum()), 'absent row')}.")
@@ -113,13 +112,14 @@ def lay_out(
         {name: static_values(rows, name, findings) for name in data.static},
         rows.categories,
     )
-    if data.gaps == "zero" and len(points) < offsets[-1]:
+    if data.gaps == "zero" and points is not None:
         with findings.collecting():
             fill_known(history, rows, points, notes)
 
     silent = history.silence() > longest_silence(horizon, seasons)
     stopped = np.where(empty, last_row < origins, silent)
-    after = rows.select(np.flatnonzero((ahead > 0) & (ahead <= horizon)))
+    after = rows.select(np.flatnonzero(~by_origin))
+    after = after.select(after.ticks <= origins[after.series] + horizon * step)
     cells = (after.series, (after.ticks - origins[after.series]) // step - 1)
     known = {name: np.full((len(history), horizon), np.nan) for name in data.known}
     for name, column in known.items():

@@ -16,7 +16,7 @@ from manycast.spec import DataSpec
 
 def series_of(tables: list[pd.DataFrame], ids: tuple[str, ...]) -> tuple[Ints, pd.DataFrame]:
     """Each row's series, numbered in the order of their keys; and those keys."""
-    series = np.zeros(sum(map(len, tables)), np.int64)
+    series: Ints = np.zeros(sum(map(len, tables)), np.int32)
     keys = pd.DataFrame(index=range(1))
     for name in ids:
         codes, distinct = _id_codes(tables, name)
@@ -24,10 +24,10 @@ def series_of(tables: list[pd.DataFrame], ids: tuple[str, ...]) -> tuple[Ints, p
         if len(keys) == 1:
             series = codes
         else:
-            series, combined = pd.factorize(series * len(distinct) + codes, sort=True)
+            series, combined = pd.factorize(series * np.int64(len(distinct)) + codes, sort=True)
         keys = keys.iloc[combined // len(distinct)].reset_index(drop=True)
         keys[name] = distinct.take(combined % len(distinct))
-    return series, keys
+    return columns.narrowed(series), keys
 
 
 def _id_codes(tables: list[pd.DataFrame], name: str) -> tuple[Ints, pd.Index[Any]]:
@@ -38,7 +38,7 @@ def _id_codes(tables: list[pd.DataFrame], name: str) -> tuple[Ints, pd.Index[Any
         found = pd.Index(distinct.map(columns.label)).get_indexer(more.map(columns.label))
         new = found < 0
         found[new] = len(distinct) + np.arange(new.sum())
-        codes = np.concatenate([codes, found[more_codes]])
+        codes = np.concatenate([codes, found[more_codes].astype(codes.dtype)])
         if new.any():
             if not isinstance(distinct, pd.CategoricalIndex):
                 more = columns.retyped(more, distinct.dtype)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from manycast.data.columns import factorized, label
+from manycast.data.columns import factorized, is_packed, label
 from manycast.data.findings import Findings, rows_of
 from manycast.errors import listing
 from manycast.panel import Floats
@@ -38,6 +38,7 @@ _GRAMMAR = {
     for mark, other in (".,", ",.")
 }
 _SAMPLED = 2_000
+_EXACT_IN_SINGLE = np.float32, np.bool_, np.int8, np.uint8, np.int16, np.uint16
 
 
 class _Cell(NamedTuple):
@@ -139,7 +140,7 @@ def holds_numbers(
     """Whether over this share of its distinct values are numbers, so that the rest are mistakes."""
     if types.is_numeric_dtype(column):
         return True
-    labelled = isinstance(column.dtype, pd.CategoricalDtype) and not column.attrs.get("numbered")
+    labelled = isinstance(column.dtype, pd.CategoricalDtype) and not is_packed(column)
     if labelled or types.is_datetime64_any_dtype(column):
         return False
     values = _some(column).dropna().unique()[:_SAMPLED]
@@ -160,9 +161,12 @@ def as_number(value: object) -> set[float]:
 
 
 def read_numbers(
-    columns: Sequence[pd.Series[Any]], data: DataSpec, findings: Findings
+    columns: Sequence[pd.Series[Any]], data: DataSpec, findings: Findings, narrow: bool = False
 ) -> list[Floats]:
-    """Columns of one origin, which settle the decimal mark for each other. A bad cell is NaN."""
+    """Columns of one origin, which settle the decimal mark for each other. A bad cell is NaN.
+
+    With `narrow`, a column that single precision holds exactly comes in that.
+    """
     markers = data.missing or ()
     parsed = [None if types.is_numeric_dtype(one) else _Column.of(one, markers) for one in columns]
     marks = {one.evidence for one in parsed if one} - {None}
@@ -171,7 +175,8 @@ def read_numbers(
     results = []
     for column, own in zip(columns, parsed, strict=True):
         if own is None:
-            numbers = column.to_numpy(np.float64, na_value=np.nan)
+            small = narrow and column.dtype in _EXACT_IN_SINGLE
+            numbers = column.to_numpy(np.float32 if small else np.float64, na_value=np.nan)
         else:
             numbers = np.append(_values(column, own, shared, data, findings), np.nan)[own.codes]
         results.append(np.where(np.isin(numbers, numeric), np.nan, numbers) if numeric else numbers)

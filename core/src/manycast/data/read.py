@@ -82,6 +82,12 @@ def read_file(
     if is_future:
         own = {key: own[name] for key, name in _FUTURE_OPTIONS.items() if name in own}
     source = open_source(DataSpec(path=str(path), **own), registry)
+    return source.read(folder, text_columns(data)) if is_future else table_of(source, data, folder)
+
+
+def table_of(source: Dataset, data: DataSpec, folder: Path) -> pd.DataFrame:
+    if roles_stated(data) and data.shape in (None, "long"):
+        return source.read_columns(folder, text_columns(data), data.columns_named)
     return source.read(folder, text_columns(data))
 
 
@@ -96,7 +102,7 @@ def read_source(data: DataSpec, registry: Registry, folder: Path) -> tuple[pd.Da
     """The spec's own table, and the spec with what its source says of it."""
     source, stated = open_source(data, registry), data.model_dump(exclude_unset=True)
     defaults = source.defaults()
-    table = source.read(folder, text_columns(configure(DataSpec, defaults | stated, "data")))
+    table = table_of(source, configure(DataSpec, defaults | stated, "data"), folder)
     defaults |= getattr(table, "attrs", {}).get("defaults", {})
     return table, configure(DataSpec, defaults | stated, "data")
 
@@ -129,6 +135,7 @@ def examine(
         else:
             configure(Options, source_options(data, registry), "data", DataSpec.model_fields)
         long, roles = settled(table, data, registry, findings)
+        table = table if spec.scenarios else None
         if not roles_stated(data):
             findings.notes.insert(0, _describe_roles(long, roles))
         if future is None and data.future and needs_future:
@@ -161,8 +168,14 @@ def read_again(
     future: object,
     calendar: Calendar,
     needs_future: bool = True,
+    keep: bool = True,
+    last_tick: int | None = None,
 ) -> Data:
-    """Newer tables, for a saved run with this spec and calendar."""
+    """Newer tables, for a saved run with this spec and calendar.
+
+    With `keep`, the table stays in memory for `Data.with_plan`. `last_tick` is the shared origin,
+    where the table is only a part of the data.
+    """
     if not needs_future:
         # Nothing is forecast from them, so it does not matter where each series ends.
         answers = {"origin": spec.data.origin or "shared", "gaps": spec.data.gaps or "missing"}
@@ -170,10 +183,12 @@ def read_again(
     findings = Findings()
     with findings.collecting():
         long, _ = settled(table, spec.data, registry, findings)
+        again = partial(read_again, spec, registry, table, calendar=calendar) if keep else None
+        del table
         plan = _plan(future, long, spec.data, registry, findings)
-        read = _arranged(spec, registry, long, plan, calendar, needs_future, findings)
+        read = _arranged(spec, registry, long, plan, calendar, needs_future, findings, last_tick)
     findings.refuse()
-    return replace(read, again=partial(read_again, spec, registry, table, calendar=calendar))
+    return replace(read, again=again)
 
 
 def settled(
@@ -219,6 +234,7 @@ def _arranged(
     calendar: Calendar | None,
     needs_future: bool,
     findings: Findings,
+    last_tick: int | None = None,
 ) -> Data:
     """Lay out tables whose columns' roles are settled. `calendar` is a saved run's."""
     data, notes = spec.data, findings.notes
@@ -230,7 +246,7 @@ def _arranged(
             )
     rows = read_rows(table, future, data, calendar, findings)
     seasons = data.seasons or rows.calendar.seasons
-    grid = lay_out(rows, data, spec.horizon, seasons, needs_future, findings)
+    grid = lay_out(rows, data, spec.horizon, seasons, needs_future, findings, last_tick)
     if data.bounds:
         low, high = data.bounds
         values = grid.history.values

@@ -19,7 +19,7 @@ from manycast.data.ids import series_of, with_one_spelling
 from manycast.data.periods import by_period
 from manycast.data.times import Times, read_times
 from manycast.errors import InputError, counted
-from manycast.panel import Bools, Floats, ratio, series_name
+from manycast.panel import Bools, Floats, first_and_last, ratio, series_name
 from manycast.spec import DataSpec
 
 Place = Callable[[Ints], str]
@@ -31,6 +31,7 @@ class Rows:
     series: Ints
     ticks: Ints
     target: Floats
+    """Like the covariates, it may be in single precision."""
     recorded: Bools
     """Whether the table itself has the row, and not only the future table."""
     covariates: dict[str, Floats]
@@ -60,18 +61,30 @@ class Rows:
 
     def per_series(self, ufunc: np.ufunc, column: Any, empty: float) -> Any:
         """Reduce a value per row to a value per series."""
-        result = np.full(len(self.keys), empty, column.dtype)
+        result, filled = np.full(len(self.keys), empty), np.diff(self._offsets) > 0
         if len(column):
-            result[self.series[self._starts]] = ufunc.reduceat(column, self._starts)
+            result[filled] = ufunc.reduceat(column, self._offsets[:-1][filled])
         return result
+
+    def span(self, which: Bools, none: int) -> tuple[Ints, Ints]:
+        """Each series' first and last tick among some rows; with none, `none` and `-none`."""
+        first, last = first_and_last(which, self._offsets)
+        found = first >= 0
+        return np.where(found, self.ticks[first], none), np.where(found, self.ticks[last], -none)
+
+    def spread_out(self, per_series: Ints) -> Ints:
+        """A value per series, to compare with each of its rows."""
+        if per_series.min() == per_series.max():
+            return per_series[:1]
+        return np.repeat(per_series, np.diff(self._offsets))
 
     def bare(self) -> Rows:
         """Without the covariates, which are costly to select from."""
         return replace(self, covariates={})
 
     @cached_property
-    def _starts(self) -> Ints:
-        return run_starts(self.series)
+    def _offsets(self) -> Ints:
+        return np.searchsorted(self.series, np.arange(len(self.keys) + 1, dtype=self.series.dtype))
 
 
 def run_starts(*arrays: Ints) -> Ints:
@@ -92,7 +105,8 @@ def read_rows(
 ) -> Rows:
     """The rows of both tables. `calendar` is a saved run's, and is otherwise worked out.
 
-    After a problem it goes on with a guess, so as to find the others.
+    After a problem it goes on with a guess, so as to find the others. It drops the columns of
+    `table` once it has read them, which frees their memory.
     """
     tables = [table] if future is None else [table, future]
     series, keys = series_of(tables, data.id or ())
@@ -101,6 +115,8 @@ def read_rows(
     target, covariates, categories = read_values(tables, data, findings)
     ask_about_markers(table, target, data, findings, is_saved=calendar is not None)
     times = read_times(tables, series, data, calendar, findings)
+    for name in set(table.columns):
+        del table[name]
     recorded = np.zeros(len(series), bool)
     recorded[: len(table)] = True
     rows = Rows(
@@ -115,10 +131,9 @@ def read_rows(
     rows = replace(
         rows, ticks=times.codes, target=target, times=replace(times, codes=times.codes[:0])
     )
-    if _unsorted(position := rows.series * len(times.distinct) + rows.ticks):
-        order = np.argsort(position, kind="stable")
+    del times, series, target, covariates, respelt
+    if (order := _order(rows)) is not None:
         rows, source = rows.select(order), order if source is None else source[order]
-    del position, times, series, target, covariates
 
     def place(chosen: Ints) -> str:
         chosen = chosen if source is None else source[chosen]
@@ -145,8 +160,10 @@ def _on_calendar(
 ) -> tuple[Rows, Bools | None]:
     """The rows with their ticks, and which of them lie between the grid's points."""
     distinct, own = rows.times.distinct, rows.bare().select(rows.recorded)
-    used = np.bincount(own.ticks, minlength=len(distinct)) > 0
+    used = np.zeros(len(distinct), bool)
+    used[own.ticks] = True
     evidence = Evidence.of(distinct, own.series, own.ticks, used)
+    del own
     if calendar is None:
         calendar = find_calendar(evidence, data.frequency, data.gaps is not None)
     elif coarser := coarser_calendar(evidence, calendar):
@@ -162,8 +179,13 @@ def _on_calendar(
     return rows, _strays(rows, codes, exact[codes], data.origin != "own", place, findings)
 
 
-def _unsorted(values: Ints) -> bool:
-    return bool((values[1:] < values[:-1]).any())
+def _order(rows: Rows) -> Ints | None:
+    """What sorts the rows by series and time, unless they are sorted."""
+    position = rows.series * np.int64(len(rows.times.distinct))
+    position += rows.ticks
+    if not (position[1:] < position[:-1]).any():
+        return None
+    return columns.narrowed(np.argsort(position, kind="stable"))
 
 
 def _strays(
@@ -230,9 +252,7 @@ def _merged(rows: Rows, data: DataSpec, place: Place, findings: Findings) -> Row
 
     def totals(column: Floats) -> tuple[Floats, Floats]:
         present = ~np.isnan(column)
-        return np.add.reduceat(np.where(present, column, 0), starts), np.add.reduceat(
-            present.astype(np.float64), starts
-        )
+        return _sums(np.where(present, column, 0), starts), _sums(present, starts)
 
     total, count = totals(rows.target)
     target = ratio(total, count if data.duplicates == "mean" else np.sign(count))
@@ -256,6 +276,10 @@ def _merged(rows: Rows, data: DataSpec, place: Place, findings: Findings) -> Row
     return replace(
         rows.select(starts), target=target, covariates=covariates, merged=int(repeated.sum())
     )
+
+
+def _sums(column: Floats | Bools, starts: Ints) -> Floats:
+    return np.add.reduceat(column, starts, dtype=np.float64)
 
 
 def static_values(rows: Rows, name: str, findings: Findings) -> Floats:

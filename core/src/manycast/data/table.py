@@ -21,7 +21,8 @@ def as_table(table: object, what: str, data: DataSpec, registry: Registry) -> pd
         raise InputError(f"{what} has no rows.")
     if frame.attrs.get("numbered") is not True:
         frame = _with_index_as_columns(frame, data)
-        frame.index, frame.attrs = pd.RangeIndex(1, len(frame) + 1), {}
+        frame.index = pd.RangeIndex(1, len(frame) + 1)
+        frame.attrs = {"packed": frame.attrs.get("packed") is True}
     if what != "The table":
         frame.attrs["of"] = f" of {what.lower()}"
     frame.columns = pd.Index(_names(frame.columns, data))

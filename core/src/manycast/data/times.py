@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from manycast.calendar import Calendar, Ints, time_label
-from manycast.data.columns import label
+from manycast.data.columns import label, narrowed
 from manycast.data.findings import Findings, rows_of
 from manycast.data.stamps import joined_parts, parse_times
 from manycast.errors import InputError
@@ -34,8 +34,8 @@ class Times:
     def styled(self, times: pd.Index[Any]) -> pd.Index[Any]:
         """Times from the calendar, in the user's own type."""
         if not isinstance(times, pd.DatetimeIndex):
-            narrowed = times.astype(self.style)
-            return narrowed if (narrowed == times).all() else times
+            own = times.astype(self.style)
+            return own if (own == times).all() else times
         if self.style is dt.date:
             return pd.Index(times.date)
         if isinstance(self.style, pd.PeriodDtype):
@@ -49,7 +49,9 @@ class Times:
         """With other times in place of `distinct`. They may repeat, or be NaT."""
         merged, ordered = pd.factorize(times, sort=True)
         codes = self.codes if codes is None else codes
-        return replace(self, codes=np.append(merged, -1)[codes], distinct=pd.Index(ordered))
+        return replace(
+            self, codes=narrowed(np.append(merged, -1))[codes], distinct=pd.Index(ordered)
+        )
 
 
 def read_times(
@@ -114,7 +116,7 @@ def _alike(times: pd.Index[Any], like: pd.Index[Any], name: str, whose: str) -> 
 def _times_of(table: pd.DataFrame, series: Ints, data: DataSpec, findings: Findings) -> Times:
     """`series` numbers each row's series."""
     codes, distinct = joined_parts([table[name] for name in data.time_columns], data)
-    name = " and ".join(map(repr, data.time_columns))
+    codes, name = narrowed(codes), " and ".join(map(repr, data.time_columns))
 
     def place(wanted: Any) -> str:
         return f"Column {name}, {rows_of(table, np.flatnonzero(wanted))}"

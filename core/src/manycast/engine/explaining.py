@@ -12,14 +12,14 @@ from manycast.adapt.switched import OWN_PAST, switched
 from manycast.calendar import Ints
 from manycast.contracts import Capabilities, Drivers, Work
 from manycast.engine import tier_tables
-from manycast.engine.jobs import Job, jobs_for
+from manycast.engine.jobs import Job
 from manycast.engine.ledger import Settled
 from manycast.engine.members import Learned
+from manycast.engine.orders import orders_for
 from manycast.engine.origins import Origin
 from manycast.engine.plan import Node, Plan
 from manycast.engine.session import Session, Trained
 from manycast.panel import Floats
-from manycast.registry import resolve
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +61,7 @@ def account(session: Session, trained: Trained, rows: Ints) -> Account:
 
 def treats_apart(plan: Plan) -> bool:
     """Whether some series can be forecast without the others."""
-    return all(map(_is_apart, plan.delivering()))
-
-
-def _is_apart(node: Node) -> bool:
-    across = any(resolve(entry).across_series for entry, _ in node.recipe.transforms)
-    return node.able.scope != "joint" and not across
+    return all(node.is_apart for node in plan.delivering())
 
 
 def narrowed(origin: Origin, places: Ints) -> Origin:
@@ -123,16 +118,12 @@ class _Walk:
         if node.able.scope == "local":
             origin, places = narrowed(origin, places), np.arange(len(places))
         works, filled = [], []
-        for rows, job in jobs_for(node, origin, self.learned[node.name].parts, False):
-            if len(asked := np.flatnonzero(np.isin(rows, places))):
+        for order in orders_for(node, origin, self.learned[node.name].parts, False, False):
+            if len(asked := np.flatnonzero(np.isin(order.rows, places))):
                 # Through the executor, which keeps two runtimes out of one process.
-                works.append(
-                    Work(
-                        partial(_drivers_of, job, asked, node.able, _is_apart(node)),
-                        runtime=node.able.runtime,
-                    )
-                )
-                filled.append(wanted[np.searchsorted(places, rows[asked])])
+                call = partial(_drivers_of, order.job(), asked, node.able, node.is_apart)
+                works.append(Work(call, runtime=node.able.runtime, safe=node.able.safe))
+                filled.append(wanted[np.searchsorted(places, order.rows[asked])])
         drivers, shape = Drivers(), (len(self.places), origin.task.horizon)
         for index, parts in self.plan.executor.run(works):
             for key, part in parts.items():

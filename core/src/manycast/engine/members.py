@@ -1,24 +1,32 @@
-"""Running the models that need no other's forecast: their jobs, in order, and the results."""
+"""Running the models that need no other's forecast: their orders, in turn, and the results."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from pydantic import JsonValue
 from tqdm import tqdm
 
-from manycast.calendar import Ints
-from manycast.contracts import Work
 from manycast.engine.deadline import run_until
-from manycast.engine.jobs import Done, Job, Part, gathered, jobs_for
+from manycast.engine.jobs import Done, Part
+from manycast.engine.memo import Memo
+from manycast.engine.orders import Order, joined, orders_for
 from manycast.engine.origins import Origin
 from manycast.engine.plan import YARDSTICK, Node, Plan
+from manycast.errors import ModelError
 from manycast.guard import with_failures_marked
+from manycast.keeping import keeping
 from manycast.panel import Floats
 
 # Up to here a vectorised model takes less time than starting a worker would.
 _INSTANT_POINTS = 50_000
+# Each loss costs a new process, so a model that loses this many and forecasts nothing is given up.
+_MOST_LOSSES = 12
+
+_Results = Generator[tuple[Order, Done], None, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,92 +48,117 @@ class Stage:
     learned: Mapping[str, Learned] | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class _Item:
-    stage: int
-    node: Node
-    rows: Ints
-    job: Job
-
-    @property
-    def work(self) -> Work[Done]:
-        return self.job.as_work(self.node.able)
-
-
+@keeping()
 def run_members(
-    plan: Plan, stages: Sequence[Stage], progress: bool, deadline: float | None = None
+    plan: Plan,
+    stages: Sequence[Stage],
+    progress: bool,
+    deadline: float | None = None,
+    memo: Memo | None = None,
 ) -> list[dict[str, Done]]:
     """For each stage, the results by model. One that the deadline cut short there is absent."""
-    items = [
-        _Item(index, node, rows, job)
-        for index, stage in enumerate(stages)
-        for node in stage.nodes
-        if not node.members
-        for rows, job in jobs_for(
-            node, stage.origin, stage.learned[node.name].parts if stage.learned else (), stage.keep
+    wanted = [(stage, node) for stage in stages for node in stage.nodes if not node.members]
+    orders = [
+        order
+        for stage, node in wanted
+        for order in orders_for(
+            node,
+            stage.origin,
+            stage.learned[node.name].parts if stage.learned else (),
+            stage.keep,
+            in_stages=deadline is None,
         )
     ]
-    finished: dict[_Item, Done] = {}
-    with tqdm(
-        desc="Fitting" if any(not stage.learned for stage in stages) else "Forecasting",
-        total=sum(len(item.rows) for item in items if not item.node.able.vectorised) or None,
-        bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left",
-        disable=None if progress else True,
-        delay=1,
-        leave=False,
-        smoothing=0.1,
-    ) as bar:
-        results = _all(plan, items) if deadline is None else _in_time(plan, stages, items, deadline)
-        for item, done in results:
-            finished[item] = done
-            if not item.node.able.vectorised:
-                bar.update(len(done.forecast))
-    wanted: dict[tuple[int, str], list[_Item]] = {
-        (index, node.name): []
-        for index, stage in enumerate(stages)
-        for node in stage.nodes
-        if not node.members
-    }
-    for item in items:
-        wanted[item.stage, item.node.name].append(item)
-    by_stage: list[dict[str, Done]] = [{} for _ in stages]
-    for (index, name), own in wanted.items():
-        if all(item in finished for item in own):
-            origin, parts = stages[index].origin, [(item.rows, finished[item]) for item in own]
-            done = gathered(len(origin.rows), origin.task.horizon, parts)
-            by_stage[index][name] = replace(done, forecast=with_failures_marked(done.forecast))
-    return by_stage
+    results = {(stage.origin, node.name): list[tuple[Order, Done]]() for stage, node in wanted}
+    unfinished = set[Order]()
+    with (
+        tqdm(
+            desc="Fitting" if any(not stage.learned for stage in stages) else "Forecasting",
+            total=sum(len(order.rows) for order in orders if not order.node.able.vectorised)
+            or None,
+            bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left",
+            disable=None if progress else True,
+            delay=1,
+            leave=False,
+            smoothing=0.1,
+        ) as bar,
+        closing(_rounds(plan, orders, deadline, memo, unfinished)) as rounds,
+    ):
+        for order, done in rounds:
+            results[order.origin, order.node.name].append((order, done))
+            bar.update(0 if order.node.able.vectorised else len(done.forecast))
+    cut_short = {(order.origin, order.node.name) for order in unfinished}
+    by_origin: dict[Origin, dict[str, Done]] = {stage.origin: {} for stage in stages}
+    for (origin, name), own in results.items():
+        if (origin, name) not in cut_short:
+            done = joined(origin, own)
+            by_origin[origin][name] = replace(done, forecast=with_failures_marked(done.forecast))
+    return list(by_origin.values())
 
 
-def _all(plan: Plan, items: Sequence[_Item]) -> Iterator[tuple[_Item, Done]]:
+def _rounds(
+    plan: Plan, orders: list[Order], deadline: float | None, memo: Memo | None, left: set[Order]
+) -> _Results:
+    """The orders' results, then those of the orders that follow. `left` gets what did not end."""
+    losses, working = Counter[str](), set[str]()
+    while orders:
+        left.update(orders)
+        following: list[Order] = []
+        with closing(_round(plan, orders, deadline, memo)) as results:
+            for order, done in results:
+                left.remove(order)
+                name, (settled, more) = order.node.name, order.after(done)
+                working.update([name] if len(done.forecast) else [])
+                losses[name] += done.lost and (order.is_retry or not more)
+                if losses[name] >= _MOST_LOSSES and name not in working:
+                    raise ModelError(f"models.{name} failed on all that it tried: {done.error}")
+                following += more
+                if settled:
+                    yield order, settled
+        orders = following
+
+
+def _round(
+    plan: Plan, orders: Sequence[Order], deadline: float | None, memo: Memo | None
+) -> _Results:
+    fresh = []
+    for order in orders:
+        if done := memo and memo.recall(order):
+            yield order, done
+        else:
+            fresh.append(order)
+    for order, done in _all(plan, fresh) if deadline is None else _in_time(plan, fresh, deadline):
+        if memo:
+            memo.keep(order, done)
+        yield order, done
+
+
+def _all(plan: Plan, orders: Sequence[Order]) -> Iterator[tuple[Order, Done]]:
     # Instant work first, then the long jobs, so that the small ones fill the cores at the end.
-    items = sorted(
-        items, key=lambda one: (not one.node.able.vectorised, one.node.able.scope == "local")
+    orders = sorted(
+        orders, key=lambda one: (not one.node.able.vectorised, one.node.able.scope == "local")
     )
-    for position, done in plan.executor.run([item.work for item in items]):
-        yield items[position], done
+    for position, done in plan.executor.run([order.work() for order in orders]) if orders else ():
+        yield orders[position], done
 
 
-def _in_time(
-    plan: Plan, stages: Sequence[Stage], items: Sequence[_Item], deadline: float
-) -> Iterator[tuple[_Item, Done]]:
+def _in_time(plan: Plan, orders: Sequence[Order], deadline: float) -> Iterator[tuple[Order, Done]]:
     """Model after model as declared, the cheap ones first: its final fit, then newest folds."""
     declared = list(plan.spec.models or {})
     rank = {name: index for index, name in enumerate(declared)} | {YARDSTICK: -1}
 
-    def order(item: _Item) -> tuple[bool, int, int]:
-        steps_back = stages[item.stage].origin.steps_back
-        return not item.node.able.vectorised, rank[item.node.name], steps_back
+    def priority(order: Order) -> tuple[bool, int, int]:
+        return not order.node.able.vectorised, rank[order.node.name], order.origin.steps_back
 
-    here, elsewhere = list[_Item](), list[_Item]()
-    for item in sorted(items, key=order):
-        origin, yardstick = stages[item.stage].origin, item.node.name == YARDSTICK
-        instant = item.node.able.vectorised and len(origin.training.values) <= _INSTANT_POINTS
+    here, elsewhere = list[Order](), list[Order]()
+    for order in sorted(orders, key=priority):
+        able, origin, yardstick = order.node.able, order.origin, order.node.name == YARDSTICK
+        instant = able.vectorised and able.safe and origin.lengths.sum() <= _INSTANT_POINTS
         if yardstick and origin.steps_back == 0:
             # However late it is, there must be something to deliver.
-            yield item, item.job(1)
+            yield order, order(1)
         else:
-            (here if yardstick or instant else elsewhere).append(item)
+            (here if yardstick or instant else elsewhere).append(order)
     for executor, some in ((None, here), (plan.executor, elsewhere)):
-        for position, done in run_until(executor, [item.work for item in some], deadline):
+        for position, done in run_until(executor, [order.work() for order in some], deadline):
             yield some[position], done

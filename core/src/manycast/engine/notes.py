@@ -10,6 +10,7 @@ from manycast.adapt.categories import Vocabulary, labels_in
 from manycast.data.read import Data
 from manycast.engine.leaderboard import shortfalls
 from manycast.engine.ledger import Settled
+from manycast.engine.orders import SAMPLED
 from manycast.engine.origins import Origin
 from manycast.engine.pipeline import Learned, Training
 from manycast.engine.plan import YARDSTICK, Plan
@@ -126,9 +127,20 @@ def fallback_notes(plan: Plan, origin: Origin, settled: Mapping[str, Settled]) -
     return notes
 
 
+def sample_notes(learned: Mapping[str, Learned]) -> list[str]:
+    notes = []
+    for name, own in learned.items():
+        groups = own.details.get("groups")
+        fits = groups.values() if isinstance(groups, dict) else [own.details]
+        sizes = [one.get(SAMPLED) for one in fits if isinstance(one, dict)]
+        if total := sum(size for size in sizes if isinstance(size, int)):
+            notes.append(f"{name} was fitted on a random sample of {counted(total, 'series')}.")
+    return notes
+
+
 def new_group_notes(plan: Plan, origin: Origin, learned: Mapping[str, Learned]) -> list[str]:
     notes = []
-    observed = origin.history.take(np.flatnonzero(origin.history.observed))
+    observed = origin.history.tail(0).take(np.flatnonzero(origin.history.observed))
     for node in plan.delivering():
         fitted = {part.group for part in learned[node.name].parts}
         if new := [group for group in groups_of(observed, node.by) if group not in fitted]:

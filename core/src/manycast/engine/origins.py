@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from manycast.adapt.regression import unexplained
+from manycast.baselines import with_naive_quantiles
 from manycast.calendar import Ints
 from manycast.contracts import Outcomes, Task
 from manycast.counts import sparse_counts
@@ -15,9 +19,13 @@ from manycast.data.grid import longest_silence
 from manycast.data.read import Data
 from manycast.data.value import values_ahead
 from manycast.errors import counted
+from manycast.forecast import Forecast
 from manycast.guard import bounds_of
 from manycast.panel import Bools, Floats, Future, Panel
 from manycast.spec import Spec
+
+# Beyond this many points in all folds together, only the fold in use is held in memory.
+_HELD_POINTS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,25 +35,52 @@ class Origin:
     steps_back: int
     """From the present, which is 0."""
     task: Task
-    training: Panel
-    """Every series, stopped ones too."""
+    source: Panel | Callable[[], Panel]
+    """Its `training`, or what cuts that again if it is too large to hold for every fold."""
     rows: Ints
-    """Which of them are forecast."""
+    """Which of those series are forecast."""
     future: Future
     bounds: Floats
+    _histories: WeakKeyDictionary[Panel, Panel] = field(
+        default_factory=WeakKeyDictionary, init=False
+    )
 
-    @cached_property
+    @property
+    def training(self) -> Panel:
+        """Every series, stopped ones too."""
+        return self.source if isinstance(self.source, Panel) else self.source()
+
+    @property
     def history(self) -> Panel:
-        return self.training.take(self.rows)
+        """The series that are forecast. It is held for as long as `training` is."""
+        training = self.training
+        if training not in self._histories:
+            if (history := training.take(self.rows)) is training:
+                return training
+            self._histories[training] = history
+        return self._histories[training]
 
     @cached_property
-    def unexplained(self) -> Panel:
-        """The history less the effect of its known covariates."""
-        return unexplained(self.history, self.future, self.task)[0]
+    def lengths(self) -> Ints:
+        """Those of `training`, like `observed`."""
+        return self.training.lengths
+
+    @cached_property
+    def observed(self) -> Ints:
+        return self.training.observed
 
     @cached_property
     def sparse(self) -> Bools:
-        return sparse_counts(self.history)
+        return sparse_counts(self.training)[self.rows]
+
+    def with_naive_quantiles(self, forecast: Forecast) -> Forecast:
+        """A point forecast, with the baselines' spread on what known covariates leave."""
+        return replace(forecast, quantiles=forecast.mean[..., None] + self._naive_spread)
+
+    @cached_property
+    def _naive_spread(self) -> Floats:
+        rest, effect = unexplained(self.history, self.future, self.task)
+        return with_naive_quantiles(Forecast(np.zeros_like(effect)), rest, self.task).bands
 
     def spread(self, array: Floats) -> Floats:
         """An array for `rows`, with NaN for the other series."""
@@ -106,8 +141,10 @@ def cut_folds(history: Panel, spec: Spec, task: Task, notes: list[str]) -> list[
     """The folds that have something to score, oldest first."""
     task = replace(task, horizon=spec.horizon + spec.backtest.gap)
     folds: list[Fold] = []
-    for steps in _steps_back(spec, history):
-        fold = _fold(history, steps, spec, task, len(folds) + 1)
+    cuts = _steps_back(spec, history)
+    cut = _cutter(history, spec, hold_all=len(cuts) * len(history.values) <= _HELD_POINTS)
+    for steps in cuts:
+        fold = _fold(history, partial(cut, steps), steps, spec, task, len(folds) + 1)
         if not np.isnan(fold.outcomes.actual[:, spec.backtest.gap :]).all():
             folds.append(fold)
     wanted = spec.backtest.folds
@@ -126,16 +163,34 @@ def cut_folds(history: Panel, spec: Spec, task: Task, notes: list[str]) -> list[
     return folds
 
 
-def _fold(whole: Panel, steps: int, spec: Spec, task: Task, number: int) -> Fold:
-    history = whole.cut(steps)
+def _cutter(whole: Panel, spec: Spec, hold_all: bool) -> Callable[[int], Panel]:
+    """What models see so many steps back."""
+    held: dict[int, Panel] = {}
+    lock = threading.Lock()
+
+    def cut(steps: int) -> Panel:
+        with lock:
+            if steps not in held:
+                if not hold_all:
+                    held.clear()
+                held[steps] = windowed(whole.cut(steps), spec)
+            return held[steps]
+
+    return cut
+
+
+def _fold(
+    whole: Panel, training: Callable[[], Panel], steps: int, spec: Spec, task: Task, number: int
+) -> Fold:
+    history = whole.cut(steps) if spec.backtest.window else training()
     active = history.silence() <= longest_silence(spec.horizon, task.seasons)
     short = history.lengths < _least_history(spec)
     # A total needs all of its parts. Those that are too short are forecast, but not scored.
     rows = np.flatnonzero(active if spec.reconcile else active & ~short)
-    through = whole.cut(steps - task.horizon)
+    through = whole.tail(steps).cut(steps - task.horizon)
     known = {name: through.last(task.horizon, column) for name, column in through.known.items()}
     future, bounds = Future(task.horizon, known), bounds_of(history, spec.data.bounds)
-    origin = Origin(steps, task, windowed(history, spec), rows, future.take(rows), bounds[rows])
+    origin = Origin(steps, task, training, rows, future.take(rows), bounds[rows])
     actual = np.where(short[:, None], np.nan, through.last(task.horizon))
     outcomes = outcomes_of(history, future, origin, actual, spec.data.value, number)
     return Fold(origin, replace(outcomes, ids=whole.ids))
@@ -146,10 +201,15 @@ def outcomes_of(
 ) -> Outcomes:
     """For the origin's rows, from every series' history, future and actual values."""
     rows, task = origin.rows, origin.task
-    changes = history.changes(task.season(history.lengths))
-    scale, squared = history.mean(np.abs(changes))[rows], history.mean(changes**2)[rows]
+
+    def sizes(some: Panel) -> Floats:
+        changes = some.changes(task.season(some.lengths))
+        columns = np.abs(changes), changes**2, np.abs(some.values)
+        return np.column_stack([some.mean(column) for column in columns])
+
+    scale, squared, level = history.in_batches(sizes)[rows].T
     # Changes as small as rounding errors would make one series' score swamp all others.
-    varies = scale > 1e-12 * history.mean(np.abs(history.values))[rows]
+    varies = scale > 1e-12 * level
     values = values_ahead(value, history, future)
     return Outcomes(
         actual[rows],

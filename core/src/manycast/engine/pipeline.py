@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from manycast.baselines import from_peers, with_naive_quantiles
+from manycast.baselines import from_peers
 from manycast.calibration import learn_stretch, stretched
 from manycast.counts import as_counts
 from manycast.engine.jobs import Done, Job
@@ -16,6 +16,7 @@ from manycast.engine.leaderboard import leaderboard
 from manycast.engine.ledger import Ledger, Settled
 from manycast.engine.members import Learned as Learned
 from manycast.engine.members import Stage, run_members
+from manycast.engine.memo import Memo
 from manycast.engine.origins import Fold, Origin
 from manycast.engine.plan import YARDSTICK, Node, Plan
 from manycast.engine.salvage import delivering, salvage
@@ -42,6 +43,7 @@ class Training:
 class Pipeline:
     plan: Plan
     progress: bool
+    memo: Memo | None = None
 
     def train(
         self, folds: Sequence[Fold], present: Origin | None, deadline: float | None = None
@@ -60,7 +62,7 @@ class Pipeline:
 
     def predict(self, origin: Origin, learned: Mapping[str, Learned]) -> dict[str, Settled]:
         stage = Stage(origin, self.plan.delivering(), learned=learned)
-        [done] = run_members(self.plan, [stage], self.progress)
+        [done] = run_members(self.plan, [stage], self.progress, memo=self.memo)
         leaves = [node.name for node in self.plan.feeding(self.plan.delivered) if not node.members]
         working = not all(done[name].forecast.fell_back().all() for name in leaves)
         for node in stage.nodes:
@@ -73,7 +75,9 @@ class Pipeline:
         self, folds: Sequence[Fold], present: Origin | None, deadline: float | None
     ) -> tuple[list[dict[str, Done]], dict[str, Done]]:
         """The results of the models that have no members: in each fold, and at the present."""
-        run = partial(run_members, self.plan, progress=self.progress, deadline=deadline)
+        run = partial(
+            run_members, self.plan, progress=self.progress, deadline=deadline, memo=self.memo
+        )
         nodes = list(self.plan.nodes.values())
         stages = [Stage(fold.origin, nodes) for fold in folds]
         # Against the clock, any model may be the one that has to be delivered.
@@ -188,7 +192,7 @@ def _finish(
 ) -> Settled:
     levels, own = origin.task.quantiles, done.forecast
     if own.quantiles is None:
-        own = with_naive_quantiles(own, origin.unexplained, origin.task)
+        own = origin.with_naive_quantiles(own)
     # Quantiles of sparse counts move in whole steps, which no stretch can match.
     forecast = own if stretch is None else stretched(own, stretch, ~origin.sparse, levels)
     if not node.able.counts:

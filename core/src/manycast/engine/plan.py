@@ -17,6 +17,7 @@ from manycast.contracts import (
     Model,
     Task,
 )
+from manycast.engine.identity import Identity, identity_of
 from manycast.engine.recipe import Recipe
 from manycast.engine.space import checked
 from manycast.engine.tuning import Search
@@ -42,6 +43,13 @@ class Node:
     fallback: str | None
     by: tuple[str, ...] = ()
     """Empty for a model that treats series apart anyway."""
+    identity: Identity | None = None
+    """None if its work cannot be cached."""
+
+    @property
+    def is_apart(self) -> bool:
+        """Whether a fit can forecast some series without the others."""
+        return self.able.scope != "joint" and not self.able.together
 
     @property
     def members(self) -> tuple[str, ...]:
@@ -168,9 +176,14 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
         task,
         {name: nodes[name] for name in _ordered(nodes, *nodes)},
         evaluators,
-        _chosen(spec.executor, registry, "executor", "executor"),
+        executor_of(spec, registry),
         _chosen(spec.reconcile, registry, "reconciler", "reconcile") if spec.reconcile else None,
     )
+
+
+def executor_of(spec: Spec, registry: Registry) -> Executor:
+    executor: Executor = _chosen(spec.executor, registry, "executor", "executor")
+    return executor
 
 
 def _chosen(choice: Choice, registry: Registry, kind: Kind, place: str) -> Any:
@@ -236,7 +249,8 @@ def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, spec: S
         able = replace(able, past=True)
     by = () if able.scope == "local" else entry.by
     fallback = None if name == YARDSTICK else entry.fallback
-    node = Node(name, recipe, model, able, entry.calibrate, fallback, by)
+    identity = identity_of(name, declared, registry, spec)
+    node = Node(name, recipe, model, able, entry.calibrate, fallback, by, identity)
     for needed in node.needs:
         if needed not in declared:
             key = "members" if needed in node.members else "fallback"

@@ -18,6 +18,7 @@ from manycast.engine import reconciling, tables, tier_tables
 from manycast.engine.deadline import last_moment, started
 from manycast.engine.leaderboard import leaderboard
 from manycast.engine.ledger import Settled
+from manycast.engine.memo import Memo
 from manycast.engine.origins import Origin, cut_folds, present, windowed, with_window
 from manycast.engine.pipeline import Learned, Pipeline, Training
 from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
@@ -25,11 +26,12 @@ from manycast.engine.reconciling import Outlook, Reconciled
 from manycast.engine.scores import score_tables
 from manycast.engine.tiers import Tiers, name_of
 from manycast.errors import counted
+from manycast.keeping import keeping
 from manycast.output import check_output
 from manycast.reconciler import Arrays
 from manycast.registry import Registry
 from manycast.sections import sections_of
-from manycast.spec import Spec
+from manycast.spec import ExecutorSpec, Spec
 
 _FEWEST_KEPT, _MOST_KEPT, _MOST_KEPT_POINTS = 120, 2_000, 2_000_000
 
@@ -85,6 +87,7 @@ class Session:
     tiers: Tiers | None = None
     start: float = field(default_factory=started)
     """When `time_limit` began to count."""
+    memo: Memo | None = None
 
     @classmethod
     def open(
@@ -96,6 +99,7 @@ class Session:
         future: object = None,
         needs_future: bool = True,
         start: float | None = None,
+        memo: Memo | None = None,
     ) -> Session:
         """Read and check a spec and its data. Nothing is fitted."""
         start = started() if start is None else start
@@ -104,7 +108,7 @@ class Session:
         if needs_future:
             check_output(spec, registry, folder)
         data = read_data(spec, registry, folder, table, future, needs_future)
-        return cls.of(spec, data, folder, registry, start)
+        return replace(cls.of(spec, data, folder, registry, start), memo=memo)
 
     @classmethod
     def of(cls, spec: Spec, data: Data, folder: Path, registry: Registry, start: float) -> Session:
@@ -119,17 +123,24 @@ class Session:
         return cls(plan, data, tiers and tiers.planned(preset, registry, data.notes), start)
 
     @classmethod
-    def resume(cls, trained: Trained, data: Data, registry: Registry) -> Session:
-        spec = trained.spec
+    def resume(
+        cls, trained: Trained, data: Data, registry: Registry, executor: ExecutorSpec
+    ) -> Session:
+        where = {"executor": executor}
+        spec = trained.spec.model_copy(update=where)
         plan = make_plan(spec, registry, only_delivered=True)
         # A series of the run that only the plan mentions is left out, not a new product.
         familiar = np.array([name in trained.series for name in data.history.ids])
         stopped = data.stopped | (familiar & (data.history.observed == 0))
         data = replace(data, stopped=stopped, notes=list(data.notes))
-        plans = {name: make_plan(own.spec, registry, True) for name, own in trained.tiers.items()}
+        plans = {
+            name: make_plan(own.spec.model_copy(update=where), registry, True)
+            for name, own in trained.tiers.items()
+        }
         tiers = Tiers.of(plan, data)
         return cls(plan, data, tiers and replace(tiers, plans=plans))
 
+    @keeping()
     def backtest(self, progress: bool) -> tuple[pd.DataFrame, list[str], pd.DataFrame | None]:
         """The leaderboard, notes, and with `reconcile` the scores by level."""
         notes = list(self.data.notes)
@@ -172,12 +183,13 @@ class Session:
         ]
         return pd.concat(parts, ignore_index=True)
 
+    @keeping()
     def settle(
         self, trained: Trained, progress: bool
     ) -> tuple[Origin, Mapping[str, Settled], list[Outlook]]:
         """Each model's forecast from the run's fits, and with `reconcile` every tier's outlook."""
         origin = present(self.data, self.plan.spec, self.plan.task)
-        pipeline = Pipeline(self.plan, progress)
+        pipeline = Pipeline(self.plan, progress, self.memo)
         if not self.tiers:
             return origin, pipeline.predict(origin, trained.models), []
         own = [trained, *(trained.tiers.get(name_of(tier)) for tier in self.tiers.present[1:])]
@@ -210,7 +222,7 @@ class Session:
         folds = cut_folds(data.history, plan.spec, plan.task, notes)
         series = sum(len(one.history) for one in self.tiers.present) if self.tiers else 0
         deadline = last_moment(plan, self.start, series or len(data.history), len(folds))
-        pipeline = Pipeline(plan, progress)
+        pipeline = Pipeline(plan, progress, self.memo)
         if self.tiers:
             reconciled = reconciling.train(
                 self.tiers, pipeline, data, folds, origin, deadline, notes
@@ -225,7 +237,7 @@ class Session:
         if deadline is not None:
             board = noted.with_unfinished(board, plan, training, len(folds))
             notes += noted.time_notes(plan, training, len(folds))
-        notes += noted.score_notes(training.plan, board)
+        notes += noted.sample_notes(training.learned) + noted.score_notes(training.plan, board)
         return training, board, reconciled
 
     def _split_scores(

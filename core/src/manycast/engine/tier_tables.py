@@ -43,7 +43,7 @@ def _shown(keys: pd.DataFrame, origins: Sequence[Origin], rows: Sequence[Any]) -
         first.training.calendar,
     )
     chosen = np.concatenate([some + start for some, start in zip(rows, offsets, strict=False)])
-    return replace(first, training=panel, rows=chosen, future=Future(first.task.horizon))
+    return replace(first, source=panel, rows=chosen, future=Future(first.task.horizon))
 
 
 def delivered(outlooks: Sequence[Outlook]) -> tuple[Origin, Forecast]:
@@ -58,7 +58,7 @@ def notes(plan: Plan, leaves: Outlook, totals: Outlook) -> list[str]:
     found = []
     if totals.plan and totals.settled:
         named = replace(totals.origin.training, keys=totals.tier.keys)
-        origin = replace(totals.origin, training=named)
+        origin = replace(totals.origin, source=named)
         found += [f"Totals: {note}" for note in fallback_notes(totals.plan, origin, totals.settled)]
     if leaves.settled[plan.delivered].forecast.paths is not None and leaves.coherent.paths is None:
         found.append(

@@ -12,7 +12,7 @@ from pydantic import InstanceOf, JsonValue
 
 from manycast.adapt.standalone import Standalone
 from manycast.adapt.wrapper import Complete
-from manycast.baselines import SeasonalNaive, with_naive_quantiles
+from manycast.baselines import SeasonalNaive
 from manycast.calendar import Ints
 from manycast.contracts import Capabilities, Drivers, Evaluator, Fitted, Model, Task
 from manycast.counts import as_counts
@@ -53,6 +53,9 @@ class Tuned(Complete):
             slow=not all(able.vectorised for able in every),
             runtime=max(able.runtime for able in every),
             vectorised=False,
+            safe=all(able.safe for able in every),
+            together=any(able.together for able in every),
+            most_points=own.most_points and max(able.most_points or 0 for able in every),
             quantiles=all(able.quantiles for able in every),
             counts=all(able.counts for able in every),
         )
@@ -135,7 +138,7 @@ def _forecast(model: Model, fold: Fold) -> Forecast:
     if forecast.fell_back().all():
         raise ValueError("it failed on every series")
     if forecast.quantiles is None:
-        forecast = with_naive_quantiles(forecast, origin.unexplained, task)
+        forecast = origin.with_naive_quantiles(forecast)
     if not able.counts:
         forecast = as_counts(forecast, origin.sparse & ~forecast.fell_back(), task.quantiles)
     return guard(forecast, fold.outcomes.baseline or forecast, origin.bounds)[0]

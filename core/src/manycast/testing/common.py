@@ -37,7 +37,8 @@ def run_on(table: pd.DataFrame, model: Entry, plugins: Plugins, **keys: Any) -> 
         "data", {}
     )
     spec = {"data": data, "horizon": HORIZON, "models": {"subject": model}}
-    spec |= {"backtest": {"folds": 0}, "executor": {"workers": 1}}
+    # The checks watch what the model does, so it must really run, and in this process.
+    spec |= {"backtest": {"folds": 0}, "executor": {"workers": 0}, "cache": False}
     return manycast.run(spec | keys, table, plugins=plugins, progress=False)
 
 

@@ -28,7 +28,7 @@ from manycast.testing.common import (
     with_misspelt_option,
 )
 
-_PLAIN = {"horizon": 1, "models": {"subject": "naive"}, "backtest": {"folds": 0}}
+_PLAIN = {"horizon": 1, "models": {"subject": "naive"}, "backtest": {"folds": 0}, "cache": False}
 
 
 def check_the_table_is_forecast_alike_twice(data: Mapping[str, Any], plugins: Plugins = ()) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from manycast import Floats, Options
-from manycast_tabular.boosting import Value, hastened, objective_for
+from manycast_tabular.boosting import Value, hastened, objective_for, weights_of
 from manycast_tabular.learner import Goal, Regressor, Table
 
 _LOSSES = {
@@ -149,4 +149,10 @@ def _pool(table: Table, threads: int, label: Floats | None = None) -> cb.Pool:
         index: np.nan_to_num(column, nan=-1).astype(np.int64) if index in categories else column
         for index, column in enumerate(table.matrix.T)
     }
-    return cb.Pool(pd.DataFrame(columns), label, cat_features=categories, thread_count=threads)
+    return cb.Pool(
+        pd.DataFrame(columns),
+        label,
+        weight=weights_of(table),
+        cat_features=categories,
+        thread_count=threads,
+    )

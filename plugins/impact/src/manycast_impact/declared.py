@@ -54,7 +54,7 @@ class Declared:
         known, time, target = list(columns), _unused("time", columns), _unused("y", columns)
         table = pd.DataFrame({time: self.bench.times(study.ticks), target: study.actual, **columns})
         data = spec.data.model_dump(include={"frequency", "seasons", "bounds", "timezone"})
-        kept = {"quantiles", "metric", "backtest", "executor", "time_limit"}
+        kept = {"quantiles", "metric", "backtest", "executor", "cache", "time_limit"}
         content = spec.model_dump(include=kept, exclude_unset=True) | {
             "data": data | {"id": [], "time": time, "target": target, "known": known},
             "horizon": len(table) - int(origin),

@@ -20,6 +20,7 @@ from manycast_tabular.boosting import (
     leaf_rows,
     objective_for,
     positive,
+    weights_of,
 )
 from manycast_tabular.learner import Contributions, Goal, Regressor, Table
 
@@ -187,7 +188,13 @@ def fixed(seed: int, threads: int) -> dict[str, Any]:
 def dataset(table: Table, label: Floats, settings: dict[str, Any]) -> lgb.Dataset:
     # Features go by position: LightGBM refuses many of the names that users give columns.
     categories = table.positions("category")
-    data = lgb.Dataset(table.matrix, label, categorical_feature=categories, params=settings)
+    data = lgb.Dataset(
+        table.matrix,
+        label,
+        weight=weights_of(table),
+        categorical_feature=categories,
+        params=settings,
+    )
     return data.construct()
 
 

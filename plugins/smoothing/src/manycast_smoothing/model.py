@@ -48,7 +48,7 @@ class Smoothing(DirectModel):
 
     def capabilities(self, task: Task) -> Capabilities:
         return Capabilities(
-            quantiles=True, known=True, categories=True, missing=True, shortest=_SHORTEST
+            quantiles=True, known=True, categories=True, missing=True, shortest=_SHORTEST, safe=True
         )
 
     def forecast(self, history: Panel, future: Future, task: Task) -> Forecast:

@@ -26,6 +26,8 @@ HASTE = 3
 _FASTEST_RATE = 1 / 3
 _TREES = 300
 _LONG = 500
+# Times the median, so that a few huge series cannot rule alone.
+_MOST_WEIGHT = 20
 _RATE_OBJECTIVES = ("poisson", "tweedie")
 # LightGBM joins its parameters with spaces, so a freer value could smuggle in another parameter.
 _WORD = re.compile(r"[\w.+-]+", re.ASCII)
@@ -139,6 +141,14 @@ def objective_for(goal: Goal, objective: str) -> str:
 def positive(label: Floats) -> Floats:
     """A label for a loss with a log link, which cannot start from nothing but zeros."""
     return label if label.any() else label + 1e-9
+
+
+def weights_of(table: Table) -> Floats | None:
+    """A rate measured on larger counts is surer, as the likelihood of the counts has it."""
+    if table.exposure is None or table.exposure.min() == table.exposure.max():
+        return None
+    weights = np.minimum(table.exposure, _MOST_WEIGHT * np.median(table.exposure))
+    return np.asarray(weights / weights.mean())
 
 
 def huber_gradients(error: Floats, width: float) -> tuple[Floats, Floats]:

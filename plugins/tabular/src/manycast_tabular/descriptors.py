@@ -66,16 +66,18 @@ def _entropy(view: View, y: Track) -> Floats:
 
     def orders() -> Floats:
         new, middle, old = (y.at(here, lag) for lag in range(3))
-        order = 4 * (middle > old) + 2 * (new > old) + (new > middle)
+        order = (middle > old) * np.uint8(4) + (new > old) * np.uint8(2) + (new > middle)
         return np.where(np.isnan(old + middle + new), np.nan, order)
 
     def matches(order: int) -> Floats:
-        found = signals.track("orders", make=orders).values
-        return np.where(np.isnan(found), np.nan, found == order)
+        """Counted on from one series to the next, which whole numbers can bear."""
+        return np.cumsum(signals.track("orders", make=orders).values == order, dtype=np.float64)
 
-    entropy = np.zeros(len(view.rows))
-    for order in _ORDERS:
-        share = signals.track("order", order, make=partial(matches, order)).mean(view.origin)
+    tracks = [signals.track("order", order, make=partial(matches, order)) for order in _ORDERS]
+    counts = [one.at(view.origin) - one.values.take(view.origin.blank) for one in tracks]
+    entropy, total = np.zeros(len(view.rows)), np.sum(counts, axis=0)
+    for count in counts:
+        share = quotient(count, total)
         entropy -= share * np.log(np.maximum(share, 1e-12))
     return entropy / float(np.log(len(_ORDERS)))
 

@@ -135,6 +135,8 @@ def frame_of(view: View, base: Base) -> Frame:
         yield _numbers(distances(levels, history.declared_changes(view, y))), limit
         if layout.declared.events:
             yield _numbers([*descriptors.elapsed(view), *covariates.events(view)]), limit
+        if layout.long_run:
+            yield _numbers(history.long_run_ratios(view, scale)), limit
         if layout.declared.descriptors:
             yield _numbers(descriptors.descriptors(view)), limit
 

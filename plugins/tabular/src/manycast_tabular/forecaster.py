@@ -277,6 +277,8 @@ def _lesson(history: Panel, task: Task, recipe: Recipe) -> tuple[Lesson, list[La
         enough = np.searchsorted(np.cumsum(history.lengths[order]), _FOCUS_POINTS)
         focus = history.take(np.sort(order[: max(int(enough) + 1, _FEWEST_IN_FOCUS)]))
     layout = Layout.choose(history, task, recipe.features)
+    if "ratio" in recipe.bases and recipe.features.standard:
+        layout = layout.model_copy(update={"long_run": True})
     if LOGGED.keys() & set(recipe.bases):
         signals = Signals(focus, layout)
         priors = {base: pooled_slopes(signals, base) for base in recipe.bases if base in LOGGED}

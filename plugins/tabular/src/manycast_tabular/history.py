@@ -10,9 +10,11 @@ import numpy as np
 from manycast import Floats
 from manycast_tabular.layout import Base, Layout
 from manycast_tabular.view import Feature, View
-from manycast_tabular.windows import Cursor, Track, mean_of
+from manycast_tabular.windows import Cursor, Track, mean_of, otherwise, quotient
 
 _PICKS = {"min": np.fmin, "max": np.fmax}
+# With this many seasons, a series' own pattern counts as much as a flat one.
+_SEASONS_TO_TRUST = 4
 
 
 def standard_levels(view: View, y: Track) -> Iterator[Feature]:
@@ -72,6 +74,43 @@ def standard_changes(view: View, y: Track, growth: Track, base: Base) -> Iterato
         for lag in range(layout.lags // 2):
             yield f"growth_{lag}", growth.at(now, lag)
         yield "growth_short", growth.mean(now, layout.lags)
+
+
+def long_run_ratios(view: View, level: Floats) -> Iterator[Feature]:
+    """A few seasons of small counts are mostly noise, so these reach much further back."""
+    signals, origin, layout = view.signals, view.origin, view.layout
+    y, ahead = signals.track("values", make=lambda: signals.values), view.target.slot - origin.slot
+    lately = 2 * layout.cycles * layout.window
+    yield "mean_longer", y.mean(origin, lately) / level
+    if layout.season > 1:
+        same_point, mean = origin.back(-ahead % layout.season), y.mean(origin)
+        total, count = (np.nan_to_num(one.at(same_point)) for one in _by_point(view))
+        usual = (total + _SEASONS_TO_TRUST * mean) / (count + _SEASONS_TO_TRUST)
+        yield "long_run_profile", quotient(usual, mean)
+    for long in layout.long_seasons:
+        yield f"mean_over_{long}", y.mean(origin, long) / level
+        # Around the target's time against before the origin's, in the long seasons so far.
+        around = origin.back(-(ahead + layout.window) % long)
+        then = around.back(ahead + layout.window)
+        lags = range(0, (layout.cycles - 1) * long, long)
+        before = [y.mean(then, lately // 2, lag) for lag in lags]
+        after = [y.mean(around, 2 * layout.window, lag) for lag in lags]
+        paired = mean_of(
+            [later + 0 * earlier for later, earlier in zip(after, before, strict=True)]
+        )
+        doubt = y.mean(origin) / lately
+        yield f"long_run_change_{long}", quotient(paired + doubt, mean_of(before) + doubt)
+
+
+def _by_point(view: View) -> list[Track]:
+    """The sum and the number of the values so far at each point of the season."""
+    signals, season = view.signals, view.layout.season
+
+    def running(counts: bool) -> Floats:
+        column = 1.0 - np.isnan(signals.values) if counts else otherwise(signals.values, 0)
+        return signals.grid.seasonal_total(column, season)
+
+    return [signals.track("by point", one, make=partial(running, one)) for one in (False, True)]
 
 
 def declared_levels(view: View, y: Track, seen: Floats) -> Iterator[Feature]:

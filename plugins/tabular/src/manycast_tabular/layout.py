@@ -56,6 +56,8 @@ class Layout(Options):
     """The weights for exponentially smoothed levels, free of the season."""
     peaks: bool = False
     """Whether positive covariates are also set against their highest value so far."""
+    long_run: bool = False
+    """Whether each series' seasons are also measured as ratios, over all of its history."""
     log_unit: float = 1.0
     """The usual error in logarithms. All series share it, so that they can share an effect."""
     priors: dict[Base, dict[str, tuple[float, float]]] = Field(default_factory=dict)

@@ -71,7 +71,7 @@ class Source:
 
     @property
     def _small(self) -> bool:
-        return len(self.panel.values) <= 2 * sampling.BATCH_POINTS
+        return len(self.panel.values) <= 4 * sampling.BATCH_POINTS
 
 
 def frames_of(view: View, bases: Iterable[Base]) -> dict[Base, Frame]:

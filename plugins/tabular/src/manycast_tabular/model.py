@@ -25,6 +25,8 @@ from manycast_tabular.strategies import Strategy
 _ADDITIVE: tuple[Base, ...] = ("season", "trend", "recent", "overall")
 _MULTIPLICATIVE: tuple[Base, ...] = ("log", "log_season")
 _MOST_REGRESSORS = 400
+# Features are worked out along the whole of each series, however few rows it then gives.
+_POINTS_PER_ROW, _FEWEST_POINTS = 40, 5_000_000
 # With more zeros than this, logarithms are mostly the floor that stands in for them.
 _MOST_ZEROS = 0.03
 
@@ -101,6 +103,9 @@ class TabularModel(Model):
             missing=True,
             any_scale=True,
             shortest=0,
+            safe=True,
+            together=bool(self.features.groups),
+            most_points=max(_POINTS_PER_ROW * self.rows, _FEWEST_POINTS),
         )
 
     def check(self, history: Panel, task: Task) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from manycast import Bools, Floats, Future, Ints, Panel
 
-# Features are built for this many points or rows at a time, which bounds their memory.
-BATCH_POINTS = 1_000_000
+# Features are built for this many points or rows at a time, to stay in the processor's cache.
+BATCH_POINTS = 250_000
 BATCH_ROWS = 100_000
 _CANDIDATES_PER_ROW = 6
 # A block of time spans this many horizons: shorter ones let a model memorise the path around them.

@@ -22,6 +22,7 @@ class Grid:
         self._lengths = np.diff(offsets) + 1
         self.blanks = self._starts + np.arange(len(self._starts))
         self.size = int(self._lengths.sum())
+        self._counts: dict[tuple[bytes, float], Floats] = {}
 
     @cached_property
     def everywhere(self) -> Cursor:
@@ -48,6 +49,22 @@ class Grid:
             totals[slots] = (block.cumsum(axis=1) if decay == 1 else _decayed(block, decay)).ravel()
         return totals
 
+    def seasonal_total(self, column: Floats, season: int) -> Floats:
+        """Sums of each slot and of those whole seasons before it."""
+        totals = np.empty(self.size)
+        for slots, (_, length) in self._blocks:
+            block = np.pad(column[slots].reshape(-1, length), ((0, 0), (0, -length % season)))
+            sums = block.reshape(len(block), -1, season).cumsum(axis=1)
+            totals[slots] = sums.reshape(len(block), -1)[:, :length].ravel()
+        return totals
+
+    def known_so_far(self, unknown: Bools, decay: float = 1.0) -> Floats:
+        """The running count of known values. Most tracks lack the same ones, and so share it."""
+        key = np.packbits(unknown).tobytes(), decay
+        if key not in self._counts:
+            self._counts[key] = self.running_total(1.0 - unknown, decay)
+        return self._counts[key]
+
     def running(self, extreme: np.ufunc, column: Floats) -> Floats:
         """Each series' `np.fmin` or `np.fmax` so far."""
         result = np.empty(self.size)
@@ -68,11 +85,6 @@ class Grid:
         earlier = np.append(np.nan, column[:-1])
         earlier[self.blanks] = np.nan
         return earlier
-
-    @cached_property
-    def ages(self) -> Floats:
-        """How many points each series has had by each slot."""
-        return np.arange(self.size, dtype=np.float64) - self.spread_out(self.blanks.astype(float))
 
     def filled(self, column: Floats, season: int) -> Floats:
         """Fill each gap from the past: at the same point of the season, or else the last value."""
@@ -208,10 +220,9 @@ class Track:
         return Track(self.grid, rule(self, self.grid.everywhere))
 
     def _summed(self, decay: float) -> tuple[Floats, Floats]:
-        known, total = ~np.isnan(self.values), self.grid.running_total
-        complete = decay == 1 and known.sum() + len(self.grid.blanks) == len(known)
-        counts = self.grid.ages if complete else total(known.astype(np.float64), decay)
-        return total(np.where(known, self.values, 0), decay), counts
+        grid, unknown, values = self.grid, np.isnan(self.values), self.values.copy()
+        values[np.flatnonzero(unknown)] = 0
+        return grid.running_total(values, decay), grid.known_so_far(unknown, decay)
 
 
 Rule = Callable[[Track, Cursor], Floats]

@@ -19,6 +19,7 @@ from manycast_tabular.boosting import (
     leaf_rows,
     objective_for,
     positive,
+    weights_of,
 )
 from manycast_tabular.learner import Goal, Regressor, Table
 
@@ -121,7 +122,12 @@ def _matrix(table: Table, threads: int, label: Floats | None = None) -> xgb.DMat
     # Features go by position: XGBoost refuses many of the names that users give columns.
     types = ["c" if kind == "category" else "q" for kind in table.kinds]
     return xgb.DMatrix(
-        table.matrix, label, feature_types=types, enable_categorical=True, nthread=threads
+        table.matrix,
+        label,
+        weight=weights_of(table),
+        feature_types=types,
+        enable_categorical=True,
+        nthread=threads,
     )
 
 

@@ -1,0 +1,89 @@
+"""The worker's side. Each piece of work runs in a process that the Dask worker starts.
+
+A backend's crash or hang then costs the cluster no worker, two runtimes never meet, and a worker's
+threads do not share the global state that backends change.
+"""
+
+from __future__ import annotations
+
+import pickle
+import threading
+from collections.abc import Mapping
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+import cloudpickle
+from distributed import Variable, get_worker
+
+from manycast import Abandoned, InputError, Patience, Work, Worker, Workers, installation
+
+Result = TypeVar("Result")
+
+_IDLE_SECONDS, _SECONDS_BETWEEN_ASKS = 20.0, 5.0
+_workers = Workers()
+_idle_timers: list[threading.Timer] = []
+
+
+def sealed(work: Work[Result]) -> Work[Result]:
+    """So that neither the scheduler nor the worker opens it, and imports a backend."""
+    return replace(work, call=partial(_opened, cloudpickle.dumps(work.call)))
+
+
+def _opened(call: bytes, threads: int) -> Any:
+    return pickle.loads(call)(threads)
+
+
+def perform(
+    work: Work[Result], timeout: float | None, slowest: str, wanted: Mapping[str, str]
+) -> tuple[Result, float]:
+    """`slowest` names the variable that holds the pace of the other work."""
+    host = get_worker()
+    _refuse_other_code(wanted, host.address)
+    state, limit = host.state.tasks[host.get_current_task()], memory_limit(host)
+    patience, asked = Patience(timeout), 0.0
+
+    def watch(seconds: float, process: Worker) -> None:
+        nonlocal asked
+        if state.state == "cancelled":
+            raise CancelledError
+        if limit and process.memory() > limit:
+            raise Abandoned(f"it needed over a worker's {limit / 1e9:.1f} GB of memory")
+        if work.series and not timeout and abs(seconds - asked) >= _SECONDS_BETWEEN_ASKS:
+            patience.slowest, asked = Variable(slowest).get(_SECONDS_BETWEEN_ASKS * 6), seconds
+        patience.check(work, seconds)
+
+    try:
+        return _workers.call(work, 1, watch)
+    finally:
+        _stop_when_idle()
+
+
+def memory_limit(dask_worker: Any) -> int:
+    """A thread's share of the worker's limit, or 0 if it has none."""
+    return int((dask_worker.memory_manager.memory_limit or 0) // dask_worker.state.nthreads)
+
+
+def stop_idle() -> None:
+    _workers.__exit__()
+
+
+def _stop_when_idle() -> None:
+    """For a client that is killed before it can say so."""
+    timer = threading.Timer(_IDLE_SECONDS, stop_idle)
+    timer.daemon = True
+    timer.start()
+    earlier, _idle_timers[:] = _idle_timers[:], [timer]
+    for one in earlier:
+        one.cancel()
+
+
+def _refuse_other_code(wanted: Mapping[str, str], address: str) -> None:
+    """Its results would be cached and saved as the work of the client's code."""
+    for name, own in installation().items():
+        if wanted.get(name, own) != own:
+            raise InputError(
+                f"executor: {name} differs between the worker {address} ({own[:12]}) and this "
+                f"machine ({wanted[name][:12]}). Install the same on both."
+            )

@@ -1,0 +1,68 @@
+"""Parquet files and folders, of which only the columns that are needed are read."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import dataset, parquet
+
+from manycast import InputError, header_key
+
+
+def read_parquet(path: Path, needed: Sequence[str]) -> pd.DataFrame:
+    source = open_parquet(path)
+    names = columns_among(source.schema, needed)
+    if names is None:
+        return as_frame(source.to_table())
+    # Labels that are the user's own categories must not be taken for text that we packed.
+    packed = not any(pa.types.is_dictionary(source.schema.field(name).type) for name in names)
+    columns = {}
+    # A column at a time, so that the table is never in memory twice.
+    for name in names:
+        table = source.to_table(columns=[name]).replace_schema_metadata(source.schema.metadata)
+        column = as_frame(table, packed)
+        # pandas may have saved it as an index.
+        columns[name] = column[name].array if name in column else column.index.array
+        del table
+        pa.default_memory_pool().release_unused()
+    frame = pd.DataFrame(columns, copy=False)
+    frame.attrs = {"packed": packed}
+    return frame
+
+
+def open_parquet(path: Path) -> dataset.Dataset:
+    """A file, or a folder whose subfolders may be named `column=value`."""
+    if not path.is_dir():
+        return dataset.dataset(path, parquet.read_schema(path), "parquet")
+    files = dataset.dataset(path, format="parquet").files
+    if not files:
+        raise InputError("the folder holds no Parquet files.")
+    # Left to itself, Arrow would read the folders store=007 and store=7 as one number.
+    names = [
+        part.partition("=")[0] for part in Path(files[0]).relative_to(path).parts if "=" in part
+    ]
+    schema = pa.unify_schemas(list(map(parquet.read_schema, files)), promote_options="permissive")
+    keys = pa.schema([(name, pa.string()) for name in names if name not in schema.names])
+    partitioning = dataset.partitioning(keys, flavor="hive")
+    return dataset.dataset(
+        path, pa.unify_schemas([schema, keys]), "parquet", partitioning=partitioning
+    )
+
+
+def columns_among(schema: pa.Schema, needed: Sequence[str]) -> list[str] | None:
+    """The columns that the `needed` names could mean, provided that each means one."""
+    keys = set(map(header_key, needed))
+    names = [name for name in schema.names if header_key(name) in keys]
+    plain = keys and keys == set(map(header_key, names)) and len(set(names)) == len(names)
+    return names if plain else None
+
+
+def as_frame(table: pa.Table, packed: bool = False) -> pd.DataFrame:
+    """With `packed`, text comes as categories."""
+    # Beside a null, a whole number of 17 digits would not survive as a float.
+    frame: pd.DataFrame = table.to_pandas(
+        pa.system_memory_pool(), integer_object_nulls=True, strings_to_categorical=packed
+    )
+    frame.attrs = {"packed": True} if packed else {}
+    return frame

@@ -1,0 +1,140 @@
+"""A table that no one process can hold: fit on a sample of it, and forecast it part by part."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from manycast import storage
+from manycast.contracts import Executor, Result
+from manycast.data.read import read_again
+from manycast.engine.memo import Memo
+from manycast.engine.plan import executor_of, make_plan
+from manycast.engine.session import Session, Trained
+from manycast.errors import InputError, counted
+from manycast.registry import Registry
+from manycast.spec import DataSpec, ExecutorSpec, Spec
+
+Tables = tuple[pd.DataFrame, pd.DataFrame | None]
+"""Some whole series: their rows of the table, and of the future table."""
+
+_NEED_ALL_SERIES = "reconcile", "scenarios", "time_limit", "output"
+_MOST_NOTES = 8
+_ONE_CORE = ExecutorSpec.model_validate({"workers": 1})
+
+
+class Parts(ABC):
+    """A table in parts, each of which holds whole series."""
+
+    @abstractmethod
+    def sample(self) -> Tables:
+        """Series from all parts, among them one that is observed at the table's last time."""
+
+    @abstractmethod
+    def each(self, function: Callable[[int, Tables], Result]) -> Iterator[Result]:
+        """Call it with the number and the tables of each part, in processes of their own."""
+
+
+class Spreading(Executor):
+    """An executor whose workers can read a table that is too large for the calling process."""
+
+    @abstractmethod
+    def parts(self, data: DataSpec, folder: Path) -> AbstractContextManager[Parts] | None:
+        """None if the table is to be read whole. The work of parting it waits for `with`."""
+
+
+def is_in_parts(spec: Spec, registry: Registry, folder: Path) -> bool:
+    executor = executor_of(spec, registry)
+    return isinstance(executor, Spreading) and executor.parts(spec.data, folder) is not None
+
+
+def refuse_parts(spec: Spec | None, registry: Registry, folder: Path) -> None:
+    if spec and is_in_parts(spec, registry, folder):
+        raise InputError(
+            f"data: {spec.data.path} is too large to read into one process. The commands run, "
+            "predict, backtest and check take it in parts, as does `manycast.run_in_parts`. For "
+            "anything else, give a smaller table."
+        )
+
+
+@contextmanager
+def opened(spec: Spec, registry: Registry, folder: Path, fitted: Spec) -> Iterator[Parts]:
+    """`spec` says where the data and the workers are; `fitted` has the columns and the models."""
+    needs = [f"`{key}`" for key in _NEED_ALL_SERIES if getattr(spec, key)]
+    needs += ["`reconcile`"] if fitted.reconcile and not spec.reconcile else []
+    if fitted.models:
+        nodes = make_plan(fitted, registry, only_delivered=True).nodes.values()
+        needs += [f"the model {node.name}" for node in nodes if not node.is_apart]
+    if needs:
+        raise InputError(
+            f"{spec.data.path} is too large for one process, so it is forecast in parts; but "
+            f"{needs[0]} needs all series in one. Remove that, or allow the workers more memory."
+        )
+    executor, files = executor_of(spec, registry), {"path", "future"}
+    data = fitted.data.model_copy(update=spec.data.model_dump(include=files))
+    parts = executor.parts(data, folder) if isinstance(executor, Spreading) else None
+    if parts is None:
+        raise InputError(f"{spec.data.path} fits in one process, so use `manycast.run`.")
+    with parts as ready:
+        yield ready
+
+
+@dataclass(frozen=True)
+class PartForecaster:
+    """What a worker does with one part."""
+
+    trained: Trained
+    last_tick: int
+    spec: Spec
+    """The user's own, which says where the cache is."""
+    folder: Path
+    registry: Registry
+    out: Path
+
+    def __call__(self, number: int, tables: Tables) -> tuple[int, Counter[str], list[str]]:
+        # The sample has answered for the whole table what a part alone could not.
+        data = self.trained.spec.data
+        answers = {"origin": data.origin or "shared", "gaps": data.gaps or "missing"}
+        spec = self.trained.spec.model_copy(update={"data": data.model_copy(update=answers)})
+        try:
+            calendar = self.trained.calendar
+            read = read_again(spec, self.registry, *tables, calendar, True, False, self.last_tick)
+        except InputError as error:
+            raise InputError(f"In one part, which numbers its rows anew: {error}") from None
+        # A series is not new for having been outside the sample.
+        seen = zip(read.history.ids, read.history.observed, strict=True)
+        trained = replace(self.trained, series=frozenset(name for name, count in seen if count))
+        session = Session.resume(trained, read, self.registry, _ONE_CORE)
+        memo = Memo.of(self.spec, self.registry, self.folder)
+        prediction = replace(session, memo=memo).predict(trained, progress=False)
+        for key, name in storage.IN_PARTS.items():
+            if (table := getattr(prediction, key)) is not None and len(table):
+                path = self.out / name / f"part-{number:06}.parquet"
+                storage.write_table(table, path, self.registry)
+        statuses = Counter(prediction.series[prediction.series.columns[-3]])
+        return number, statuses, list(prediction.notes)
+
+    def forecast(self, parts: Parts) -> list[str]:
+        """Have every part written, and say how it went."""
+        results = sorted(parts.each(self), key=lambda result: result[0])
+        statuses = sum((own for _, own, _ in results), Counter[str]())
+        notes = {number: own for number, _, own in results}
+        record = {"manycast_parts": storage.FORMAT, "series": statuses, "notes": notes}
+        (self.out / storage.PARTS).write_text(json.dumps(record, indent=1))
+        listed = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
+        first: dict[str, str] = {}
+        for number, own in notes.items():
+            for note in own:
+                first.setdefault("".join(filter(str.isalpha, note))[:20], f"Part {number}: {note}")
+        return [
+            f"{counted(statuses.total(), 'series')} in {counted(len(results), 'part')}: {listed}. "
+            f"{storage.PARTS} has every part's notes.",
+            *list(first.values())[:_MOST_NOTES],
+        ]

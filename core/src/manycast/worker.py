@@ -1,0 +1,177 @@
+"""One worker process: starting it, handing it a call, and stopping it.
+
+A process pool would not do. It cannot say which call killed it, nor stop one call alone, and it
+copies each array three times on the way.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+import shutil
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from subprocess import PIPE, Popen
+from tempfile import mkdtemp
+from typing import IO, Any, cast
+
+import cloudpickle
+import psutil
+from threadpoolctl import threadpool_limits
+
+from manycast.errors import ManycastError, reason_of
+
+POLL_SECONDS = 0.1
+_ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "OMP_WAIT_POLICY": "PASSIVE",
+}
+# A fresh interpreter, as OpenMP needs, that does not re-run the user's script. Ctrl-C is for the
+# parent to act on.
+_START = (
+    "import sys; sys.path[:] = sys.argv[3:]; import signal;"
+    "signal.signal(signal.SIGINT, lambda *_: None);"
+    "from manycast.worker import serve; serve(int(sys.argv[1]), sys.argv[2])"
+)
+_IN_PROCESS = "`executor: {workers: 0}` runs everything in this process."
+
+_Message = tuple[bytes, list[Any]]
+
+
+class Crashed(ManycastError):
+    """The worker's process ended in the middle of a call."""
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.runtime = ""
+        # A killed process cannot remove its own temporary files.
+        self._scratch = mkdtemp(prefix="manycast-")
+        command = [sys.executable, "-c", _START, str(os.getpid()), self._scratch, *sys.path]
+        settings = os.environ | _ONE_THREAD | {"TMPDIR": self._scratch}
+        self._process = Popen(command, stdin=PIPE, stdout=PIPE, env=settings)
+        self._calls = cast(IO[bytes], self._process.stdin)
+        self._replies = cast(IO[bytes], self._process.stdout)
+        self._courier = ThreadPoolExecutor(1)
+
+    def call(self, function: Callable[[int], Any], threads: int, watch: Callable[[], None]) -> Any:
+        """`function(threads)`. Meanwhile `watch` is called every `POLL_SECONDS`, and may raise."""
+        try:
+            message = _packed((function, threads))
+        except (pickle.PicklingError, TypeError) as error:
+            raise ManycastError(f"Cannot send work to a worker: {error}. {_IN_PROCESS}") from error
+        reply = self._courier.submit(self._exchange, message)
+        del message
+        while not wait([reply], POLL_SECONDS).done:
+            watch()
+        try:
+            answer = reply.result()
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise Crashed(f"its process {_ending(self._process.wait())}") from None
+        result, failure = _unpacked(answer)
+        if failure:
+            raise failure
+        return result
+
+    def memory(self) -> int:
+        """The bytes that it holds, with the processes that it has started."""
+        total = 0
+        for process in self._family():
+            with suppress(psutil.Error):
+                total += process.memory_info().rss
+        return total
+
+    def stop(self) -> None:
+        for process in self._family():
+            with suppress(psutil.Error):
+                process.kill()
+        self._process.wait()
+        self._courier.shutdown()
+        for pipe in (self._calls, self._replies):
+            with suppress(OSError):
+                pipe.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _family(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            if self._process.poll() is None:
+                own = psutil.Process(self._process.pid)
+                return [own, *own.children(recursive=True)]
+        return []
+
+    def _exchange(self, message: _Message) -> Any:
+        _send(message, self._calls)
+        message[1].clear()
+        return pickle.load(self._replies)
+
+
+def serve(parent: int, scratch: str) -> None:
+    """The worker's side: answer calls until the parent has gone."""
+    calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # What a backend reads or prints must not touch the pipes.
+    for stream in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    threading.Thread(target=_leave_with, args=(parent, scratch), daemon=True).start()
+    with suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            _send(_answer(pickle.load(calls)), replies)
+    _leave(scratch)
+
+
+def _answer(message: _Message) -> _Message:
+    try:
+        function, threads = _unpacked(message)
+    except Exception as error:
+        problem = f"A worker cannot load its work: {reason_of(error)}. {_IN_PROCESS}"
+        return _packed((None, ManycastError(problem)))
+    try:
+        if threads == 1:
+            return _packed((function(1), None))
+        with threadpool_limits(threads):
+            return _packed((function(threads), None))
+    except Exception as error:
+        error.add_note(f"In a worker:\n{traceback.format_exc()}")
+        return _packed((None, error))
+
+
+def _leave_with(parent: int, scratch: str) -> None:
+    while os.getppid() == parent:
+        time.sleep(2 * POLL_SECONDS)
+    _leave(scratch)
+
+
+def _leave(scratch: str) -> None:
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+def _packed(content: object) -> _Message:
+    """Arrays stay outside the pickle, and so are not copied."""
+    buffers: list[Any] = []
+    return cloudpickle.dumps(content, 5, buffers.append), buffers
+
+
+def _unpacked(message: _Message) -> Any:
+    return pickle.loads(message[0], buffers=message[1])
+
+
+def _send(message: _Message, pipe: IO[bytes]) -> None:
+    pickle.dump(message, pipe, 5)
+    pipe.flush()
+
+
+def _ending(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    if -status == signal.SIGKILL:
+        return "was killed, perhaps for lack of memory"
+    return f"crashed: {signal.strsignal(-status)}"

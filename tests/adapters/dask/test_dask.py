@@ -1,0 +1,264 @@
+"""On a real cluster on loopback: a scheduler, and two workers that are processes of their own."""
+
+import json
+import logging
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+import manycast
+from manycast import InputError
+from manycast.testing import EXECUTOR_CHECKS
+from support import direct, monthly, noted, run, spec
+from troubles import calls, is_running, moody, start_run, wait_until
+
+distributed = pytest.importorskip("distributed")
+pytest.importorskip("manycast_dask")
+
+MEMORY = 450_000_000
+FRAME = monthly(12, 40).assign(shop=lambda table: np.where(table["id"] < "s4", "north", "south"))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        memory_limit=MEMORY,
+        silence_logs=logging.CRITICAL,
+    ) as running:
+        yield running
+
+
+@pytest.fixture
+def dask(cluster):
+    cluster.wait_for_workers(2, 60)
+    return {"use": "dask", "address": cluster.scheduler_address}
+
+
+def worker_processes(cluster):
+    return [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]
+
+
+def assert_same(one, other):
+    for table in ("forecast", "backtest", "series"):
+        pd.testing.assert_frame_equal(getattr(one, table), getattr(other, table), check_exact=True)
+
+
+@pytest.mark.parametrize("check", EXECUTOR_CHECKS)
+def test_the_cluster_that_it_starts_keeps_the_contract(check):
+    before = set(psutil.Process().children())
+    check("dask")
+    assert set(psutil.Process().children()) <= before
+
+
+def test_it_gives_the_local_forecast_and_a_saved_run_does_not_connect(dask, cluster, tmp_path):
+    models = {
+        "local": "smoothing",
+        "trees": {"use": "lightgbm", "by": "shop", "base": "recent", "trees": 20},
+        "blend": {"use": "ensemble", "members": ["local", "trees"], "calibrate": True},
+    }
+    keys = {"folds": 2, "data": {"static": ["shop"]}}
+    spread, local = run(FRAME, models, executor=dask, **keys), run(FRAME, models, **keys)
+    assert_same(spread, local)
+    assert not any(one.children() for one in worker_processes(cluster))
+    spread.save(tmp_path / "run")
+    tasks = cluster.scheduler.n_tasks
+    pd.testing.assert_frame_equal(manycast.load(tmp_path / "run").predict(FRAME), local.forecast)
+    assert cluster.scheduler.n_tasks == tasks > 0
+
+
+def test_a_worker_killed_in_the_middle_changes_nothing(dask, cluster, tmp_path):
+    def forecast(history, future, task):
+        (tmp_path / f"{os.getppid()}.worked").touch()
+        if '["s5"]' in history.ids and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").write_text(f"{os.getppid()} {os.getpid()}")
+            os.kill(os.getppid(), signal.SIGKILL)
+            threading.Event().wait()
+        return history.last(future.horizon)
+
+    before, plugins = {one.pid for one in worker_processes(cluster)}, [direct(forecast)]
+    spread = run(FRAME, "custom", folds=2, executor=dask, plugins=plugins)
+    worker, child = map(int, (tmp_path / "killed").read_text().split())
+    assert worker in before
+    assert len(list(tmp_path.glob("*.worked"))) >= 2
+    wait_until(lambda: not is_running(child), 10)
+    assert_same(spread, run(FRAME, "custom", folds=2, plugins=plugins))
+
+
+def test_a_crash_a_hang_or_a_glutton_costs_its_series_and_no_worker(dask, cluster):
+    def forecast(history, future, task):
+        if '["s1"]' in history.ids:
+            os._exit(3)
+        held = np.ones(MEMORY // 8) if '["s2"]' in history.ids else None
+        if '["s3"]' in history.ids or held is not None:
+            threading.Event().wait()
+        return history.last(future.horizon)
+
+    before = worker_processes(cluster)
+    result = run(monthly(5), "custom", executor=dask | {"timeout": 6}, plugins=[direct(forecast)])
+    assert [note.partition("(")[2][:26] for note in result.series["note"]] == [
+        "",
+        "its process exited with st",
+        "it needed over a worker's ",
+        "it took over 6 s; `executo",
+        "",
+    ]
+    assert worker_processes(cluster) == before
+
+
+def test_a_time_limit_stops_work_on_the_cluster(dask, cluster):
+    plugins = [direct(lambda *_: threading.Event().wait())]
+    result = run(FRAME, {"a": "naive", "b": "custom"}, executor=dask, plugins=plugins, time_limit=2)
+    assert noted(result, "Left out", ": b")
+    wait_until(lambda: not any(one.children() for one in worker_processes(cluster)), 10)
+
+
+def test_a_worker_with_another_version_is_refused(dask, monkeypatch):
+    other = {**manycast.installation(), "pandas": "0.1"}
+    monkeypatch.setattr("manycast_dask.cluster.installation", lambda: other)
+    with pytest.raises(InputError, match=r"pandas differs between the worker .* \(0\.1\)"):
+        run(FRAME, executor=dask)
+
+
+def test_ctrl_c_stops_the_cluster_that_it_started(site, tmp_path):
+    FRAME.to_parquet(tmp_path / "t.parquet")
+    (tmp_path / "log.wait").touch()
+    asked = spec(moody(tmp_path), data={"path": "t.parquet"}, executor="dask")
+    command = start_run(tmp_path, asked)
+    wait_until(lambda: calls(tmp_path))
+    assert {one.laddr.ip for one in command.net_connections()} <= {"127.0.0.1"}
+    family = [one.pid for one in command.children(recursive=True)]
+    os.killpg(command.pid, signal.SIGINT)
+    assert command.communicate(timeout=20)[1] == "manycast: interrupted.\n"
+    assert family
+    assert not any(map(is_running, family))
+
+
+def untidy():
+    """Shops of sales with a price plan: one shop has closed, one series is new, some are young."""
+    rng, dates = np.random.default_rng(0), pd.date_range("2024-01-01", periods=63)
+    index = pd.MultiIndex.from_product([["007", "7", "b", "shut"], range(8), dates])
+    table = index.to_frame(index=False, name=["shop", "id", "date"])
+    table["price"] = rng.uniform(1, 2, len(table))
+    table["y"] = 50 + table["id"] - 9 * table["price"] + rng.normal(size=len(table))
+    table = table[(table["shop"] != "shut") | (table["date"] < dates[20])]
+    table = table[table["date"] >= dates[0] + pd.to_timedelta(5 * (table["id"] % 3), "D")]
+    # Only one shop has its last day yet.
+    table.loc[(table["date"] == dates[59]) & (table["shop"] != "b"), "y"] = np.nan
+    plan = table[table["date"] > dates[59]].drop(columns="y")
+    return table[table["date"] <= dates[59]], pd.concat([plan, plan.tail(3).assign(id=99)])
+
+
+def in_parts(tmp_path, dask, models, layout="shop", **keys):
+    table, plan = untidy()
+    table.assign(month=table["date"].dt.month).to_parquet(tmp_path / "t", partition_cols=[layout])
+    plan.to_parquet(tmp_path / "plan.parquet")
+    data = {"path": "t", "future": "plan.parquet", "id": ["shop", "id"], "known": ["price"]}
+    data |= {"origin": "shared"} | keys.pop("data", {})
+    asked = spec(models, 3, data=data, executor=dask | {"rows": 500, "sample": 500}, **keys)
+    (tmp_path / "spec.yaml").write_text(json.dumps(asked))
+    return asked
+
+
+def read(path):
+    table = pd.read_parquet(path)
+    return table.sort_values(
+        [name for name in ("shop", "id", "date") if name in table], ignore_index=True
+    )
+
+
+@pytest.mark.parametrize("layout", ["shop", "month"])
+def test_a_local_model_in_parts_gives_the_forecast_of_one_process(dask, cli, tmp_path, layout):
+    asked = in_parts(tmp_path, dask, "smoothing", layout, folds=1)
+    done = cli("run", "spec.yaml", "--out", "run")
+    assert done.status == 0, done.err
+    whole = manycast.run(asked | {"executor": {"workers": 0}})
+    assert len(list((tmp_path / "run/forecast.parquet").iterdir())) > 2
+    found, expected = read("run/forecast.parquet"), whole.forecast
+    pd.testing.assert_frame_equal(found.iloc[:, :3], expected.iloc[:, :3])
+    # The new series is forecast from the others of its part.
+    pd.testing.assert_frame_equal(found[found["id"] < 99], expected[expected["id"] < 99], rtol=1e-9)
+    pd.testing.assert_frame_equal(read("run/series.parquet"), whole.series)
+    assert "24 ok, 8 stopped, 1 new" in done.out
+    assert list(tmp_path.glob(".*")) == []
+
+
+def test_a_global_model_learns_from_a_sample_of_all_parts_and_predicts_later(dask, cli, tmp_path):
+    in_parts(tmp_path, dask, {"use": "linear", "base": "recent"})
+    sampled = manycast.run_in_parts("spec.yaml", "run")
+    assert 3 < len(sampled.series) < 20
+    assert sampled.series["shop"].nunique() > 2
+    assert noted(sampled, f"a sample of {len(sampled.series)} series")
+    expected = manycast.load("run/sample").predict(*untidy())
+    pd.testing.assert_frame_equal(
+        read("run/forecast.parquet").query("id < 99"), expected.query("id < 99")
+    )
+    assert cli("predict", "run", "--data", "spec.yaml", "--out", "next").status == 0
+    pd.testing.assert_frame_equal(read("next/forecast.parquet"), read("run/forecast.parquet"))
+    assert "holds a run" in cli("predict", "run", "--data", "spec.yaml", "--out", "run").err
+    assert "come from a sample" in " ".join(cli("check", "spec.yaml").out.split())
+    with pytest.raises(InputError, match="was forecast in parts"):
+        manycast.load("run")
+    with pytest.raises(InputError, match="too large to read into one process"):
+        manycast.run("spec.yaml")
+    run(FRAME).save("run")
+    assert not (tmp_path / "run/sample").exists()
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"reconcile": {"levels": [[]]}}, "`reconcile` needs all series in one"),
+        ({"models": {"use": "linear", "strategy": "dfml"}}, "the model m needs all series in one"),
+        ({"data": {"id": None}}, "state `id`"),
+        ({"data": {"known": ["prise"]}}, "no column 'prise'. Did you mean 'price'?"),
+        ({"data": {"future": "plan.csv"}}, "must be Parquet"),
+    ],
+)
+def test_what_cannot_run_in_parts_is_refused_before_any_work(
+    dask, cluster, cli, tmp_path, keys, message
+):
+    in_parts(tmp_path, dask, **{"models": "naive"} | keys)
+    tasks, done = cluster.scheduler.n_tasks, cli("run", "spec.yaml", "--out", "run")
+    assert (done.status, cluster.scheduler.n_tasks) == (2, tasks)
+    assert message in done.err
+
+
+def test_a_table_larger_than_a_workers_memory_is_finished_within_it(dask, cluster, tmp_path):
+    files, series, days = 20, 500, 2_000
+    dates, size = np.arange(days).astype("M8[D]").astype("M8[ms]"), 0
+    (tmp_path / "t").mkdir()
+    for number in range(files):
+        ids = np.repeat(np.arange(series) + number * series, days)
+        table = pa.table({"id": ids, "date": np.tile(dates, series), "y": ids * 1.0})
+        parquet.write_table(table, tmp_path / f"t/{number}.parquet")
+        size += table.nbytes
+    assert size > MEMORY
+    before, peak = worker_processes(cluster), 0
+    asked = spec("naive", 2, data={"path": str(tmp_path / "t"), "seasons": 1})
+    asked["executor"] = dask | {"scratch": str(tmp_path)}
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(manycast.run_in_parts, asked, tmp_path / "run")
+        while not threading.Event().wait(0.05) and not running.done():
+            with suppress(psutil.Error):
+                family = [*before, *(child for one in before for child in one.children())]
+                peak = max(peak, *(one.memory_info().rss for one in family))
+        assert len(running.result().series) < files * series / 4
+    forecast = pd.read_parquet(tmp_path / "run/forecast.parquet")
+    assert sorted(forecast["id"]) == sorted(2 * list(range(files * series)))
+    assert (forecast["mean"] == forecast["id"]).all()
+    assert 0 < peak < MEMORY
+    assert worker_processes(cluster) == before
