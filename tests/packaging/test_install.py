@@ -42,7 +42,7 @@ def home(tmp_path):
 
 
 def install(home, *arguments):
-    call("uv", "pip", "install", "--python", "env", "--compile-bytecode", *arguments, folder=home)
+    call("uv", "pip", "install", "--python", "env", "--no-compile", *arguments, folder=home)
 
 
 def installed(home):

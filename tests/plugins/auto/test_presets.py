@@ -98,3 +98,12 @@ def test_zeros_and_a_return_that_arrive_later_are_taken_as_they_are():
     result = default(frame.assign(sale=sale), 4, data=data)
     frame.loc[48:59, "y"], frame.loc[3, "y"] = 0, -1
     assert result.predict(frame.assign(sale=0.0))["mean"].abs().max() < 20
+
+
+def test_a_large_table_gets_one_fold_and_no_slow_member_and_is_told_so():
+    usual, large = (chosen(presets.default, series, 30, horizon=2) for series in (40_000, 100_001))
+    assert ("ets" in usual.models, usual.backtest["folds"], usual.notes) == (True, 2, [])
+    assert (list(large.models), large.backtest) == (["network", "trees", "blend"], {"folds": 1})
+    assert large.models["blend"]["members"] == ["network", "trees"]
+    assert "leaves out `smoothing`, which is slow on 100,001 series" in large.notes[0]
+    assert "one fold" in large.notes[1]

@@ -11,9 +11,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from manycast import Calendar, Panel, Task
 from manycast_tabular.dates import date_positions, useful_fields
 from manycast_tabular.declared import Declared
+from manycast_tabular.history import long_run_ratios
 from manycast_tabular.layout import Layout
 from manycast_tabular.lesson import Source
-from manycast_tabular.rows import sample_rows, time_folds
+from manycast_tabular.rows import Rows, sample_rows, time_folds
+from manycast_tabular.signals import Signals
+from manycast_tabular.view import View
 
 BASES = ["season", "trend", "recent", "overall", "ratio"]
 HOUR = 3_600_000_000
@@ -215,3 +218,32 @@ def test_only_cycles_that_the_history_repeats_become_features(calendar, length, 
 def test_seasons_are_those_that_fit_the_history(length, season, longer):
     layout = Layout.choose(Panel.of([np.ones(length)]), Task(3, seasons=(7, 365)), Declared())
     assert (layout.season, layout.long_seasons) == (season, longer)
+
+
+def test_long_run_ratios_are_those_of_a_loop_and_read_nothing_after_the_origin():
+    rng = np.random.default_rng(0)
+    series = [rng.poisson(3, length).astype(float) for length in (130, 97)]
+    series[1][[5, 40]] = np.nan
+    layout = Layout(horizon=5, season=4, window=4, long_seasons=(24,), long_run=True)
+    panel = Panel.of(series)
+    rows = Rows(np.array([0, 1, 1]), np.array([120, 210, 226]), np.array([5, 1, 4]))
+    found = dict(long_run_ratios(View(Signals(panel, layout), rows), np.ones(3)))
+    for row, (index, target, step) in enumerate(
+        zip(rows.series, rows.target, rows.step, strict=True)
+    ):
+        target -= panel.offsets[index]
+        seen = series[index][: target - step + 1]
+        mean, same = np.nanmean(seen), seen[target % 4 :: 4]
+        profile = (np.nansum(same) + 4 * mean) / (np.isfinite(same).sum() + 4) / mean
+        after = np.mean(
+            [np.nanmean(seen[target - lag - 3 : target - lag + 5]) for lag in (24, 48, 72)]
+        )
+        before = np.mean([np.nanmean(seen[-lag - 16 : -lag]) for lag in (24, 48, 72)])
+        assert {name: values[row] for name, values in found.items()} == pytest.approx(
+            {
+                "mean_longer": np.nanmean(seen[-32:]),
+                "long_run_profile": profile,
+                "mean_over_24": np.nanmean(seen[-24:]),
+                "long_run_change_24": (after + mean / 32) / (before + mean / 32),
+            }
+        )

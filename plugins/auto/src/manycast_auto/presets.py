@@ -19,6 +19,8 @@ _FAST_ROWS, _FAST_FOLDS = 50_000, 6
 # Chronos' cost grows with every point of every input that it reads.
 _CONTEXT, _SHORT_CONTEXT, _MANY_INPUTS = 1_024, 384, 1_000
 _PRETRAINED_FOLDS = 4
+# Their cost is by the series, where a global model's is mostly its fit. Chronos' counts each input.
+_MOST_SMOOTHED, _MOST_PRETRAINED = 100_000, 20_000
 _EXTRAS = {"chronos": "manycast_chronos", "neuralforecast": "manycast_neuralforecast"}
 
 
@@ -112,7 +114,20 @@ def _with_smoothing(shape: Shape, learned: Mapping[str, Member]) -> dict[str, Me
 def _blended(shape: Shape, members: Mapping[str, Member], backtest: Mapping[str, Any]) -> Chosen:
     if shape.longest < _FEWEST_POINTS:
         return Chosen({"naive": {"use": "naive"}})
+    too_slow = {
+        "ets": shape.series > _MOST_SMOOTHED,
+        "chronos": shape.series * shape.inputs > _MOST_PRETRAINED,
+    }
+    left_out = [name for name in members if too_slow.get(name)]
+    notes = [
+        f"The preset leaves out `{members[name][0]['use']}`, which is slow on {shape.series:,} "
+        "series. Declare your own `models` to use it."
+        for name in left_out
+    ]
+    if shape.is_large:
+        notes.append("On a table this large the preset asks for one fold; `backtest` changes that.")
+    members = {name: member for name, member in members.items() if name not in left_out}
     models = {name: entry for name, (entry, _) in members.items()}
     prior = [round(weight, 3) for _, weight in members.values()]
     blend = {"use": "ensemble", "members": list(members), "prior": prior, "calibrate": True}
-    return Chosen(models | {"blend": blend}, backtest)
+    return Chosen(models | {"blend": blend}, backtest, notes)

@@ -14,6 +14,7 @@ _FORECASTS_WANTED = 120
 _MOST_FOLDS, _MOST_REFITS = 12, 4
 # Below this many points a fit is so quick that each fold can have its own.
 _QUICK_POINTS = 3_000
+_MANY_SERIES, _MANY_POINTS = 50_000, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ class Shape:
         )
 
     @property
+    def is_large(self) -> bool:
+        """Whether forecasting it again, as each fold does, costs minutes."""
+        return self.series > _MANY_SERIES or self.points > _MANY_POINTS
+
+    @property
     def learned_share(self) -> float:
         """The prior weight of the global models, which need data that smoothing does not."""
         share = float(np.interp(np.log10(self.points), [2.3, 3, 4], [0.15, 0.3, 0.72]))
@@ -68,7 +74,7 @@ class Shape:
         """
         room = max(self.length // (5 * self.horizon), 1)
         folds = min(max(-(-_FORECASTS_WANTED // self.series), 2), room, most_folds)
-        if folds == 1:
+        if folds == 1 or self.is_large:
             return {"folds": 1}
         if self.points < _QUICK_POINTS and folds <= _MOST_REFITS:
             return {"folds": folds}
