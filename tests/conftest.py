@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from hypothesis import settings
 from manycast.cli import main
 from troubles import install
 
+# With every backend imported, each full collection walks millions of objects.
+gc.set_threshold(50_000)
 # A test of the cache names a folder of its own.
 os.environ["MANYCAST_CACHE"] = "off"
 

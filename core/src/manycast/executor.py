@@ -1,11 +1,13 @@
 """The local executor: this process for quick and safe work, a process per core for the rest."""
 
+import sys
 import threading
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import nullcontext, suppress
+from functools import lru_cache
 from typing import Annotated
 
 import loky
@@ -65,14 +67,14 @@ class LocalExecutor(Stoppable):
 
     def _here(self, jobs: dict[int, Work[Result]]) -> Iterator[tuple[int, Result]]:
         """Take out and do the work that workers would neither guard nor hasten."""
-        cores, pools, seconds = self._cores, ThreadpoolController(), list[float]()
+        cores, seconds = self._cores, list[float]()
         for index, job in list(jobs.items()):
             long = job.slow or _worth_workers(seconds, len(jobs))
             if self.workers != 0 and (not job.safe or (cores > 1 and len(jobs) > 1 and long)):
                 return
             # On small work threads gain nothing, and stall for minutes if a core is taken.
             threads, start = cores if job.slow else 1, time.perf_counter()
-            with pools.limit(limits=threads):
+            with _pools(len(sys.modules)).limit(limits=threads):
                 result = jobs.pop(index).call(threads)
             seconds.append(time.perf_counter() - start)
             yield index, result
@@ -109,6 +111,12 @@ class LocalExecutor(Stoppable):
                 # After an error, Ctrl-C or the deadline, running jobs are not waited for.
                 callers.shutdown(wait=False, cancel_futures=True)
                 stopping.set()
+
+
+@lru_cache(maxsize=1)
+def _pools(modules: int) -> ThreadpoolController:
+    """Finding them is slow, and only an import brings a new one."""
+    return ThreadpoolController()
 
 
 def _worth_workers(seconds: list[float], jobs_left: int) -> bool:

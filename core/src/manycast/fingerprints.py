@@ -19,6 +19,7 @@ import numpy as np
 
 import manycast
 from manycast.panel import Panel
+from manycast.registry import installed_plugins
 
 
 def digest(*parts: object) -> str:
@@ -62,7 +63,7 @@ def stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
 @cache
 def library_versions() -> Mapping[str, str]:
     """The versions of core, of each plugin, and of what they directly depend on."""
-    points = metadata.entry_points(group="manycast")
+    points = installed_plugins()
     own = [metadata.distribution("manycast-core"), *(point.dist for point in points if point.dist)]
     versions = {package.name: package.version for package in own}
     for requirement in (line for package in own for line in package.requires or ()):
@@ -107,7 +108,7 @@ class Code:
 
 def _sources() -> dict[str, list[Path]]:
     """The files of core and of each installed plugin, by its top module."""
-    names = {point.module.partition(".")[0] for point in metadata.entry_points(group="manycast")}
+    names = {point.module.partition(".")[0] for point in installed_plugins()}
     sources = {}
     for spec in filter(None, map(find_spec, sorted({"manycast", *names}))):
         folders = spec.submodule_search_locations or ()

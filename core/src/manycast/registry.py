@@ -1,7 +1,10 @@
 """What the installed plugins announce, looked up by kind and name."""
 
+import os
+import sys
 from collections.abc import Iterable
-from importlib.metadata import entry_points
+from functools import lru_cache
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Literal
 
 import pluggy
@@ -85,7 +88,7 @@ class Registry:
         self._manager.add_hookspecs(Hooks)
         self._manager.register(builtin, "core")
         # pluggy's own loader stops at the first failed import and skips repeated names.
-        for point in sorted(entry_points(group="manycast"), key=lambda point: point.value):
+        for point in installed_plugins():
             try:
                 self._register(point.load(), point.value)
             except Exception as error:
@@ -171,6 +174,19 @@ class Registry:
             entries |= announced
             owners |= dict.fromkeys(announced, hook.plugin_name)
         return entries
+
+
+def installed_plugins() -> list[EntryPoint]:
+    folders = (folder or "." for folder in sys.path)
+    return _plugins_in(
+        tuple((one, os.stat(one).st_mtime_ns) for one in folders if os.path.exists(one))
+    )
+
+
+@lru_cache(maxsize=1)
+def _plugins_in(folders: object) -> list[EntryPoint]:
+    """Searching every package takes longer than a small run, so it waits for a folder to change."""
+    return sorted(entry_points(group="manycast"), key=lambda point: point.value)
 
 
 def resolve(entry: Any) -> Any:
