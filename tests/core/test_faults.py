@@ -30,7 +30,7 @@ def fell_back(result):
     [
         (CRASHES, "local", {}, "its process crashed: Segmentation fault"),
         (CRASHES, "global", {}, "its process crashed: Segmentation fault"),
-        (HANGS, "local", {"timeout": 3}, "it took over 3 s; `executor.timeout` changes that"),
+        (HANGS, "local", {"timeout": 1}, "it took over 1 s; `executor.timeout` changes that"),
     ],
 )
 def test_a_crash_or_a_hang_costs_only_its_series(site, tmp_path, value, scope, keys, reason):
@@ -79,6 +79,8 @@ def test_patience_goes_by_other_work_of_the_same_kind():
     assert [waits(1600, 100), waits(1700, 100)] == [True, False]
     assert [waits(59, kind="quick"), waits(61, kind="quick")] == [True, False]
     assert [waits(3500, kind="other"), waits(3700, kind="other")] == [True, False]
+    assert [waits(999, 100, timeout=10), waits(1001, 100, timeout=10)] == [True, False]
+    assert [waits(4900, 500, "other"), waits(5100, 500, "other")] == [True, False]
     assert [waits(11, timeout=10), waits(1e9, 0, timeout=10)] == [False, True]
 
 

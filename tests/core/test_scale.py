@@ -157,3 +157,22 @@ def test_batches_hold_everything_once_and_pass_their_size_by_under_one_item(size
     batches = batches_of(np.array(sizes), most)
     assert list(np.concatenate(batches)) == list(range(len(sizes)))
     assert all(len(rows) and sum(sizes[row] for row in rows[:-1]) < most for rows in batches)
+
+
+@pytest.mark.parametrize("kind", [object, "string", "category"])
+def test_parquet_gives_only_the_needed_columns_with_their_types(tmp_path, kind):
+    from manycast_files.read import File
+
+    frame = FRAME.astype({"id": kind}).rename(columns={"y": "Y "}).set_index("date")
+    frame.to_parquet(tmp_path / "t.parquet")
+    read = File(path="t.parquet").read_columns
+    assert sorted(read(tmp_path, (), ["id", "date", "y"])) == ["Y ", "date", "id"]
+    assert "price" in read(tmp_path, (), ["id", "date", "units"])
+    from_file = run(None, data=DATA | {"path": str(tmp_path / "t.parquet")})
+    pd.testing.assert_frame_equal(from_file.forecast, run(frame, data=DATA).forecast)
+
+
+def test_a_folder_named_by_nullable_ids_reads(tmp_path):
+    frame = monthly(2).replace({"s0": "10", "s1": "11"}).astype({"id": "Int64"})
+    frame.to_parquet(tmp_path / "t", partition_cols=["id"])
+    assert list(run(None, data={"path": str(tmp_path / "t")}).series["id"]) == ["10", "11"]

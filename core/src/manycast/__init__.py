@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from manycast.contracts import Work as Work
     from manycast.counts import count_quantiles as count_quantiles
     from manycast.counts import sparse_counts as sparse_counts
+    from manycast.data.ids import id_keys as id_keys
     from manycast.data.table import header_key as header_key
     from manycast.distribution import from_quantile_grid as from_quantile_grid
     from manycast.encoding import encoding_of as encoding_of
@@ -98,6 +99,7 @@ _HOMES = {
     "worker": "Worker",
     "workers": "Abandoned Patience Workers",
     "atomic": "replacing_file scratch_beside",
+    "data.ids": "id_keys",
     "data.table": "header_key",
     "encoding": "encoding_of",
     "frames": "Frames",

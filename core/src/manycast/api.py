@@ -73,16 +73,17 @@ def run_in_parts(
 
 def finish_in_parts(spec: Spec, folder: Path, registry: Registry, out: Path, progress: bool) -> Run:
     storage.check_destination(out, registry, inputs_of(spec, folder))
+    storage.check_room_for_parts(out)
     with parts.opened(spec, registry, folder, checked(spec, registry, folder)) as table:
         memo = Memo.of(spec, registry, folder)
         session = Session.open(spec, folder, registry, *table.sample(), memo=memo)
         session.data.notes.insert(0, _sample_note(len(session.data.history)))
         sampled = finish(session, registry, folder, progress)
-        last_tick = int(session.data.history.origins[0])
+        peers = parts.peers_of(session.data.history, session.plan.spec)
         del session
         with storage.replacing_run(out) as draft:
             storage.write(sampled, draft / storage.SAMPLE)
-            own = sampled.trained, last_tick, spec, folder.resolve(), registry, draft
+            own = sampled.trained, peers, spec, folder.resolve(), registry, draft
             notes = parts.PartForecaster(*own).forecast(table)
     return replace(sampled, notes=(*sampled.notes, *notes))
 
@@ -93,10 +94,11 @@ def predict_in_parts(saved: Run, spec: Spec, folder: Path, out: Path) -> list[st
     if storage.own_files(out) and storage.fits_in(out).exists():
         raise InputError(f"{out} holds a run, which the forecast would replace. Choose another.")
     storage.check_destination(out, registry, inputs_of(spec, folder))
+    storage.check_room_for_parts(out)
     with parts.opened(spec, registry, folder, saved.spec) as table:
-        last_tick = int(saved.on(*table.sample()).history.origins[0])
+        peers = parts.peers_of(saved.on(*table.sample()).history, saved.spec)
         with storage.replacing_run(out) as draft:
-            own = saved.trained, last_tick, spec, folder.resolve(), registry, draft
+            own = saved.trained, peers, spec, folder.resolve(), registry, draft
             return parts.PartForecaster(*own).forecast(table)
 
 

@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from manycast import storage
@@ -19,6 +20,7 @@ from manycast.engine.memo import Memo
 from manycast.engine.plan import executor_of, make_plan
 from manycast.engine.session import Session, Trained
 from manycast.errors import InputError, counted
+from manycast.panel import Panel
 from manycast.registry import Registry
 from manycast.spec import DataSpec, ExecutorSpec, Spec
 
@@ -26,7 +28,7 @@ Tables = tuple[pd.DataFrame, pd.DataFrame | None]
 """Some whole series: their rows of the table, and of the future table."""
 
 _NEED_ALL_SERIES = "reconcile", "scenarios", "time_limit", "output"
-_MOST_NOTES = 8
+_MOST_NOTES, _MOST_PEERS = 8, 2_000
 _ONE_CORE = ExecutorSpec.model_validate({"workers": 1})
 
 
@@ -86,12 +88,21 @@ def opened(spec: Spec, registry: Registry, folder: Path, fitted: Spec) -> Iterat
         yield ready
 
 
+def peers_of(sample: Panel, spec: Spec) -> Panel:
+    recent = replace(sample, known={}, past={}).tail(
+        max(spec.horizon, *spec.data.seasons or (1,)) + 1
+    )
+    rows = np.flatnonzero(recent.observed)
+    return recent.take(rows[:: len(rows) // _MOST_PEERS + 1])
+
+
 @dataclass(frozen=True)
 class PartForecaster:
     """What a worker does with one part."""
 
     trained: Trained
-    last_tick: int
+    peers: Panel
+    """The end of the sample: its origin, and what a series with no history is forecast from."""
     spec: Spec
     """The user's own, which says where the cache is."""
     folder: Path
@@ -104,21 +115,21 @@ class PartForecaster:
         answers = {"origin": data.origin or "shared", "gaps": data.gaps or "missing"}
         spec = self.trained.spec.model_copy(update={"data": data.model_copy(update=answers)})
         try:
-            calendar = self.trained.calendar
-            read = read_again(spec, self.registry, *tables, calendar, True, False, self.last_tick)
+            calendar, last_tick = self.trained.calendar, int(self.peers.origins[0])
+            read = read_again(spec, self.registry, *tables, calendar, True, False, last_tick)
         except InputError as error:
             raise InputError(f"In one part, which numbers its rows anew: {error}") from None
         # A series is not new for having been outside the sample.
         seen = zip(read.history.ids, read.history.observed, strict=True)
         trained = replace(self.trained, series=frozenset(name for name, count in seen if count))
-        session = Session.resume(trained, read, self.registry, _ONE_CORE)
+        session = Session.resume(trained, replace(read, peers=self.peers), self.registry, _ONE_CORE)
         memo = Memo.of(self.spec, self.registry, self.folder)
         prediction = replace(session, memo=memo).predict(trained, progress=False)
         for key, name in storage.IN_PARTS.items():
             if (table := getattr(prediction, key)) is not None and len(table):
                 path = self.out / name / f"part-{number:06}.parquet"
                 storage.write_table(table, path, self.registry)
-        statuses = Counter(prediction.series[prediction.series.columns[-3]])
+        statuses = Counter(prediction.series.iloc[:, len(data.id or ())])
         return number, statuses, list(prediction.notes)
 
     def forecast(self, parts: Parts) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from manycast.engine.memo import Memo
 from manycast.fingerprints import of_file, stamps
 from manycast.registry import Registry
 from manycast.sections import inputs_of
-from manycast.spec import Spec
+from manycast.spec import DataSpec, Spec
 
 _LABEL, _PRINTED = "runs", ".printed"
 _LARGEST = 2**29
@@ -30,18 +31,15 @@ class Rerun:
         """None unless the spec and its files alone decide the run."""
         if memo is None or spec.time_limit:
             return None
-        if not (own := list(open_source(spec.data, registry).files(folder))):
+        if not (inputs := list(open_source(spec.data, registry).files(folder))):
             return None
-        inputs = [
-            *own,
-            *(one for one in inputs_of(spec, folder) if one != folder / str(spec.data.path)),
-        ]
-        inputs = [
-            file for one in inputs for file in (one, *sorted(one.rglob("*"))) if file.is_file()
-        ]
+        for plan in inputs_of(
+            spec.model_copy(update={"data": DataSpec(future=spec.data.future)}), Path()
+        ):
+            inputs += open_source(DataSpec(path=str(plan)), registry).files(folder)
         before = stamps(inputs)
         # A folder's name can be a column's value, as in store=7.
-        contents = [(file.parts[len(folder.parts) :], of_file(file)) for file in inputs]
+        contents = [(os.path.relpath(file, folder), of_file(file)) for file in inputs]
         # Left out, `backtest` is the preset's to choose; stated, even its default is the user's.
         return cls(memo, (spec.model_dump(exclude_unset=True), contents), inputs, before)
 

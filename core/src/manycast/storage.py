@@ -97,11 +97,25 @@ def check_destination(folder: Path, registry: Registry, inputs: Collection[Path]
     own = {(folder / name).resolve() for name in names}
     if clash := [path for path in inputs if own & {path.resolve(), *path.resolve().parents}]:
         raise InputError(f"Saving the run would replace {clash[0]}. Choose another folder.")
+    if (sample := fits_in(folder)) != folder and sample.exists():
+        ours = {sample / "model", *own_files(sample)}
+        if stray := sorted(set(sample.iterdir()) - ours):
+            raise InputError(f"Saving the run would remove {stray[0]}. Move it up into {folder}.")
     if Path.cwd().is_relative_to(folder.resolve()):
         raise InputError(f"Cannot replace {folder} from inside it. Choose a new folder.")
     blocker = next(parent for parent in folder.resolve().parents if parent.exists())
     if not blocker.is_dir():
         raise InputError(f"Cannot create {folder}: {blocker} is a file. Choose another place.")
+
+
+def check_room_for_parts(folder: Path) -> None:
+    """Refuse to put a run in parts in place of any file of the user's."""
+    own = own_files(folder)
+    taken = [folder / name for name in (PARTS, SAMPLE, *IN_PARTS.values())]
+    if stray := [path for path in taken if path.exists() and path not in own]:
+        raise InputError(
+            f"Saving the run would replace {stray[0]}. Move it, or choose another folder."
+        )
 
 
 def own_files(folder: Path) -> list[Path]:

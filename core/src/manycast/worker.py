@@ -54,6 +54,8 @@ class Crashed(ManycastError):
 class Worker:
     def __init__(self) -> None:
         self.runtime = ""
+        self.has_started = False
+        """Whether it has loaded its latest call, with all that this imports."""
         # A killed process cannot remove its own temporary files.
         self._scratch = mkdtemp(prefix="manycast-")
         command = [sys.executable, "-c", _START, str(os.getpid()), self._scratch, *sys.path]
@@ -69,6 +71,7 @@ class Worker:
             message = _packed((function, threads))
         except (pickle.PicklingError, TypeError) as error:
             raise ManycastError(f"Cannot send work to a worker: {error}. {_IN_PROCESS}") from error
+        self.has_started = False
         reply = self._courier.submit(self._exchange, message)
         del message
         while not wait([reply], POLL_SECONDS).done:
@@ -111,6 +114,7 @@ class Worker:
     def _exchange(self, message: _Message) -> Any:
         _send(message, self._calls)
         message[1].clear()
+        self.has_started = pickle.load(self._replies)
         return pickle.load(self._replies)
 
 
@@ -123,16 +127,18 @@ def serve(parent: int, scratch: str) -> None:
     threading.Thread(target=_leave_with, args=(parent, scratch), daemon=True).start()
     with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
-            _send(_answer(pickle.load(calls)), replies)
+            _send(_answer(pickle.load(calls), replies), replies)
     _leave(scratch)
 
 
-def _answer(message: _Message) -> _Message:
+def _answer(message: _Message, replies: IO[bytes]) -> _Message:
     try:
         function, threads = _unpacked(message)
     except Exception as error:
         problem = f"A worker cannot load its work: {reason_of(error)}. {_IN_PROCESS}"
         return _packed((None, ManycastError(problem)))
+    finally:
+        _send(True, replies)
     try:
         if threads == 1:
             return _packed((function(1), None))
@@ -164,7 +170,7 @@ def _unpacked(message: _Message) -> Any:
     return pickle.loads(message[0], buffers=message[1])
 
 
-def _send(message: _Message, pipe: IO[bytes]) -> None:
+def _send(message: object, pipe: IO[bytes]) -> None:
     pickle.dump(message, pipe, 5)
     pipe.flush()
 

@@ -6,14 +6,15 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
-from itertools import count
 
 from manycast.contracts import Result, Work
 from manycast.errors import ManycastError
 from manycast.worker import POLL_SECONDS, Crashed, Worker
 
+LATE = "it took over"
 # Seconds, for one series and for several. Several are only split up, so they get less grace.
 _LEAST, _WITH_NO_PRECEDENT = (60.0, 20.0), (3_600.0, 600.0)
+_SLOW_PACE = 10.0
 _SLOWER_BATCH, _SLOWER_SERIES = 3, 30
 
 
@@ -26,7 +27,7 @@ class Patience:
     """How long work may take before it is taken to hang."""
 
     timeout: float | None = None
-    """The user's own limit."""
+    """The user's own limit for one series."""
     slowest: dict[str, float] = field(default_factory=dict)
     """For each kind of work, the most seconds per series that any has taken."""
 
@@ -35,14 +36,18 @@ class Patience:
             self.slowest[work.kind] = max(self.slowest.get(work.kind, 0), seconds / work.series)
 
     def check(self, work: Work[Result], seconds: float) -> None:
-        if work.series and seconds > (limit := self.timeout or self._limit(work)):
-            raise Abandoned(f"it took over {limit:.0f} s; `executor.timeout` changes that")
+        if work.series and seconds > (limit := self._limit(work)):
+            raise Abandoned(f"{LATE} {limit:.0f} s; `executor.timeout` changes that")
 
     def _limit(self, work: Work[Result]) -> float:
-        if work.kind not in self.slowest:
-            return _WITH_NO_PRECEDENT[work.series > 1]
-        allowed = self.slowest[work.kind] * (_SLOWER_BATCH * work.series + _SLOWER_SERIES)
-        return max(allowed, _LEAST[work.series > 1])
+        several = work.series > 1
+        limit = max(_WITH_NO_PRECEDENT[several], _SLOW_PACE * work.series)
+        if work.kind in self.slowest:
+            allowed = self.slowest[work.kind] * (_SLOWER_BATCH * work.series + _SLOWER_SERIES)
+            limit = max(allowed, _LEAST[several])
+        if self.timeout is None:
+            return limit
+        return min(max(limit, self.timeout), self.timeout * work.series)
 
 
 Watch = Callable[[float, Worker], None]
@@ -74,17 +79,21 @@ class Workers(AbstractContextManager["Workers"]):
 
     def _attempt(self, work: Work[Result], threads: int, watch: Watch) -> tuple[Result, float]:
         worker = self._taken(work.runtime)
-        # Counted, not read from a clock, which would run on while the machine is suspended.
-        polls = count(1)
+        seconds = POLL_SECONDS
+
+        def poll() -> None:
+            # Counted, not read from a clock, which would run on while the machine is suspended.
+            nonlocal seconds
+            seconds += POLL_SECONDS * worker.has_started
+            watch(seconds, worker)
+
         try:
-            result = worker.call(
-                work.call, threads, lambda: watch(next(polls) * POLL_SECONDS, worker)
-            )
+            result = worker.call(work.call, threads, poll)
         except BaseException:
             worker.stop()
             raise
         self._idle.append(worker)
-        return result, next(polls) * POLL_SECONDS
+        return result, seconds
 
     def _taken(self, runtime: str) -> Worker:
         with self._lock:

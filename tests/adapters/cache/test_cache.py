@@ -321,3 +321,21 @@ def test_a_run_killed_again_and_again_goes_on_and_equals_an_unbroken_one(site, t
     unbroken = run(monthly(6, 40), models, folds=2, cache=False)
     unbroken.save(tmp_path / "unbroken")
     assert_same(*(manycast.load(tmp_path / name) for name in ("run", "unbroken")))
+
+
+def test_a_linked_or_renamed_folder_of_parquet_is_a_change(cli, tmp_path):
+    def forecast():
+        assert cli("run", deep / "spec.yaml", "--out", "run").status == 0
+        return pd.read_parquet("run/forecast.parquet").groupby("id")["mean"].first().to_dict()
+
+    (deep := tmp_path / "a/b/c").mkdir(parents=True)
+    (deep / "spec.yaml").write_text(json.dumps(spec(data={"path": str(tmp_path / "t")})))
+    monthly(2).assign(y=1.0).to_parquet("t", partition_cols=["id"])
+    shutil.move("t/id=s1", "elsewhere")
+    os.symlink(tmp_path / "elsewhere", "t/id=s1")
+    assert forecast() == {"s0": 1, "s1": 1}
+    [file] = (tmp_path / "elsewhere").iterdir()
+    pd.read_parquet(file).assign(y=2.0).to_parquet(file)
+    assert forecast() == {"s0": 1, "s1": 2}
+    os.rename("t/id=s0", "t/id=r0")
+    assert forecast() == {"r0": 1, "s1": 2}

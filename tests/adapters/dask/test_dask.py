@@ -108,12 +108,12 @@ def test_a_crash_a_hang_or_a_glutton_costs_its_series_and_no_worker(dask, cluste
         return history.last(future.horizon)
 
     before = worker_processes(cluster)
-    result = run(monthly(5), "custom", executor=dask | {"timeout": 6}, plugins=[direct(forecast)])
+    result = run(monthly(5), "custom", executor=dask | {"timeout": 3}, plugins=[direct(forecast)])
     assert [note.partition("(")[2][:26] for note in result.series["note"]] == [
         "",
         "its process exited with st",
         "it needed over a worker's ",
-        "it took over 6 s; `executo",
+        "it took over 3 s; `executo",
         "",
     ]
     assert worker_processes(cluster) == before
@@ -189,7 +189,7 @@ def test_a_local_model_in_parts_gives_the_forecast_of_one_process(dask, cli, tmp
     assert len(list((tmp_path / "run/forecast.parquet").iterdir())) > 2
     found, expected = read("run/forecast.parquet"), whole.forecast
     pd.testing.assert_frame_equal(found.iloc[:, :3], expected.iloc[:, :3])
-    # The new series is forecast from the others of its part.
+    # The new series is forecast from the sample's.
     pd.testing.assert_frame_equal(found[found["id"] < 99], expected[expected["id"] < 99], rtol=1e-9)
     pd.testing.assert_frame_equal(read("run/series.parquet"), whole.series)
     assert "24 ok, 8 stopped, 1 new" in done.out
@@ -214,8 +214,31 @@ def test_a_global_model_learns_from_a_sample_of_all_parts_and_predicts_later(das
         manycast.load("run")
     with pytest.raises(InputError, match="too large to read into one process"):
         manycast.run("spec.yaml")
+    (mine := tmp_path / "run/sample/mine.txt").touch()
+    with pytest.raises(InputError, match=r"would remove run/sample/mine\.txt"):
+        run(FRAME).save("run")
+    mine.unlink()
     run(FRAME).save("run")
     assert not (tmp_path / "run/sample").exists()
+    (tmp_path / "run/series.parquet").touch()
+    assert "would replace run/series.parquet" in cli("run", "spec.yaml", "--out", "run").err
+
+
+def test_a_part_may_be_all_new_or_far_sparser_than_the_rest(dask, tmp_path):
+    days = pd.date_range("2024-01-01", periods=71)
+    shops = {"daily": (days, 5.0), "mondays": (days[::7], 7.0), "new": (days, np.nan)}
+    table = pd.concat(
+        pd.DataFrame({"shop": shop, "id": item, "date": dates, "y": y})
+        for shop, (dates, y) in shops.items()
+        for item in range(700 // len(dates))
+    )
+    table.to_parquet(tmp_path / "t", partition_cols=["shop"], index=False)
+    data = {"path": str(tmp_path / "t"), "id": ["shop", "id"], "gaps": "zero", "frequency": "daily"}
+    executor = dask | {"rows": 900, "sample": 900, "scratch": str(tmp_path)}
+    manycast.run_in_parts(spec("naive", 1, data=data, executor=executor), tmp_path / "run")
+    means = read(tmp_path / "run/forecast.parquet").groupby("shop")["mean"].agg(["min", "max"])
+    assert means.loc[["daily", "mondays"]].to_numpy().tolist() == [[5, 5], [7, 7]]
+    assert 0 < means.loc["new", "min"] == means.loc["new", "max"] < 7
 
 
 @pytest.mark.parametrize(

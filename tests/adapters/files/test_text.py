@@ -123,7 +123,7 @@ def test_the_separator_hints_at_the_decimal_mark(saved, content, expected):
         ("t.csv", "id,date,y\n", "no rows"),
         ("t.csv", "", "the file is empty"),
         ("t.csv", b"PK\x03\x04", "this is not text"),
-        ("t.csv.gz", gzip.compress(CLEAN.encode())[:-9], "Cannot read"),
+        ("t.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "Cannot read"),
         ("t.parquet", CLEAN, "Cannot read"),
         ("t.xlsx", CLEAN, "not a workbook"),
         ("t.jsonl", '{"y": 1}\n\n{"y": }', "line 3 is not JSON"),

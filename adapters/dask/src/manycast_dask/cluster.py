@@ -140,7 +140,7 @@ class Cluster:
                 self.client.cancel(list(running))
 
     def _submit(self, job: Work[Result], priority: int) -> Any:
-        own = task.sealed(job), self.patience.timeout, self.slowest.name, installation()
+        own = *task.sealed(job), self.patience.timeout, self.slowest.name, installation()
         return self.client.submit(partial(task.perform, *own), pure=False, priority=priority)
 
     def _result(self, job: Work[Result], future: Any) -> Result:

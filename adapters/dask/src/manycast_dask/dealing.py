@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import compute, dataset, parquet
 
-from manycast import DataSpec, InputError, Ints
+from manycast import DataSpec, InputError, Ints, id_keys
 
 Hashes = NDArray[np.uint64]
 
@@ -30,16 +30,15 @@ class Slice(NamedTuple):
     group: int
 
 
-def hashes(table: pa.Table, names: Sequence[str], seed: int = 0) -> Hashes:
+def hashes(table: pa.Table, names: Sequence[str]) -> Hashes:
     """Of each row's ids as text, blind to the slips of spelling that reading mends."""
-    combined = np.full(len(table), seed, np.uint64)
+    combined = np.zeros(len(table), np.uint64)
     for name in names:
         coded = table[name].combine_chunks().dictionary_encode("encode")
         texts = pd.Series(
             coded.dictionary.cast(pa.string()).fill_null("").to_pylist(), dtype=object
         )
-        plain = texts.str.normalize("NFKC").str.strip().str.rstrip(".").str.casefold()
-        combined = combined * _MIXER + pd.util.hash_array(plain.to_numpy())[coded.indices]
+        combined = combined * _MIXER + pd.util.hash_array(id_keys(texts).to_numpy())[coded.indices]
     return np.asarray(pd.util.hash_array(combined), np.uint64)
 
 

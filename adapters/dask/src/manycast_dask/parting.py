@@ -150,7 +150,7 @@ def _gathered(results: Sequence[tuple[Deal, Dealt]], executor: Executor) -> _Par
     as_text = frozenset().union(*(dealt.with_nulls for _, dealt in results))
     sampled = Part(history.pop(SAMPLE, []), future.pop(SAMPLE, []), as_text)
     own = Part(history[latest.part], list(future[latest.part]), as_text)
-    # New series need others' history to be forecast from.
+    # A future table cannot be read alone.
     for part in sorted(future.keys() - history.keys()):
         future[latest.part] += future.pop(part)
     parts = [replace(own, table=history[part], future=future[part]) for part in sorted(history)]

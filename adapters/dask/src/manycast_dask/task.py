@@ -10,9 +10,8 @@ import pickle
 import threading
 from collections.abc import Mapping
 from concurrent.futures import CancelledError
-from dataclasses import replace
-from functools import partial
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar, cast
 
 import cloudpickle
 from distributed import Variable, get_worker
@@ -26,17 +25,23 @@ _workers = Workers()
 _idle_timers: list[threading.Timer] = []
 
 
-def sealed(work: Work[Result]) -> Work[Result]:
-    """So that neither the scheduler nor the worker opens it, and imports a backend."""
-    return replace(work, call=partial(_opened, cloudpickle.dumps(work.call)))
+@dataclass(frozen=True)
+class _Unsealing:
+    """Becomes the call that it holds in the process that it is sent to."""
+
+    call: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self.call,)
 
 
-def _opened(call: bytes, threads: int) -> Any:
-    return pickle.loads(call)(threads)
+def sealed(work: Work[Any]) -> tuple[Work[Any], bytes]:
+    """Its call apart, so that neither the scheduler nor the worker imports a backend."""
+    return replace(work, call=int), cloudpickle.dumps(work.call)
 
 
 def perform(
-    work: Work[Result], timeout: float | None, slowest: str, wanted: Mapping[str, str]
+    work: Work[Result], call: bytes, timeout: float | None, slowest: str, wanted: Mapping[str, str]
 ) -> tuple[Result, float]:
     """`slowest` names the variable that holds the pace of the other work."""
     host = get_worker()
@@ -50,12 +55,12 @@ def perform(
             raise CancelledError
         if limit and process.memory() > limit:
             raise Abandoned(f"it needed over a worker's {limit / 1e9:.1f} GB of memory")
-        if work.series and not timeout and abs(seconds - asked) >= _SECONDS_BETWEEN_ASKS:
+        if work.series and abs(seconds - asked) >= _SECONDS_BETWEEN_ASKS:
             patience.slowest, asked = Variable(slowest).get(_SECONDS_BETWEEN_ASKS * 6), seconds
         patience.check(work, seconds)
 
     try:
-        return _workers.call(work, 1, watch)
+        return _workers.call(replace(work, call=cast(Any, _Unsealing(call))), 1, watch)
     finally:
         _stop_when_idle()
 

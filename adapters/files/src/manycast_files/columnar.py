@@ -1,5 +1,6 @@
 """Parquet files and folders, of which only the columns that are needed are read."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,8 +16,11 @@ def read_parquet(path: Path, needed: Sequence[str]) -> pd.DataFrame:
     names = columns_among(source.schema, needed)
     if names is None:
         return as_frame(source.to_table())
-    # Labels that are the user's own categories must not be taken for text that we packed.
-    packed = not any(pa.types.is_dictionary(source.schema.field(name).type) for name in names)
+    # Text comes packed as categories, unless the user has given some of it a type of its own.
+    described = (source.schema.pandas_metadata or {}).get("columns", [])
+    typed = {one["name"] for one in described if one["numpy_type"] == "string"}
+    typed |= {one.name for one in source.schema if pa.types.is_dictionary(one.type)}
+    packed = typed.isdisjoint(names)
     columns = {}
     # A column at a time, so that the table is never in memory twice.
     for name in names:
@@ -35,19 +39,27 @@ def open_parquet(path: Path) -> dataset.Dataset:
     """A file, or a folder whose subfolders may be named `column=value`."""
     if not path.is_dir():
         return dataset.dataset(path, parquet.read_schema(path), "parquet")
-    files = dataset.dataset(path, format="parquet").files
-    if not files:
+    if not (files := parquet_files(path)):
         raise InputError("the folder holds no Parquet files.")
     # Left to itself, Arrow would read the folders store=007 and store=7 as one number.
-    names = [
-        part.partition("=")[0] for part in Path(files[0]).relative_to(path).parts if "=" in part
-    ]
+    names = [part.partition("=")[0] for part in files[0].relative_to(path).parts if "=" in part]
     schema = pa.unify_schemas(list(map(parquet.read_schema, files)), promote_options="permissive")
     keys = pa.schema([(name, pa.string()) for name in names if name not in schema.names])
+    if described := schema.pandas_metadata:
+        # Their types before they became the names of folders no longer hold.
+        described["columns"] = [
+            one for one in described["columns"] if one["name"] not in keys.names
+        ]
+        schema = schema.with_metadata({"pandas": json.dumps(described)})
     partitioning = dataset.partitioning(keys, flavor="hive")
     return dataset.dataset(
         path, pa.unify_schemas([schema, keys]), "parquet", partitioning=partitioning
     )
+
+
+def parquet_files(folder: Path) -> list[Path]:
+    """Those that Arrow reads, which it also finds through links."""
+    return list(map(Path, dataset.dataset(folder, pa.schema([]), "parquet").files))
 
 
 def columns_among(schema: pa.Schema, needed: Sequence[str]) -> list[str] | None:

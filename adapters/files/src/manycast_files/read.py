@@ -13,7 +13,7 @@ from pyarrow import feather
 from pydantic import ConfigDict, Field, StrictInt
 
 from manycast import Dataset, InputError, suggest
-from manycast_files.columnar import as_frame, read_parquet
+from manycast_files.columnar import as_frame, parquet_files, read_parquet
 from manycast_files.delimited import read_delimited
 from manycast_files.layout import Hints
 from manycast_files.text import PACKED, read_text
@@ -51,7 +51,7 @@ class File(Dataset):
 
     def files(self, folder: Path) -> Sequence[Path]:
         path = folder / Path(self.path).expanduser()
-        return [one for one in (path, *sorted(path.rglob("*"))) if one.is_file()]
+        return parquet_files(path) if path.is_dir() else [path] * path.is_file()
 
     def read_columns(
         self, folder: Path, text: Sequence[str] | None, needed: Sequence[str]

@@ -55,6 +55,11 @@ def _id_codes(tables: list[pd.DataFrame], name: str) -> tuple[Ints, pd.Index[Any
     return codes, distinct
 
 
+def id_keys(ids: pd.Series[str]) -> pd.Series[str]:
+    """What is left of each id without the slips of spelling that reading mends."""
+    return ids.str.normalize("NFKC").str.strip().str.rstrip(".").str.casefold()
+
+
 def with_one_spelling(
     tables: list[pd.DataFrame], keys: pd.DataFrame, data: DataSpec, notes: list[str]
 ) -> list[pd.DataFrame]:
@@ -66,7 +71,7 @@ def with_one_spelling(
     mended: list[pd.DataFrame] = []
     for name in keys.select_dtypes(["object", "string"]).columns:
         ids = pd.Series(keys[name].unique()).astype(str)
-        plain = ids.str.normalize("NFKC").str.strip().str.rstrip(".").str.casefold()
+        plain = id_keys(ids)
         plain.index = pd.Index(ids)
         if (plain := plain[plain.duplicated(keep=False)]).empty:
             continue

@@ -45,6 +45,8 @@ class Data:
     """How many rows were added into others of the same series and time."""
     again: Callable[[object], "Data"] | None = None
     """Lays the same table out with another future table. Kept only where it may be needed."""
+    peers: Panel | None = None
+    """Where this is one part of a table: series that stand for the whole."""
 
     def with_plan(self, future: object) -> "Data":
         if self.again is None:
@@ -244,7 +246,7 @@ def _arranged(
             findings.problems.append(
                 f"data.{key}: the forecast has its own column {clash[0]!r}. Rename yours."
             )
-    rows = read_rows(table, future, data, calendar, findings)
+    rows = read_rows(table, future, data, calendar, findings, is_part=last_tick is not None)
     seasons = data.seasons or rows.calendar.seasons
     grid = lay_out(rows, data, spec.horizon, seasons, needs_future, findings, last_tick)
     if data.bounds:

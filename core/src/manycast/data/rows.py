@@ -102,6 +102,7 @@ def read_rows(
     data: DataSpec,
     calendar: Calendar | None,
     findings: Findings,
+    is_part: bool = False,
 ) -> Rows:
     """The rows of both tables. `calendar` is a saved run's, and is otherwise worked out.
 
@@ -144,6 +145,8 @@ def read_rows(
         )
         return " and ".join(rows_of(one, some) for one, some in parts if len(some))
 
+    if calendar is None or not is_part:
+        calendar = _calendar_of(rows, data, calendar)
     rows, stray = _on_calendar(rows, data, calendar, place, findings)
     if stray is not None:
         rows, source = (
@@ -155,21 +158,26 @@ def read_rows(
     )
 
 
-def _on_calendar(
-    rows: Rows, data: DataSpec, calendar: Calendar | None, place: Place, findings: Findings
-) -> tuple[Rows, Bools | None]:
-    """The rows with their ticks, and which of them lie between the grid's points."""
+def _calendar_of(rows: Rows, data: DataSpec, calendar: Calendar | None) -> Calendar:
+    """That of the table's own rows; or a saved run's, provided that they do not contradict it."""
     distinct, own = rows.times.distinct, rows.bare().select(rows.recorded)
     used = np.zeros(len(distinct), bool)
     used[own.ticks] = True
     evidence = Evidence.of(distinct, own.series, own.ticks, used)
-    del own
     if calendar is None:
-        calendar = find_calendar(evidence, data.frequency, data.gaps is not None)
-    elif coarser := coarser_calendar(evidence, calendar):
+        return find_calendar(evidence, data.frequency, data.gaps is not None)
+    if coarser := coarser_calendar(evidence, calendar):
         raise InputError(
             f"The table is {coarser.describe()}, but the run's data was {calendar.describe()}."
         )
+    return calendar
+
+
+def _on_calendar(
+    rows: Rows, data: DataSpec, calendar: Calendar, place: Place, findings: Findings
+) -> tuple[Rows, Bools | None]:
+    """The rows with their ticks, and which of them lie between the grid's points."""
+    distinct = rows.times.distinct
     calendar = replace(calendar, zone=getattr(distinct, "tz", None))
     ticks, codes = calendar.ticks(distinct), rows.ticks
     rows = replace(rows, ticks=ticks[codes], calendar=calendar)

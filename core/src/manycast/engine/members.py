@@ -20,6 +20,7 @@ from manycast.errors import ModelError
 from manycast.guard import with_failures_marked
 from manycast.keeping import keeping
 from manycast.panel import Floats
+from manycast.workers import LATE
 
 # Up to here a vectorised model takes less time than starting a worker would.
 _INSTANT_POINTS = 50_000
@@ -109,7 +110,8 @@ def _rounds(
                 left.remove(order)
                 name, (settled, more) = order.node.name, order.after(done)
                 working.update([name] if len(done.forecast) else [])
-                losses[name] += done.lost and (order.is_retry or not more)
+                crashed_again = order.is_retry and not done.error.startswith(LATE)
+                losses[name] += done.lost and (crashed_again or not more)
                 if losses[name] >= _MOST_LOSSES and name not in working:
                     raise ModelError(f"models.{name} failed on all that it tried: {done.error}")
                 following += more

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,8 @@ from manycast.options import configure
 from manycast.registry import Registry
 from manycast.spec import CacheSpec, Spec
 
+# A backend that catches errors by series gives their names as its reasons.
+_PASSING = re.compile(r"MemoryError|OSError|\[Errno ")
 _FACTS, _ARRAYS = "facts.json", ("mean", "quantiles", "paths")
 
 
@@ -77,8 +80,9 @@ class Memo:
 
     def keep(self, order: Order, done: Done) -> None:
         # What was raised once, such as a full disk, need not be raised again.
-        self.repeatable &= not done.error
-        if order.node.identity and not done.error:
+        lasts = not (done.error or any(map(_PASSING.search, done.forecast.failures.values())))
+        self.repeatable &= lasts
+        if order.node.identity and lasts:
             self.write(_packed(done), *self._key(order))
 
     def _key(self, order: Order) -> tuple[str, object]:

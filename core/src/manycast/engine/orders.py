@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from manycast.engine.plan import Node
 from manycast.forecast import Forecast
 from manycast.groups import groups_of
 from manycast.panel import Panel, batches_of
+from manycast.quiet import quiet
 
 SAMPLED = "sampled_series"
 """Among a fit's details: how many series it was given, where those were a sample."""
@@ -63,7 +63,7 @@ class Order:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It travels as its job, without the rest of its origin."""
-        return partial, (self.job(),)
+        return _loaded, (self.job(),)
 
     def work(self) -> Work[Done]:
         able, lengths = self.node.able, self.origin.lengths
@@ -101,6 +101,13 @@ class Order:
     @property
     def _is_divisible(self) -> bool:
         return self.node.is_apart and not isinstance(self.source, np.ndarray)
+
+
+def _loaded(job: Job) -> Job:
+    """Importing its backend is part of its loading, so as not to count towards a timeout."""
+    with quiet():
+        job.recipe.build()
+    return job
 
 
 def _lost(reason: str) -> Done:

@@ -41,6 +41,8 @@ class Origin:
     """Which of those series are forecast."""
     future: Future
     bounds: Floats
+    peers: Panel | None = None
+    """What a series with no history is forecast from, if not from `training`."""
     _histories: WeakKeyDictionary[Panel, Panel] = field(
         default_factory=WeakKeyDictionary, init=False
     )
@@ -101,7 +103,7 @@ def present(data: Data, spec: Spec, task: Task) -> Origin:
     # A series with no history borrows its forecast from the others, and so their lower bound.
     bounds[data.history.observed == 0, 0] = bounds[:, 0].min()
     training = windowed(data.history, spec)
-    return Origin(0, task, training, rows, data.future.take(rows), bounds[rows])
+    return Origin(0, task, training, rows, data.future.take(rows), bounds[rows], data.peers)
 
 
 def _steps_back(spec: Spec, history: Panel) -> list[int]:

@@ -136,7 +136,7 @@ class Pipeline:
             fallback = (
                 settled[node.fallback].forecast
                 if node.fallback
-                else from_peers(origin.training, len(origin.rows), origin.task)
+                else from_peers(origin.peers or origin.training, len(origin.rows), origin.task)
             )
             settled[node.name] = _finish(node, done[node.name], origin, stretch, fallback)
         return settled

@@ -62,7 +62,7 @@ class Grid:
         """The running count of known values. Most tracks lack the same ones, and so share it."""
         key = np.packbits(unknown).tobytes(), decay
         if key not in self._counts:
-            self._counts[key] = self.running_total(1.0 - unknown, decay)
+            self._counts[key] = self.running_total((~unknown).astype(np.float64), decay)
         return self._counts[key]
 
     def running(self, extreme: np.ufunc, column: Floats) -> Floats:
