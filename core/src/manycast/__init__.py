@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from manycast.api import load as load
     from manycast.api import read as read
     from manycast.api import run as run
-    from manycast.api import run_in_parts as run_in_parts
     from manycast.atomic import replacing_file as replacing_file
     from manycast.atomic import scratch_beside as scratch_beside
     from manycast.calendar import Calendar as Calendar
@@ -58,6 +57,7 @@ if TYPE_CHECKING:
     from manycast.hooks import Command as Command
     from manycast.hooks import Deferred as Deferred
     from manycast.hooks import hookimpl as hookimpl
+    from manycast.in_parts import run_in_parts as run_in_parts
     from manycast.keeping import kept as kept
     from manycast.options import Options as Options
     from manycast.options import configure as configure
@@ -92,7 +92,8 @@ _HOMES = {
     "adapt.impute": "imputed",
     "adapt.regression": "unexplained",
     "distribution": "from_quantile_grid",
-    "api": "backtest check load read run run_in_parts",
+    "api": "backtest check load read run",
+    "in_parts": "run_in_parts",
     "fingerprints": "installation",
     "keeping": "kept",
     "parts": "Parts Spreading Tables",

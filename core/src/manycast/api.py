@@ -15,7 +15,7 @@ from manycast.data.read import examine, read_data
 from manycast.engine.deadline import started
 from manycast.engine.memo import Memo
 from manycast.engine.session import Session, checked
-from manycast.errors import InputError, ManycastError, counted
+from manycast.errors import ManycastError
 from manycast.fingerprints import library_versions
 from manycast.frames import like
 from manycast.keeping import keeping
@@ -59,71 +59,13 @@ def run(
     return result
 
 
-@keeping()
-def run_in_parts(
-    spec: SpecLike,
-    out: str | PathLike[str],
-    *,
-    plugins: Iterable[object] = (),
-    progress: bool = True,
-) -> Run:
-    """Forecast a table too large for one process into the folder `out`; give its sample's run."""
-    return finish_in_parts(*read_spec(spec), Registry(plugins), Path(out), progress)
-
-
-def finish_in_parts(spec: Spec, folder: Path, registry: Registry, out: Path, progress: bool) -> Run:
-    storage.check_destination(out, registry, inputs_of(spec, folder))
-    storage.check_room_for_parts(out)
-    with parts.opened(spec, registry, folder, checked(spec, registry, folder)) as table:
-        memo = Memo.of(spec, registry, folder)
-        session = Session.open(spec, folder, registry, *table.sample(), memo=memo)
-        session.data.notes.insert(0, _sample_note(len(session.data.history)))
-        sampled = finish(session, registry, folder, progress)
-        peers = parts.peers_of(session.data.history, session.plan.spec)
-        del session
-        with storage.replacing_run(out) as draft:
-            storage.write(sampled, draft / storage.SAMPLE)
-            own = sampled.trained, peers, spec, folder.resolve(), registry, draft
-            notes = parts.PartForecaster(*own).forecast(table)
-    return replace(sampled, notes=(*sampled.notes, *notes))
-
-
-def predict_in_parts(saved: Run, spec: Spec, folder: Path, out: Path) -> list[str]:
-    """Write the forecast of the spec's table, and give the notes."""
-    registry = saved.registry
-    if storage.own_files(out) and storage.fits_in(out).exists():
-        raise InputError(f"{out} holds a run, which the forecast would replace. Choose another.")
-    storage.check_destination(out, registry, inputs_of(spec, folder))
-    storage.check_room_for_parts(out)
-    with parts.opened(spec, registry, folder, saved.spec) as table:
-        peers = parts.peers_of(saved.on(*table.sample()).history, saved.spec)
-        with storage.replacing_run(out) as draft:
-            own = saved.trained, peers, spec, folder.resolve(), registry, draft
-            return parts.PartForecaster(*own).forecast(table)
-
-
-def _sample_note(series: int) -> str:
-    return (
-        "The table is too large for one process, so scores, weights and global models come from a "
-        f"sample of {counted(series, 'series')}."
-    )
-
-
-def _sample_of(spec: Spec, folder: Path, registry: Registry) -> parts.Tables | None:
-    """Where the spec's table is too large to read whole."""
-    if not parts.is_in_parts(spec, registry, folder):
-        return None
-    with parts.opened(spec, registry, folder, checked(spec, registry, folder)) as table:
-        return table.sample()
-
-
 def for_backtest(
     spec: Spec, folder: Path, registry: Registry, table: object = None, start: float | None = None
 ) -> Session:
-    sample = _sample_of(spec, folder, registry) if table is None else None
+    sample = parts.sample_of(spec, folder, registry) if table is None else None
     table, memo = sample[0] if sample else table, Memo.of(spec, registry, folder)
     session = Session.open(spec, folder, registry, table, None, False, start, memo)
-    session.data.notes[:0] = [_sample_note(len(session.data.history))] if sample else []
+    session.data.notes[:0] = [parts.sample_note(session.data.history)] if sample else []
     return session
 
 
@@ -213,10 +155,10 @@ def examined(
     spec: Spec, folder: Path, registry: Registry, table: object = None, future: object = None
 ) -> tuple[str, Findings]:
     """As much as could be read, in words; and every problem of the spec and of its data."""
-    sample = _sample_of(spec, folder, registry) if table is None else None
+    sample = parts.sample_of(spec, folder, registry) if table is None else None
     data, findings = examine(spec, registry, folder, *(sample or (table, future)), True)
     if sample and data:
-        data.notes.insert(0, _sample_note(len(data.history)))
+        data.notes.insert(0, parts.sample_note(data.history))
     with findings.collecting():
         spec = checked(spec, registry, folder)
     with findings.collecting():

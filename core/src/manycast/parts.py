@@ -18,7 +18,7 @@ from manycast.contracts import Executor, Result
 from manycast.data.read import read_again
 from manycast.engine.memo import Memo
 from manycast.engine.plan import executor_of, make_plan
-from manycast.engine.session import Session, Trained
+from manycast.engine.session import Session, Trained, checked
 from manycast.errors import InputError, counted
 from manycast.panel import Panel
 from manycast.registry import Registry
@@ -29,7 +29,6 @@ Tables = tuple[pd.DataFrame, pd.DataFrame | None]
 
 _NEED_ALL_SERIES = "reconcile", "scenarios", "time_limit", "output"
 _MOST_NOTES, _MOST_PEERS = 8, 2_000
-_ONE_CORE = ExecutorSpec.model_validate({"workers": 1})
 
 
 class Parts(ABC):
@@ -88,6 +87,21 @@ def opened(spec: Spec, registry: Registry, folder: Path, fitted: Spec) -> Iterat
         yield ready
 
 
+def sample_note(sample: Panel) -> str:
+    return (
+        "The table is too large for one process, so scores, weights and global models come from a "
+        f"sample of {counted(len(sample), 'series')}."
+    )
+
+
+def sample_of(spec: Spec, folder: Path, registry: Registry) -> Tables | None:
+    """Where the spec's table is too large to read whole."""
+    if not is_in_parts(spec, registry, folder):
+        return None
+    with opened(spec, registry, folder, checked(spec, registry, folder)) as table:
+        return table.sample()
+
+
 def peers_of(sample: Panel, spec: Spec) -> Panel:
     recent = replace(sample, known={}, past={}).tail(
         max(spec.horizon, *spec.data.seasons or (1,)) + 1
@@ -122,7 +136,9 @@ class PartForecaster:
         # A series is not new for having been outside the sample.
         seen = zip(read.history.ids, read.history.observed, strict=True)
         trained = replace(self.trained, series=frozenset(name for name, count in seen if count))
-        session = Session.resume(trained, replace(read, peers=self.peers), self.registry, _ONE_CORE)
+        own = {"workers": 1, "timeout": self.spec.executor.options.get("timeout")}
+        read, executor = replace(read, peers=self.peers), ExecutorSpec.model_validate(own)
+        session = Session.resume(trained, read, self.registry, executor)
         memo = Memo.of(self.spec, self.registry, self.folder)
         prediction = replace(session, memo=memo).predict(trained, progress=False)
         for key, name in storage.IN_PARTS.items():

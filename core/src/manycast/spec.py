@@ -338,6 +338,13 @@ class Spec(Options):
         # Rounding turns a computed 0.30000000000000004 into the column q0.3.
         return tuple(sorted({round(level, 12) for level in levels}))
 
+    @field_validator("cache", mode="before")
+    @classmethod
+    def _flag_or_keys(cls, value: Any) -> Any:
+        if value in ("off", "no") or not isinstance(value, bool | str | dict | CacheSpec):
+            raise ValueError(f"write `false`, or keys such as `path` and `limit`; got {value!r}.")
+        return value
+
     @model_validator(mode="after")
     def _models_or_preset(self) -> Self:
         if self.models and self.preset:

@@ -71,6 +71,7 @@ MEMBERS = {
         "foreseen": {"use": "mean", "as_known": {"visits": "seasonal_naive"}},
         "sampled": {"use": "bootstrap", "member": "ets", "paths": 20},
     },
+    "-counts": {"rates": {"use": "lightgbm", "objective": "poisson", "trees": 10}, "line": "drift"},
     "-hierarchy": {"ets": "smoothing", "pooled": {"use": "linear", "base": "recent"}},
 }
 for suffix, members in MEMBERS.items():
@@ -85,5 +86,6 @@ for suffix, members in MEMBERS.items():
         spec["reconcile"] = {"levels": [[], ["region"]], "temporal": "quarter", "paths": 2}
     run = manycast.run(spec, until(50, suffix))
     run.save(folder / "run")
+    (folder / "run/report.html").unlink()
     until(53, suffix).to_parquet(folder / "newer.parquet", index=False)
     run.predict(until(53, suffix)).to_parquet(folder / "expected.parquet", index=False)

@@ -100,10 +100,11 @@ def test_zeros_and_a_return_that_arrive_later_are_taken_as_they_are():
     assert result.predict(frame.assign(sale=0.0))["mean"].abs().max() < 20
 
 
-def test_a_large_table_gets_one_fold_and_no_slow_member_and_is_told_so():
-    usual, large = (chosen(presets.default, series, 30, horizon=2) for series in (40_000, 100_001))
+def test_a_large_table_gets_one_fold_and_no_slow_member_and_is_told_so(monkeypatch):
+    monkeypatch.setattr(presets, "_MOST_SMOOTHED", 1_500_000)
+    usual, large = (chosen(presets.default, series, 30, horizon=2) for series in (40_000, 50_001))
     assert ("ets" in usual.models, usual.backtest["folds"], usual.notes) == (True, 2, [])
     assert (list(large.models), large.backtest) == (["network", "trees", "blend"], {"folds": 1})
     assert large.models["blend"]["members"] == ["network", "trees"]
-    assert "leaves out `smoothing`, which is slow on 100,001 series" in large.notes[0]
+    assert "leaves out `smoothing`, which is slow on 50,001 series" in large.notes[0]
     assert "one fold" in large.notes[1]

@@ -12,6 +12,7 @@ from manycast.engine.memo import Memo
 from manycast.engine.session import Session
 from manycast.errors import InputError, counted
 from manycast.hooks import Command
+from manycast.in_parts import finish_in_parts, predict_in_parts
 from manycast.options import configure
 from manycast.output import check_output, write_output
 from manycast.parts import is_in_parts
@@ -51,7 +52,7 @@ def spec_from(options: Namespace, needs_horizon: bool = True) -> tuple[Spec, Pat
 def run(options: Namespace) -> None:
     registry, (spec, folder), out = Registry(), spec_from(options), options.out
     if is_in_parts(spec, registry, folder):
-        sampled = api.finish_in_parts(spec, folder, registry, out, progress=True)
+        sampled = finish_in_parts(spec, folder, registry, out, progress=True)
         print(f"{sampled}\n\nThe forecast is in the folder {out / 'forecast.parquet'}")
         print(f"The sample's backtest and report are in {out / storage.SAMPLE}")
         return
@@ -99,7 +100,7 @@ def predict(options: Namespace) -> None:
             raise InputError(
                 "A table in parts takes only --out, a folder. The spec names its `future`."
             )
-        notes = api.predict_in_parts(saved, own, sources.folder, options.out)
+        notes = predict_in_parts(saved, own, sources.folder, options.out)
         place = options.out / "forecast.parquet"
         print(f"The forecast is in the folder {place}", *describe_notes(notes), sep="\n")
         return

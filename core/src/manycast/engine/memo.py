@@ -41,11 +41,7 @@ class Memo:
     @classmethod
     def of(cls, spec: Spec, registry: Registry, folder: Path) -> Memo | None:
         """None where there is to be no cache."""
-        choice = spec.cache if isinstance(spec.cache, CacheSpec) else CacheSpec()
-        if not spec.cache or (spec.cache is True and choice.use not in registry.entries("cache")):
-            return None
-        kind: type[Cache] = registry.get("cache", choice.use, "cache")
-        cache = configure(kind, choice.options, "cache", CacheSpec.model_fields).opened(folder)
+        cache = cache_of(spec, registry, folder)
         code = cache and Code.running()
         return cls(cache, code) if cache and code else None
 
@@ -94,6 +90,14 @@ class Memo:
         fit = (source.files, source.series) if isinstance(source, Part) else source
         own = order.rows, fit, order.keep, order.group, order.only_fit
         return identity.use if identity else "", (identity, self._origins[origin], own)
+
+
+def cache_of(spec: Spec, registry: Registry, folder: Path) -> Cache | None:
+    choice = spec.cache if isinstance(spec.cache, CacheSpec) else CacheSpec()
+    if not spec.cache or (spec.cache is True and choice.use not in registry.entries("cache")):
+        return None
+    kind: type[Cache] = registry.get("cache", choice.use, "cache")
+    return configure(kind, choice.options, "cache", CacheSpec.model_fields).opened(folder)
 
 
 def _packed(done: Done) -> dict[str, bytes]:

@@ -18,7 +18,7 @@ from manycast.engine import reconciling, tables, tier_tables
 from manycast.engine.deadline import last_moment, started
 from manycast.engine.leaderboard import leaderboard
 from manycast.engine.ledger import Settled
-from manycast.engine.memo import Memo
+from manycast.engine.memo import Memo, cache_of
 from manycast.engine.origins import Origin, cut_folds, present, windowed, with_window
 from manycast.engine.pipeline import Learned, Pipeline, Training
 from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
@@ -74,6 +74,7 @@ class Trained:
 def checked(spec: Spec, registry: Registry, folder: Path) -> Spec:
     """Refuse what is wrong with the spec whatever the data, and pin what models settle."""
     sections_of(spec, registry)
+    cache_of(spec, registry, folder)
     if spec.models:
         spec = with_pins(spec, registry, folder)
         make_plan(spec, registry)

@@ -19,8 +19,9 @@ _FAST_ROWS, _FAST_FOLDS = 50_000, 6
 # Chronos' cost grows with every point of every input that it reads.
 _CONTEXT, _SHORT_CONTEXT, _MANY_INPUTS = 1_024, 384, 1_000
 _PRETRAINED_FOLDS = 4
-# Their cost is by the series, where a global model's is mostly its fit. Chronos' counts each input.
-_MOST_SMOOTHED, _MOST_PRETRAINED = 100_000, 20_000
+# Past these, each takes several minutes for every origin: points read, and series times inputs.
+_MOST_SMOOTHED, _MOST_PRETRAINED = 30_000_000, 20_000
+_SMOOTHED_LENGTH = 300
 _EXTRAS = {"chronos": "manycast_chronos", "neuralforecast": "manycast_neuralforecast"}
 
 
@@ -115,7 +116,7 @@ def _blended(shape: Shape, members: Mapping[str, Member], backtest: Mapping[str,
     if shape.longest < _FEWEST_POINTS:
         return Chosen({"naive": {"use": "naive"}})
     too_slow = {
-        "ets": shape.series > _MOST_SMOOTHED,
+        "ets": shape.series * min(shape.length, _SMOOTHED_LENGTH) > _MOST_SMOOTHED,
         "chronos": shape.series * shape.inputs > _MOST_PRETRAINED,
     }
     left_out = [name for name in members if too_slow.get(name)]
