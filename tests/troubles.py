@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -31,8 +32,8 @@ class Moody(DirectModel):
                 os.killpg(0, signal.SIGKILL)
         if CRASHES in history.values:
             ctypes.string_at(0)
-        while HANGS in history.values or os.path.exists(self.log + ".wait"):
-            time.sleep(0.05)
+        if HANGS in history.values or os.path.exists(self.log + ".wait"):
+            time.sleep(120)
         return Forecast(np.repeat(history.last(3).mean(axis=1)[:, None], future.horizon, axis=1))
 
 @hookimpl
@@ -84,6 +85,8 @@ def start_run(folder, spec, out="run", **settings):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        # A shell's background job ignores Ctrl-C, and would pass that on.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 

@@ -186,3 +186,14 @@ def test_a_disk_that_fills_while_saving_leaves_the_previous_run(site, tmp_path):
         one: one.read_bytes() for one in (tmp_path / "run").rglob("*") if one.is_file()
     }
     assert list(tmp_path.glob(".*")) == []
+
+
+def test_a_backend_that_turns_ctrl_c_off_has_it_turned_on_again():
+    def forecast(history, future, task):
+        signal.signal(signal.SIGINT, lambda *_: None)
+        raise KeyboardInterrupt
+
+    before = signal.getsignal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        run(monthly(1), "custom", plugins=[direct(forecast)])
+    assert signal.getsignal(signal.SIGINT) == before
