@@ -36,7 +36,7 @@ def finish_in_parts(spec: Spec, folder: Path, registry: Registry, out: Path, pro
     with parts.opened(spec, registry, folder, checked(spec, registry, folder)) as table:
         memo = Memo.of(spec, registry, folder)
         session = Session.open(spec, folder, registry, *table.sample(), memo=memo)
-        session.data.notes.insert(0, parts.sample_note(session.data.history))
+        session.data.notes.insert(0, note_of_size := parts.sample_note(session.data.history))
         sampled = finish(session, registry, folder, progress)
         peers = parts.peers_of(session.data.history, session.plan.spec)
         del session
@@ -44,7 +44,10 @@ def finish_in_parts(spec: Spec, folder: Path, registry: Registry, out: Path, pro
             storage.write(sampled, draft / storage.SAMPLE)
             own = sampled.trained, peers, spec, folder.resolve(), registry, draft
             notes = parts.PartForecaster(*own).forecast(table)
-    return replace(sampled, notes=(*sampled.notes, *notes))
+    of_sample = (
+        note if note == note_of_size else f"In the sample: {note}" for note in sampled.notes
+    )
+    return replace(sampled, notes=(*of_sample, *notes))
 
 
 def predict_in_parts(saved: Run, spec: Spec, folder: Path, out: Path) -> list[str]:

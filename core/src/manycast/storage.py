@@ -167,9 +167,9 @@ def replacing_run(folder: Path) -> Iterator[Path]:
         with replacing_folder(folder, earlier) as draft:
             yield draft
     except OSError as error:
-        raise type(error)(
-            error.errno, f"{error.strerror or error}, so {folder} is left as it was"
-        ) from error
+        told = OSError(f"{error.strerror or error}, so {folder} is left as it was")
+        told.errno = error.errno
+        raise told from error
 
 
 def save(run: Run, folder: Path) -> None:

@@ -92,7 +92,8 @@ class Workers(AbstractContextManager["Workers"]):
         except BaseException:
             worker.stop()
             raise
-        self._idle.append(worker)
+        with self._lock:
+            self._idle.append(worker)
         return result, seconds
 
     def _taken(self, runtime: str) -> Worker:
