@@ -71,8 +71,9 @@ class Order:
         if isinstance(self.source, np.ndarray):
             slow = able.slow or lengths[self.source].sum() > _MANY_POINTS
         else:
-            # A local chunk's cost shows only by running it.
-            slow = able.scope != "local" and own.sum() > _CHUNK_POINTS / 2
+            # A local chunk's cost shows only by running it, unless there are very many.
+            many = len(self.origin.rows) > _CHUNKS * _LARGEST_CHUNK and not able.vectorised
+            slow = many if able.scope == "local" else own.sum() > _CHUNK_POINTS / 2
         return Work(
             self,
             bool(slow),
