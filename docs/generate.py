@@ -6,11 +6,11 @@ from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
 
+from pydantic import Field, create_model
+from python_pages import api_page, hook_page
+
 from manycast import Task
-from manycast.ensemble import Ensemble
-from manycast.executor import LocalExecutor
-from manycast.registry import Registry, summary
-from manycast.spec import (
+from manycast.contract.spec import (
     BacktestSpec,
     CacheSpec,
     DataSpec,
@@ -20,20 +20,33 @@ from manycast.spec import (
     ReconcileSpec,
     Spec,
 )
+from manycast.execution.executor import LocalExecutor
+from manycast.models.ensemble import Ensemble
+from manycast.registry.plugins import Registry, summary
+from manycast_auto.tuning import Tune
 from manycast_cache.disk import Disk
 from manycast_dask.executor import Dask
 from manycast_files.read import File
 from manycast_hierarchy.reconciler import Hierarchy
+from manycast_scenarios.changes import Scenario
+from manycast_transforms.as_known import AsKnownKey
 
+WRAPPER_KEYS = {
+    key: (field.annotation | None, Field(None, description=field.description))
+    for wrapper in (Tune, AsKnownKey)
+    for key, field in wrapper.model_fields.items()
+}
+ModelEntry = create_model("Entry", __base__=ModelSpec, __doc__=ModelSpec.__doc__, **WRAPPER_KEYS)
 SECTIONS = {
     "Top level": Spec,
     "`data`": DataSpec,
     "`data` with a `path`": File,
-    "`models.NAME`": ModelSpec,
+    "`models.NAME`": ModelEntry,
     "`models.NAME` with `use: ensemble`": Ensemble,
     "`backtest`": BacktestSpec,
     "`reconcile`": ReconcileSpec,
     "`reconcile` with `use: hierarchy`": Hierarchy,
+    "`scenarios.NAME`": Scenario,
     "`output`": OutputSpec,
     "`executor`": ExecutorSpec,
     "`executor` with `use: local`": LocalExecutor,
@@ -60,6 +73,8 @@ NOUNS = {"integer": "whole number", "string": "text", "boolean": "true or false"
 def kind(schema: dict) -> str:
     if "anyOf" in schema:
         return " or ".join(kind(one) for one in schema["anyOf"] if one.get("type") != "null")
+    if not {"type", "$ref"} & schema.keys():
+        return "any value"
     if "enum" in schema:
         return ", ".join(f"`{choice}`" for choice in schema["enum"])
     if schema.get("type") == "array":
@@ -74,6 +89,7 @@ def spec_page() -> str:
     lines = [SPEC_INTRODUCTION]
     for title, model in SECTIONS.items():
         schema = model.model_json_schema()
+        described = {one.alias or key: one.description for key, one in model.model_fields.items()}
         lines += [f"## {title}\n", f"{schema['description']}\n"]
         lines += ["| Key | Takes | Default | Meaning |", "|---|---|---|---|"]
         for key, field in schema["properties"].items():
@@ -84,9 +100,7 @@ def spec_page() -> str:
                 else f"`{json.dumps(default)}`"
             )
             shown = "required" if key in schema.get("required", ()) else shown.replace('"', "")
-            meaning = re.sub(
-                r"\s+", " ", field.get("description") or model.model_fields[key].description
-            )
+            meaning = re.sub(r"\s+", " ", field.get("description") or described[key])
             lines.append(f"| `{key}` | {kind(field)} | {shown} | {meaning} |")
         lines.append("")
     return "\n".join(lines)
@@ -97,11 +111,12 @@ def model_row(name: str, registry: Registry) -> str:
     about = summary(registry.entry("model", name, "models"))
     if any(field.is_required() for field in model.model_fields.values()):
         return f"| `{name}` | by its options | | | {about} |"
-    able = model().capabilities(Task(horizon=12, seasons=(12,)))
-    covariates = ", ".join(kind for kind in ("known", "past", "static") if getattr(able, kind))
-    return (
-        f"| `{name}` | {able.scope} | {covariates} | {'own' if able.quantiles else ''} | {about} |"
+    capabilities = model().capabilities(Task(horizon=12, seasons=(12,)))
+    covariates = ", ".join(
+        kind for kind in ("known", "past", "static") if getattr(capabilities, kind)
     )
+    quantiles = "own" if capabilities.quantiles else ""
+    return f"| `{name}` | {capabilities.scope} | {covariates} | {quantiles} | {about} |"
 
 
 def model_page() -> str:
@@ -123,8 +138,13 @@ def model_page() -> str:
     return "\n".join(lines) + "\n"
 
 
-PAGES = {"spec.md": spec_page, "model-table.md": model_page}
+PAGES = {
+    "reference/spec.md": spec_page,
+    "reference/model-table.md": model_page,
+    "reference/api.md": api_page,
+    "reference/hooks.md": hook_page,
+}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():
-        Path(__file__).with_name(name).write_text(page(), encoding="utf-8")
+        (Path(__file__).parent / name).write_text(page(), encoding="utf-8")

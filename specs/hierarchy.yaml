@@ -1,5 +1,5 @@
 # Item, store, region and company figures that agree, by day and by week. The table has a row per
-# item, store and day. docs/hierarchies.md says which method to pick.
+# item, store and day. docs/how-to/hierarchies.md says which method to pick.
 data:
   path: sales.csv
   id: [store, item]

@@ -14,12 +14,16 @@ import manycast
 from support import EVERY_BACKEND, needs
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @needs("manycast_dask")
-@pytest.mark.parametrize("name", ["spec.md", pytest.param("model-table.md", marks=EVERY_BACKEND)])
-def test_generated_pages_match_the_code(name):
+@pytest.mark.parametrize(
+    "name", ["spec", "api", "hooks", pytest.param("model-table", marks=EVERY_BACKEND)]
+)
+def test_generated_pages_match_the_code(name, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs")
+    name = f"reference/{name}.md"
     page = runpy.run_path(str(ROOT / "docs/generate.py"))["PAGES"][name]
     assert (ROOT / "docs" / name).read_text() == page(), "run docs/generate.py"
 
@@ -29,7 +33,7 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_the_readme_shows_the_example_as_it_is():
@@ -63,7 +67,7 @@ def write_table_for(spec, path):
     getattr(table, f"to_{path.suffix[1:]}")(path)
 
 
-@pytest.mark.parametrize("name", ["usage.md", "plugins.md"])
+@pytest.mark.parametrize("name", ["reference/python.md", "how-to/plugins.md"])
 def test_python_examples_run(name, python):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / name).read_text(), re.S)
     assert blocks
@@ -86,7 +90,7 @@ def test_the_walk_throughs_run_as_written(section, expected, cli, tmp_path):
     for spec in tmp_path.glob("*.yaml"):
         # The other cores are running tests too.
         spec.write_text(f"{spec.read_text()}executor: {{workers: 0}}\n")
-    page = (ROOT / "docs/walk-throughs.md").read_text()
+    page = (ROOT / "docs/getting-started/walk-throughs.md").read_text()
     [text] = [part for part in page.split("\n## ") if part.startswith(section)]
     printed = ""
     for command in re.findall(r"^manycast (.*)", text, re.M):
@@ -95,6 +99,19 @@ def test_the_walk_throughs_run_as_written(section, expected, cli, tmp_path):
         printed += done.out
     assert re.search(expected, printed), printed
     assert next(tmp_path.glob("*/report.html"))
+
+
+def test_every_public_name_has_a_docstring():
+    public = runpy.run_path(str(ROOT / "docs/python_pages.py"))["public_objects"]()
+    assert sorted(one.name for one in public) == sorted(manycast.__all__)
+    methods = [
+        method
+        for one in public
+        if one.is_class
+        for name, method in one.functions.items()
+        if not name.startswith("_")
+    ]
+    assert [one.path for one in [*public, *methods] if not one.docstring] == []
 
 
 def test_every_public_name_imports():

@@ -67,7 +67,7 @@ def test_no_refit_folds_predict_from_newer_history_with_the_first_fit():
     ]
 
 
-def test_a_gap_is_forecast_through_and_not_scored():
+def test_a_gap_is_forecast_through_and_neither_scored_nor_delivered():
     result = run(COUNTING, "naive", 2, folds=2, backtest={"gap": 3, "step": 1})
     rows = result.backtest.query("model == 'm'")
     assert rows[["step", "mean", "actual"]].to_numpy().tolist() == [
@@ -77,7 +77,7 @@ def test_a_gap_is_forecast_through_and_not_scored():
         [5, 35, 40],
     ]
     assert result.leaderboard.set_index("model").loc["m", "mae"] == 4.5
-    assert list(result.forecast["date"].astype(str)) == ["2025-01-01", "2025-02-01"]
+    assert list(result.forecast["date"].astype(str)) == ["2025-04-01", "2025-05-01"]
 
 
 def test_no_folds_means_no_scores():
@@ -147,7 +147,7 @@ def test_nothing_after_a_folds_origin_changes_its_forecast(seed, mode, step, gap
     )
     frame.loc[rng.choice(40, 3), "y"] = np.nan
     future = table(
-        dict.fromkeys(["counts", "walk", "young"], np.zeros(4)), "D", "2024-12-05"
+        dict.fromkeys(["counts", "walk", "young"], np.zeros(6)), "D", "2024-12-07"
     ).assign(known=0.5)
 
     def forecasts(rows):

@@ -52,3 +52,16 @@ def test_declining_is_the_same_as_being_too_short():
     plain = run(with_a_launch(), "seasonal_naive", data=DATA)
     assert_allclose(of(declined.forecast, "new"), of(plain.forecast, "new"))
     assert account(declined) == account(plain)
+
+
+@pytest.mark.parametrize("model", ["smoothing", "lightgbm"])
+def test_a_new_series_takes_the_scale_of_those_that_share_its_label(model):
+    rng, years = np.random.default_rng(0), np.arange(2000, 2021)
+    frame = pd.concat(
+        pd.DataFrame({"place": place, "id": what, "date": years, "y": size * rng.uniform(1, 2, 21)})
+        for place in "ABCDEFGH"
+        for what, size in {"gdp": 1e11, "inflation": 2}.items()
+    )
+    launch = pd.DataFrame({"place": "Z", "id": ["gdp", "inflation"], "date": 2021})
+    forecast = run(pd.concat([frame, launch]), model, 1, data={"id": ["place", "id"]}).forecast
+    assert_allclose(forecast.query("place == 'Z'")["mean"], [1.5e11, 3], rtol=0.5)

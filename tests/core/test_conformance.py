@@ -5,10 +5,10 @@ import pickle
 import numpy as np
 import pytest
 
-from manycast import Capabilities, Evaluator, Fitted, Forecast, Model, testing
+from manycast import Capabilities, DirectModel, Evaluator, Fitted, Forecast, Model, testing
 from manycast.registry import Registry
 from manycast.testing import models, others
-from support import BottomUp, direct, plugin
+from support import BottomUp, direct, monthly, of, plugin, run
 
 CONFORMING = [
     "naive",
@@ -60,6 +60,23 @@ def test_a_sound_reconciler_conforms_and_one_that_scales_does_not(check):
     check({"use": "sum", "label": "all"}, plugins)
     with pytest.raises(AssertionError):
         check({"use": "inflating", "label": "all"}, plugins)
+
+
+@pytest.mark.parametrize("value", [None, "price"])
+def test_a_plain_reconciler_keeps_the_leaves_covariates_and_holidays(value):
+    frame = monthly()
+    frame["price"], frame["visits"] = np.random.default_rng(0).uniform(1, 2, (2, len(frame)))
+    frame["kind"] = frame["id"].str[-1].map(lambda digit: "ab"[int(digit) % 2])
+    frame["y"] = (frame["y"] - 30 * frame["price"]).where(frame["date"] < "2024-07-01")
+    data = {"known": ["price"], "past": ["visits"], "static": ["kind"], "holidays": "US"}
+    keys = {"data": data | {"value": value}, "plugins": [plugin(reconcilers={"sum": BottomUp})]}
+    plain, summed = (
+        run(frame, "linear", folds=1, reconcile=how, **keys)
+        for how in (None, {"use": "sum", "label": "all"})
+    )
+    expected = plain.forecast.groupby("date")["mean"].sum()
+    for forecast in (summed.forecast, summed.predict(frame)):
+        np.testing.assert_allclose(of(forecast, "all"), expected)
 
 
 def last(history, future, task):
@@ -138,6 +155,74 @@ class Pickled(Fitted):
 def test_a_faulty_model_is_caught(check, faulty, reason):
     with pytest.raises(AssertionError, match=reason):
         check("custom", [faulty])
+
+
+def priced(misread=lambda price: price, **claims):
+    """A regression on `price` in each series, which forecasts from `misread(planned prices)`."""
+
+    def forecast(history, future, task):
+        pairs = zip(history.last(40, history.known["price"]), history.last(40), strict=True)
+        slope, level = np.array([np.polyfit(x, y, 1) for x, y in pairs]).T[..., None]
+        return level + slope * misread(future.known["price"])
+
+    return [direct(forecast, scope="global", known=True, **claims)]
+
+
+@pytest.mark.parametrize(
+    ("bands", "reason"),
+    [(None, "gives none"), (np.array([-1.0, 0.0, 1.0]), "do not follow the levels")],
+)
+def test_a_model_that_does_not_give_the_quantiles_asked_for_is_caught(bands, reason):
+    class Careless(DirectModel):
+        def capabilities(self, task):
+            return Capabilities(quantiles=True)
+
+        def forecast(self, history, future, task):
+            mean = history.last(future.horizon)
+            return Forecast(mean, None if bands is None else mean[..., None] + bands)
+
+    with pytest.raises(AssertionError, match=reason):
+        models.check_claimed_quantiles_are_given("x", [plugin(models={"x": Careless})])
+
+
+def test_a_model_whose_quantiles_ignore_its_covariate_is_caught():
+    class Careless(DirectModel):
+        def capabilities(self, task):
+            return Capabilities(known=True, quantiles=True)
+
+        def forecast(self, history, future, task):
+            level = history.last(future.horizon)
+            bands = Forecast.normal(level, np.ones(level.shape), task.quantiles).quantiles
+            return Forecast(level + 30 * future.known["price"], bands)
+
+    with pytest.raises(AssertionError, match="quantiles ignore the covariate 'price'"):
+        models.check_claimed_covariates_are_used("x", [plugin(models={"x": Careless})])
+
+
+def test_a_model_that_reads_its_covariate_rightly_passes():
+    models.check_claimed_covariates_are_used("custom", priced())
+
+
+@pytest.mark.parametrize("slow", [False, True])
+@pytest.mark.parametrize(
+    ("misread", "reason"),
+    [
+        pytest.param(np.zeros_like, "ignores the covariate 'price'", id="ignored"),
+        pytest.param(np.negative, "wrong sign", id="sign reversed"),
+        pytest.param(np.fliplr, "wrong step", id="steps reversed"),
+        pytest.param(lambda price: np.roll(price, 1, axis=1), "wrong step", id="steps shifted"),
+        pytest.param(lambda price: price[[1, 0, 2]], "or series", id="series swapped"),
+    ],
+)
+def test_a_model_that_misreads_a_known_covariate_is_caught(misread, reason, slow):
+    with pytest.raises(AssertionError, match=reason):
+        models.check_claimed_covariates_are_used("custom", priced(misread, slow=slow))
+
+
+@pytest.mark.parametrize(("kind", "column"), [("past", "visits"), ("static", "size")])
+def test_a_model_that_ignores_another_kind_that_it_claims_is_caught(kind, column):
+    with pytest.raises(AssertionError, match=f"ignores the covariate '{column}'"):
+        models.check_claimed_covariates_are_used("custom", priced(**{kind: True}))
 
 
 def test_an_evaluator_that_counts_unknown_actuals_is_caught():

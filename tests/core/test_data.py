@@ -375,3 +375,11 @@ def test_a_series_of_the_run_that_only_the_plan_mentions_is_not_a_new_product():
     prediction = run(frame).predict_in_full(frame[frame["id"] == "s0"], plan)
     assert set(prediction.forecast["id"]) == {"s0"}
     assert prediction.series["note"][1] == "no value in this table"
+
+
+@pytest.mark.parametrize("columns", [["store", "region"], ["region", "store"]])
+def test_an_id_is_preferred_to_an_attribute_that_tells_the_same_series_apart(columns):
+    dates = pd.date_range("2024-01-01", periods=20)
+    shops = pd.DataFrame({"store": ["hill", "harbour"], "region": ["north", "south"]})[columns]
+    frame = shops.merge(pd.DataFrame({"date": dates, "y": np.arange(20.0)}), how="cross")
+    assert manycast.read({"horizon": 2}, frame).spec.data.id == ("store",)

@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 
 import manycast
 from manycast import Capabilities, DirectModel, Forecast, InputError, Outcomes
-from manycast.metrics import SQL
-from manycast.weights import SEARCHES, Evidence
+from manycast.models.metrics import SQL
+from manycast.models.weights import SEARCHES, Evidence
 from support import QUANTILES, monthly, noted, plugin, run, table
 
 VALUES = ["mean", *QUANTILES]
@@ -207,4 +207,4 @@ def test_a_member_that_fails_on_newer_history_is_recorded_and_the_blend_goes_on(
     models = {"rates": "glm", "m": "mean", "blend": {"use": "ensemble", "members": ["rates", "m"]}}
     result = run(frame, models)
     frame.loc[3, "y"] = -1
-    assert noted(result.predict_in_full(frame), "rates: 1 of 1", "negative")
+    assert noted(result.predict_in_full(frame), "rates failed on every series", "negative")

@@ -58,10 +58,17 @@ def test_a_worker_that_is_killed_once_costs_nothing(tmp_path):
 
 
 def test_a_model_that_only_ever_crashes_is_given_up(site, tmp_path, monkeypatch):
-    monkeypatch.setattr("manycast.engine.members._MOST_LOSSES", 1)
+    monkeypatch.setattr("manycast.engine.base_models._MOST_LOSSES", 1)
     with pytest.raises(ModelError, match=r"models\.m failed on all that it tried: .* crashed"):
         run(monthly(12).assign(y=CRASHES), moody(tmp_path), executor={"workers": 1})
     assert len(calls(tmp_path)) < 12
+
+
+def test_a_blend_goes_on_without_a_member_that_only_ever_crashes(site, tmp_path, monkeypatch):
+    monkeypatch.setattr("manycast.engine.base_models._MOST_LOSSES", 1)
+    models = {"m": moody(tmp_path), "n": "naive", "b": {"use": "ensemble", "members": ["m", "n"]}}
+    result = run(monthly(2).assign(y=CRASHES), models, executor={"workers": 1})
+    assert noted(result, "m failed on every series", "crashed")
 
 
 def test_patience_goes_by_other_work_of_the_same_kind():
@@ -101,7 +108,7 @@ def test_no_process_or_file_is_left_behind(site, tmp_path, how):
     (temporary := tmp_path / "temporary").mkdir()
     asked = spec(moody(tmp_path), data={"path": "t.parquet"}, executor="local")
     command = start_run(tmp_path, asked, TMPDIR=str(temporary))
-    wait_until(lambda: len(calls(tmp_path)) >= min(manycast.granted_cores(), 2))
+    wait_until(lambda: len(calls(tmp_path)) >= min(manycast.available_cores(), 2))
     workers = [one.pid for one in command.children(recursive=True)]
     assert workers
     if how == "kill":
@@ -120,10 +127,10 @@ def test_no_process_or_file_is_left_behind(site, tmp_path, how):
 # before the second, and so on until it gets through.
 KILLED_SAVES = """
 import itertools, os, shutil, signal, sys
-import manycast, manycast.atomic, pyarrow
+import manycast, manycast_files.store.atomic, pyarrow
 
 if sys.argv[1] == "two renames":
-    manycast.atomic._exchanged = lambda one, other: False
+    manycast_files.store.atomic._exchanged = lambda one, other: False
 pyarrow.set_cpu_count(1)
 new = manycast.load("new")
 new.registry.entries("run_file").clear()

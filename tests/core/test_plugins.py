@@ -16,8 +16,8 @@ from manycast import (
     ManycastError,
     Work,
 )
-from manycast.executor import LocalExecutor
-from support import BottomUp, direct, monthly, of, plugin, run, spec
+from manycast.execution.executor import LocalExecutor
+from support import BottomUp, direct, monthly, of, plugin, run, spec, table
 
 
 def test_a_dataset_supplies_the_table_its_options_and_defaults():
@@ -62,7 +62,7 @@ def test_a_reconciler_adds_totals_and_is_scored_beside_the_unreconciled_model():
         np.testing.assert_allclose(
             of(forecast, "all"), sum(of(forecast, f"s{i}") for i in range(4))
         )
-    scores = result.leaderboard.set_index("model")["bias"]
+    scores = result.scores("level").query("level == 'total'").set_index("model")["bias"]
     assert scores["m (reconciled)"] > scores["m"]
 
 
@@ -117,7 +117,7 @@ several_cores = pytest.mark.skipif(os.cpu_count() < 2, reason="needs two cores")
 
 @pytest.fixture
 def workers_at_once(monkeypatch):
-    monkeypatch.setattr("manycast.executor._SECONDS_TO_START", 0)
+    monkeypatch.setattr("manycast.execution.executor._SECONDS_TO_START", 0)
 
 
 @several_cores
@@ -171,3 +171,32 @@ def test_two_runtimes_never_share_a_process():
     assert len(process) == 4
     assert process[0] == process[3] != process[2]
     assert os.getpid() not in process.values()
+
+
+class Budget(manycast.Section):
+    budget: float
+
+    def inputs(self):
+        return ["limits.csv"]
+
+    def results(self, bench):
+        total = bench.run.forecast["mean"].sum()
+        return pd.DataFrame({"over": [total - self.budget]}), ["Checked against the budget."]
+
+
+def test_a_plugin_can_own_a_key_of_the_spec(tmp_path):
+    frame, plugins = table({"a": [5.0] * 9}), [plugin(sections={"budget": Budget})]
+    result = run(frame, budget=20, plugins=plugins)
+    assert result.budget["over"].tolist() == [10]
+    assert "Checked against the budget." in result.notes
+    assert run(frame, plugins=plugins).budget is None
+    result.save(tmp_path / "run")
+    assert pd.read_csv(tmp_path / "run/budget.csv")["over"].tolist() == [10]
+    # Without the plugin, the run still opens whole and predicts.
+    opened = manycast.load(tmp_path / "run")
+    pd.testing.assert_frame_equal(opened.budget, result.budget)
+    pd.testing.assert_frame_equal(opened.predict(frame), result.forecast)
+    with pytest.raises(InputError, match=r"budgte: unknown key\. Did you mean 'budget'"):
+        run(frame, budgte=20, plugins=plugins)
+    with pytest.raises(InputError, match="would replace"):
+        run(frame, budget=20, output="limits.csv", plugins=plugins)

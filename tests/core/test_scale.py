@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import manycast
 from manycast import Capabilities, Fitted, Forecast, Model, Panel, Task
+from manycast.contract.panel import batches_of, first_and_last, offsets_of
 from manycast.engine.jobs import Job
 from manycast.engine.origins import cut_folds
-from manycast.panel import batches_of, first_and_last, offsets_of
 from support import monthly, noted, plugin, run, spec
 
 FRAME = monthly(24, 40).assign(
@@ -44,9 +44,9 @@ def jobs(monkeypatch):
 def test_chunks_and_folds_that_are_cut_on_demand_change_nothing(monkeypatch, jobs, mode):
     keys = {"folds": 2, "data": DATA, "backtest": {"mode": mode}}
     whole, few = run(FRAME, MODELS, **keys), len(jobs)
-    monkeypatch.setattr("manycast.engine.orders._CHUNK_POINTS", 250)
+    monkeypatch.setattr("manycast.engine.requests._CHUNK_POINTS", 250)
     monkeypatch.setattr("manycast.engine.origins._HELD_POINTS", 0)
-    monkeypatch.setattr("manycast.panel._BATCH_POINTS", 20)
+    monkeypatch.setattr("manycast.contract.panel._BATCH_POINTS", 20)
     chunked = run(FRAME, MODELS, **keys)
     assert len(jobs) > 2 * few
     assert any(not len(job.history) for job in jobs[few:])
@@ -59,10 +59,10 @@ def test_chunks_and_folds_that_are_cut_on_demand_change_nothing(monkeypatch, job
 
 
 def test_a_model_that_reads_series_together_is_never_handed_a_chunk(monkeypatch, jobs):
-    monkeypatch.setattr("manycast.engine.orders._CHUNK_POINTS", 250)
+    monkeypatch.setattr("manycast.engine.requests._CHUNK_POINTS", 250)
     model = {"use": "linear", "base": "recent", "features": {"groups": ["shop"]}}
     run(FRAME, model, data=DATA | {"categorical": ["shop"]})
-    assert [len(job.history) for job in jobs if "features" in job.recipe.options] == [23]
+    assert [len(job.history) for job in jobs if "features" in job.factory.options] == [23]
 
 
 def test_only_one_large_fold_is_held_at_a_time(monkeypatch):

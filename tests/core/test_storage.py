@@ -159,8 +159,12 @@ def test_the_current_format_has_a_fixture(result, tmp_path):
 def test_opening_and_predicting_unpickle_nothing_and_opening_imports_no_backend(python, tmp_path):
     shutil.copytree(FIXTURES / "format1", tmp_path, dirs_exist_ok=True)
     script = """
-import sys, manycast
-sys.addaudithook(lambda event, args: event == "pickle.find_class" and print("unpickled", args))
+import sys, traceback, manycast
+def report(event, args):
+    # Dask, which a backend imports, pickles and unpickles its own functions as it loads.
+    if event == "pickle.find_class" and "<frozen importlib" not in str(traceback.extract_stack()):
+        print("unpickled", args)
+sys.addaudithook(report)
 run = manycast.load("run")
 print(sorted({"lightgbm", "statsforecast"} & sys.modules.keys()))
 print(len(run.predict("here.yaml")) > 0)

@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import manycast
 from manycast import Capabilities, DirectModel, Executor, Forecast, InputError, Spec, Work
-from manycast.executor import LocalExecutor
+from manycast.execution.executor import LocalExecutor
 from support import BottomUp, monthly, noted, of, plugin, run, spec
 
 FRAME = monthly(3)

@@ -61,9 +61,8 @@ def assert_runs_the_example(home):
 
 @SHARES_WHEELS
 def test_the_bundles_wheels_run_the_example(wheels, home):
-    names = ["auto", "competitions", "files", "holidays", "lightgbm", "statsforecast", "transforms"]
-    names += ["bootstrap", "cache", "hierarchy", "scores", "smoothing", "sql"]
-    names += ["diagnose", "explain", "impact", "monitor", "report", "scenarios"]
+    names = ["analysis", "auto", "bootstrap", "cache", "files", "hierarchy", "lightgbm", "scores"]
+    names += ["smoothing", "statsforecast", "transforms"]
     install(home, "--find-links", wheels, *(f"manycast-{name}==0.1.0+src" for name in names))
     assert_runs_the_example(home)
 
@@ -103,20 +102,20 @@ print(manycast.run({"horizon": 3, "models": models}, pandas.read_csv("sales.csv"
     install(home, "--find-links", wheels, *plugins)
     assert "* m " in run("statsforecast.AutoETS", 0)
     assert "lightgbm" not in installed(home)
-    assert "pip install ./plugins/tabular ./plugins/lightgbm" in run("lightgbm", 2)
+    assert "pip install ./plugins/lightgbm" in run("lightgbm", 2)
 
 
 @SHARES_WHEELS
 def test_the_tutorial_works_as_written(wheels, home):
-    names = ["manycast-competitions==0.1.0+src", "manycast-files==0.1.0+src", "pytest"]
+    names = ["manycast-files==0.1.0+src", "pytest"]
     install(home, "--find-links", wheels, *names)
-    page, package = (ROOT / "docs/tutorial.md").read_text(), home / "smoother"
+    page, package = (ROOT / "docs/getting-started/tutorial.md").read_text(), home / "smoother"
     package.mkdir()
     for name, content in re.findall(
         r"^`(\w+\.\w+)` [^\n]*:\n\n```\w+\n(.*?)```", page, re.S | re.M
     ):
         (package / name).write_text(content)
-    assert len(os.listdir(package)) == 4
+    assert len(os.listdir(package)) == 6
     commands = re.search(r"```sh\n(.*?)```", page, re.S)[1].splitlines()
     for program, *arguments in map(str.split, commands):
         call(home / "env/bin" / program, *arguments, folder=package)

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 import manycast
 from manycast.engine.jobs import Job
 from manycast_cache.disk import Disk
+from manycast_cache.middleware import Caching
 from support import direct, monthly, plugin, run, spec
 from troubles import SOURCE, calls, install, moody, start_run
 
@@ -39,7 +40,7 @@ def worked(monkeypatch):
     call, done = Job.__call__, Counter()
 
     def counting(job, threads):
-        done[type(job.recipe.build()).__name__] += 1
+        done[type(job.factory.build()).__name__] += 1
         return call(job, threads)
 
     def counted(frame=FRAME, models=MODELS, **keys):
@@ -157,7 +158,7 @@ def test_code_that_is_not_installed_is_never_cached():
 
 
 def test_an_error_is_not_kept(monkeypatch):
-    from manycast.baselines import Drift
+    from manycast.models.baselines import Drift
 
     moments = Drift.moments
     with monkeypatch.context() as patch:
@@ -196,11 +197,8 @@ def test_reading_unpickles_nothing_and_the_folder_is_private(worked, folder, mon
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
 
 
-def test_an_entry_cannot_write_outside_its_folder(tmp_path):
-    from manycast.engine.memo import Memo
-    from manycast.registry import Registry
-
-    memo = Memo.of(manycast.Spec(horizon=1), Registry(), tmp_path)
+def test_an_entry_cannot_write_outside_its_folder():
+    memo = Caching(manycast.LoadedSpec.of({"horizon": 1}))
     for name, expected in {"a/b": {"a/b": b""}, "a/../../b": None, "/b": None}.items():
         memo.write({name: b""}, "label", name)
         assert memo.read("label", name) == expected

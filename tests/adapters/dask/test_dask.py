@@ -226,7 +226,11 @@ def test_a_global_model_learns_from_a_sample_of_all_parts_and_predicts_later(das
 
 def test_a_part_may_be_all_new_or_far_sparser_than_the_rest(dask, tmp_path):
     days = pd.date_range("2024-01-01", periods=71)
-    shops = {"daily": (days, 5.0), "mondays": (days[::7], 7.0), "new": (days, np.nan)}
+    shops = {
+        "daily": (days, 5.0),
+        "mondays": (days[::7], 7.0),
+        "new": (days + days.freq * 71, np.nan),
+    }
     table = pd.concat(
         pd.DataFrame({"shop": shop, "id": item, "date": dates, "y": y})
         for shop, (dates, y) in shops.items()
@@ -239,6 +243,39 @@ def test_a_part_may_be_all_new_or_far_sparser_than_the_rest(dask, tmp_path):
     means = read(tmp_path / "run/forecast.parquet").groupby("shop")["mean"].agg(["min", "max"])
     assert means.loc[["daily", "mondays"]].to_numpy().tolist() == [[5, 5], [7, 7]]
     assert 0 < means.loc["new", "min"] == means.loc["new", "max"] < 7
+
+
+def sales_by_shop(tmp_path, dask, **data):
+    """A shop with a row every day, and one whose items sell nothing on holidays."""
+    days, rng = pd.date_range("2024-01-01", periods=73), np.random.default_rng(0)
+    index = pd.MultiIndex.from_product([["busy", "quiet"], range(8), days])
+    table = index.to_frame(index=False, name=["shop", "id", "date"])
+    table["day"] = np.where(table["date"].dt.day.isin([3, 12, 25]), "holiday", "usual")
+    table["y"] = (rng.poisson(20, len(table)) + 1.0) * np.where(table["date"] > days[69], np.nan, 1)
+    closed = (table["shop"] == "quiet") & (table["day"] == "holiday") & table["y"].notna()
+    table[~closed].to_parquet(tmp_path / "t", partition_cols=["shop"], index=False)
+    data |= {"path": str(tmp_path / "t"), "id": ["shop", "id"], "known": "day"}
+    return spec("mean", 3, data=data, executor=dask | {"rows": 600, "scratch": str(tmp_path)})
+
+
+def test_absent_rows_get_their_dates_covariates_from_other_parts(dask, tmp_path):
+    asked = sales_by_shop(tmp_path, dask, gaps="zero")
+    manycast.run_in_parts(asked, tmp_path / "run")
+    found = read(tmp_path / "run/forecast.parquet")
+    pd.testing.assert_frame_equal(
+        found, manycast.run(asked | {"executor": {"workers": 0}}).forecast
+    )
+    assert found.query("shop == 'quiet' and date.dt.day == 12")["mean"].max() < 3
+
+
+def test_a_slow_seller_outside_the_sample_is_asked_about(dask, tmp_path):
+    days = pd.date_range("2024-01-01", periods=60)
+    table = pd.concat(pd.DataFrame({"id": n, "date": days, "y": 1.0}) for n in range(60))
+    table[(table["id"] != 17) | (table.index % 9 == 0)].to_parquet(tmp_path / "t.parquet")
+    executor = dask | {"rows": 1500, "sample": 200, "scratch": str(tmp_path)}
+    asked = spec("naive", 1, data={"path": str(tmp_path / "t.parquet")}, executor=executor)
+    with pytest.raises(InputError, match=r"In one part.*data\.gaps.*id='17'"):
+        manycast.run_in_parts(asked, tmp_path / "run")
 
 
 @pytest.mark.parametrize(

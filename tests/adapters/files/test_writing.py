@@ -72,7 +72,7 @@ def test_a_database_is_read_and_written_by_run_and_by_predict_with_the_spec(cli,
     execute(lambda connection: frame[:-1].to_sql("sales", connection, index=False))
     data, output = (
         {"source": "sql", "url": url, "table": "sales"},
-        {"use": "sql", "url": url, "table": "ahead"},
+        {"use": "sql", "url": url, "table": "ahead", "mode": "replace"},
     )
     (tmp_path / "s.yaml").write_text(json.dumps(spec(data=data, output=output)))
     assert cli("run", "s.yaml", "--out", "run").status == 0

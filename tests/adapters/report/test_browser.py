@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from manycast import read
+from manycast_diagnose import diagnose
 from support import run, seasonal, table
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -23,21 +25,27 @@ def test_the_report_works_in_a_browser(tmp_path):
             executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"]
         )
         result = shops()
-        with opened(browser, result, tmp_path / "shops", width=1200) as page:
+        result.save(tmp_path / "shops")
+        with opened(browser, tmp_path / "shops/report.html", width=1200) as page:
             check_drilling_down(page)
             check_searching(page, result)
             check_attention(page)
-        with opened(browser, with_markup(), tmp_path / "markup", width=390) as page:
+        with_markup().save(tmp_path / "markup")
+        with opened(browser, tmp_path / "markup/report.html", width=390) as page:
             check_markup(page)
+        diagnosis = diagnose(read({"horizon": 1}, table({MARKUP: seasonal(60)})))
+        diagnosis.save_chart(tmp_path / "diagnosis.html")
+        with opened(browser, tmp_path / "diagnosis.html", width=390) as page:
+            assert page.locator(".js-plotly-plot").count() == len(diagnosis.shown[0].plot())
+            assert page.locator("meta[http-equiv=Content-Security-Policy]").count() == 1
         browser.close()
 
 
 @contextmanager
-def opened(browser, result, folder, width):
+def opened(browser, path, width):
     """Fails if the page reports an error or asks for anything but itself."""
-    result.save(folder)
     page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
-    complaints, requests, address = [], [], (folder / "report.html").as_uri()
+    complaints, requests, address = [], [], path.as_uri()
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error.message))
     page.on("request", lambda request: requests.append(request.url))
@@ -74,7 +82,7 @@ def with_markup():
     result = run(frame.rename(columns={"y": MARKUP}), models, folds=1, data={"target": MARKUP})
     base = result.forecast.assign(scenario="base", change=0.0, guardrail="")
     other = base.assign(scenario=MARKUP, mean=base["mean"] + 5, change=5.0, guardrail="above")
-    return replace(result, scenarios=pd.concat([base, other]), notes=(MARKUP,))
+    return replace(result, sections={"scenarios": pd.concat([base, other])}, notes=(MARKUP,))
 
 
 def names(page, place):

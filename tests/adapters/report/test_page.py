@@ -124,7 +124,9 @@ def test_scenarios_outside_their_guardrails_are_listed():
     result = run(monthly(2))
     base = result.forecast.assign(scenario="base", change=0.0, guardrail="")
     sale = base.assign(scenario="sale", guardrail=np.where(base.index > 9, "above", ""))
-    text = words(replace(result, scenarios=pd.concat([base, sale], ignore_index=True)))
+    text = words(
+        replace(result, sections={"scenarios": pd.concat([base, sale], ignore_index=True)})
+    )
     assert re.search("Outside guardrails: 1 .* s1 : scenario sale is above", text)
     assert "for 2 months" in text
 

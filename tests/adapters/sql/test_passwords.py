@@ -7,6 +7,7 @@ from manycast import InputError
 
 ONE = pytest.mark.parametrize("db", ["sqlite"], indirect=True)
 POSTGRES = pytest.mark.parametrize("db", ["postgresql"], indirect=True)
+SERVERS = pytest.mark.parametrize("db", ["postgresql", "mariadb"], indirect=True)
 
 
 def chain(error):
@@ -51,10 +52,12 @@ def test_a_server_that_is_down_is_found_by_the_check(db):
         db.output(url=url).check(db.folder, None)
 
 
-@POSTGRES
+@SERVERS
 def test_a_wrong_password_is_explained_and_not_repeated(db, monkeypatch):
     monkeypatch.setenv("WRONG", "hunter2 @/%")
-    with pytest.raises(InputError, match="password authentication failed") as caught:
+    with pytest.raises(
+        InputError, match=r"password authentication failed|: Access denied"
+    ) as caught:
         db.read(table="t", password_env="WRONG")
     assert "hunter2" not in chain(caught.value)
 
@@ -67,7 +70,7 @@ def test_a_drivers_error_is_scrubbed(db):
     assert password not in chain(caught.value)
 
 
-@POSTGRES
+@SERVERS
 def test_the_password_reaches_no_saved_run_log_or_message(sales, cli, caplog):
     caplog.set_level(logging.DEBUG)
     data = {"source": "sql", **sales.address, "table": "sales", "id": "shop", "target": "units"}

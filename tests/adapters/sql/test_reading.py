@@ -5,7 +5,7 @@ import pytest
 
 import manycast
 from manycast import InputError
-from manycast.spec import DataSpec
+from manycast.contract.spec import DataSpec
 from manycast_sql.source import SqlSource
 
 ZONED = pytest.mark.parametrize("db", ["duckdb", "postgresql"], indirect=True)
@@ -67,15 +67,6 @@ def test_zoned_times_cross_a_clock_change(db, monkeypatch, start, step):
     assert list(map(str, db.read(url=url, table="t")["ts"])) == list(map(str, times[:8]))
     ahead = forecast(db, url=url, table="t", time="ts", target="y")["ts"]
     assert list(map(str, ahead)) == list(map(str, times[8:]))
-
-
-@pytest.mark.parametrize(
-    "query", ["DELETE FROM sales RETURNING *", "DROP TABLE sales", "COMMIT; DROP TABLE sales"]
-)
-def test_reading_changes_nothing(sales, query):
-    with pytest.raises(InputError, match=r"data\.query"):
-        sales.read(query=query)
-    assert sales.run("SELECT count(*) FROM sales") == [(12,)]
 
 
 def test_mistakes_name_the_cause(sales):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import manycast
-from manycast.storage import FORMAT
+from manycast_files.store.manifest import FORMAT
 
 rng = np.random.default_rng(0)
 dates = pd.date_range("2020-01-31", periods=58, freq="ME", tz="Europe/Berlin")

@@ -119,3 +119,10 @@ def test_paths_come_back_through_a_transform_or_are_dropped(transform):
 @pytest.mark.parametrize("check", testing.MODEL_CHECKS)
 def test_it_keeps_the_contract(check):
     check({"use": "bagged_ets", "replicates": 4})
+
+
+def test_replicates_of_a_lumpy_series_keep_its_mean():
+    rng = np.random.default_rng(0)
+    values = rng.gamma(0.5, 100, 36)
+    copies = Decomposed.of(values, 12).replicates(50, rng)
+    assert copies.mean() == pytest.approx(values.mean())

@@ -1,7 +1,11 @@
 """Against the real checkpoints, which are downloaded on first use."""
 
 import json
+import os
+import re
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pandas as pd
@@ -142,3 +146,29 @@ def test_a_short_context_keeps_the_effect_of_a_known_covariate():
     model = {"use": "chronos", "context": 24}
     forecast = run(frame.assign(flag=flag), model, 3, data={"known": "flag"}).forecast
     np.testing.assert_allclose(forecast["mean"], [100, 200, 100], atol=5)
+
+
+@pytest.fixture
+def refusing_proxy():
+    """A proxy on this machine that answers every request with 403."""
+
+    class Refuse(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            self.send_error(403)
+
+    with HTTPServer(("127.0.0.1", 0), Refuse) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_behind_a_refusing_proxy_the_cached_copy_is_used(python, refusing_proxy):
+    cached = checkpoint.find(TINY, None).folder
+    script = (
+        f"from manycast_chronos.checkpoint import find; print(find({TINY!r}, None).folder);"
+        "find('amazon/not-cached', None)"
+    )
+    settings = {key: value for key, value in os.environ.items() if "proxy" not in key.lower()}
+    done = python("-c", script, env=settings | {"HTTPS_PROXY": refusing_proxy})
+    assert done.stdout == f"{cached}\n"
+    assert re.search("InputError: .*cached.*ProxyError.*HTTPS_PROXY", done.stderr)

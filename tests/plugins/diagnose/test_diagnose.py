@@ -133,3 +133,12 @@ def test_the_command_writes_a_table_and_a_page_where_ids_stay_text(cli, tmp_path
     assert all(word in page for word in ("PACF", "periodogram", "spectrogram", "&lt;img src=x&gt;"))
     assert "<img src=x>" not in page
     assert cli("diagnose", "sales.csv", "--out", "sales.csv").status == 2
+
+
+def test_a_long_gap_in_noise_is_not_taken_for_a_moving_level():
+    noise = np.random.default_rng(0).normal(100, 5, (15, 200))
+    noise[:, 50:130] = np.nan
+    found = diagnose(manycast.read(spec(), table(dict(enumerate(noise)), "D"))).table
+    assert (found.level == "stable").sum() >= 12
+    assert not (found.level == "moving").any()
+    assert not found.verdict.str.contains("bell-shaped").any()

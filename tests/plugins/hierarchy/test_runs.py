@@ -1,6 +1,7 @@
 """A reconciled run: its backtest, its files, and forecasts from newer history."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -204,3 +205,21 @@ def test_the_commands_write_every_table(cli, tmp_path):
     assert_coherent(pd.read_parquet(tmp_path / "p.parquet"), ["path1"])
     (tmp_path / "run/model/reconciler/learned.npz").write_bytes(b"")
     assert "the reconciler are not as" in cli("predict", "run", "--data", "sales.csv", *outputs).err
+
+
+def test_the_note_on_the_backtest_judges_the_forecast_that_is_delivered():
+    # Only the total's forecast is bad, and sharing it out spoils the leaves'.
+    def forecast(history, future, task):
+        level = history.mean(history.values) * (3 if "level" in history.keys else 1)
+        return np.repeat(level[:, None], future.horizon, axis=1)
+
+    keys = {"reconcile": {"levels": [[]], "method": "top_down"}, "metric": "mae"}
+    result = run(FRAME, "custom", 4, 3, {"id": KEYS}, plugins=[direct(forecast)], **keys)
+    assert result.leaderboard["model"][0] == "m"
+    assert noted(result, "m (reconciled) does not beat seasonal_naive")
+
+
+def test_a_run_says_truly_whether_its_scores_hold_the_totals():
+    assert "Totals are not in these scores" in str(reconciled(FRAME))
+    released = Path(__file__).parents[2] / "core/saved_runs/format1-hierarchy/run"
+    assert "These scores pool the totals" in str(manycast.load(released))

@@ -115,7 +115,7 @@ def test_placebos_expose_controls_that_were_touched_too():
     frame = shops(names="abcd")
     assert "cast doubt" not in str(study(frame, placebos=3))
     frame.loc[(frame.id == "b") & (frame.date >= START), "y"] -= 30
-    result = study(frame, placebos=3)
+    result = study(frame, placebos=3, controls=["b", "c", "d"])
     assert list(result.placebos.kind) == ["time"] * 3 + ["control"] * 3
     assert result.placebos.placebo[0] == "2024-03-21 to 2024-04-09"
     assert "cast doubt" in str(result)
@@ -171,3 +171,55 @@ def test_the_command_writes_a_table_and_a_page_where_ids_stay_text(cli, tmp_path
     assert "<img src=x>" not in page
     assert "<script src" not in page
     assert cli(*command, "--out", "shops.csv").status == 2
+
+
+def changed(frame, names, amount):
+    return frame.assign(y=frame.y + amount * (frame.id.isin(list(names)) & (frame.date >= START)))
+
+
+@pytest.mark.parametrize("names", ["abc", "abcde"])
+@pytest.mark.parametrize("amount", [-30, 30])
+def test_a_control_that_was_touched_too_is_left_out_unless_it_is_named(names, amount):
+    frame = changed(shops(names=names), "b", amount)
+    result = study(frame)
+    assert result.effect.value == pytest.approx(400, rel=0.1)
+    assert "id='b'" not in result.controls
+    assert "id='b'" in study(frame, controls=list(names[1:])).controls
+
+
+def test_a_shock_to_the_whole_market_costs_no_control():
+    result = study(changed(shops(names="abcde"), "abcde", -40))
+    assert len(result.controls) == 4
+    assert result.effect.value == pytest.approx(400, rel=0.15)
+
+
+def test_where_several_controls_changed_it_asks_which_to_use():
+    with pytest.raises(manycast.InputError, match=r"changed at the start.*--controls"):
+        study(changed(shops(names="abcdefg"), "bc", -40))
+
+
+def lines(names, first, slope):
+    values = first + slope * np.arange(120) + np.random.default_rng(0).normal(size=120)
+    return pd.concat(pd.DataFrame({"id": name, "date": DAYS, "y": values}) for name in names)
+
+
+def test_a_series_that_was_running_out_is_not_expected_below_zero():
+    frame = lines("a", 210, -2)
+    result = study(frame.assign(y=frame.y.clip(lower=0)))
+    assert result.paths.min() == 0
+    assert result.effect.value == pytest.approx(0, abs=15)
+
+
+def test_stated_bounds_hold_for_each_of_the_series_summed():
+    frame = lines("ab", -5, 1)
+    frame = frame.assign(y=frame.y.clip(upper=100))
+    result = study(frame, data={"bounds": [None, 100]}, treated={"id": ["a", "b"]})
+    assert result.paths.max() == 200
+    assert result.effect.value == pytest.approx(0, abs=30)
+
+
+def test_the_bound_at_zero_does_not_raise_what_a_slow_mover_is_expected_to_sell():
+    sales = np.random.default_rng(0).poisson(0.2, 120)
+    result = study(pd.DataFrame({"id": "a", "date": DAYS, "y": sales}))
+    assert result.paths.min() >= 0
+    assert result.paths.mean() == pytest.approx(sales[:100].mean(), rel=0.25)

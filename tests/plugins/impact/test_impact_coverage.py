@@ -61,8 +61,13 @@ def many_controls(random):
 
 
 def bending_trend(random):
-    """Not the model: the slope itself wanders, and no control shares it."""
+    """The slope itself wanders, and no control shares it."""
     return 200 + walk(random, 0.02).cumsum() + WEEK + noise(random), []
+
+
+def slow_mover(random):
+    """Not the model: counts that are zero at three steps in four."""
+    return random.poisson(0.3, len(STEPS)).astype(float), []
 
 
 def simulate(process, lift, first_seed=0):
@@ -79,7 +84,9 @@ def simulate(process, lift, first_seed=0):
     return np.mean(outcomes, axis=0)
 
 
-@pytest.mark.parametrize(("process", "lift"), [(own_model, 0.0), (shop_counts, 0.1)])
+@pytest.mark.parametrize(
+    ("process", "lift"), [(own_model, 0.0), (shop_counts, 0.1), (bending_trend, 0.0)]
+)
 def test_the_interval_holds_the_true_effect_nine_times_in_ten(process, lift):
     covered, _ = simulate(process, lift)
     assert 0.85 <= covered <= 0.95
@@ -113,7 +120,7 @@ def test_on_a_long_history_the_paths_match_statsmodels_fitted_forecast():
 
 if __name__ == "__main__":
     processes = own_model, steady_level, no_controls, shop_counts, heavy_tails, many_controls
-    for process in (*processes, bending_trend):
+    for process in (*processes, bending_trend, slow_mover):
         (without, _), (lifted, found) = (
             simulate(process, lift, int(sys.argv[1])) for lift in (0, 0.1)
         )

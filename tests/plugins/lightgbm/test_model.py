@@ -1,5 +1,6 @@
 """What is particular to LightGBM. Behaviour shared with other learners is tested in tabular."""
 
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,8 +10,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from manycast import Future, InputError, Panel, Task
-from manycast.options import configure
+from manycast.contract.options import configure
 from manycast_lightgbm.model import LightGBM
+from support import monthly, spec
 
 WALKS = Panel.of(100 + np.random.default_rng(0).normal(size=(30, 60)).cumsum(axis=1))
 
@@ -85,10 +87,29 @@ def test_wrong_or_unsafe_options_are_refused_without_data(options, message):
         {"boosting": "rf"},
     ],
 )
-def test_check_quietly_refuses_values_that_lightgbm_would(options, capfd):
+def test_check_refuses_values_that_lightgbm_would(options):
     with pytest.raises(InputError, match=f"LightGBM refuses .{next(iter(options))}"):
         configure(LightGBM, options).check(WALKS, Task(2))
-    assert capfd.readouterr() == ("", "")
+
+
+def test_the_command_refuses_them_in_one_line(python, tmp_path):
+    monthly().to_csv(tmp_path / "t.csv", index=False)
+    asked = spec({"use": "lightgbm", "num_leaves": 1}, data={"path": "t.csv"})
+    (tmp_path / "spec.yaml").write_text(json.dumps(asked))
+    done = python("-m", "manycast", "check", "spec.yaml")
+    assert done.stderr.startswith("manycast: models.m: LightGBM refuses")
+    assert done.stderr.count("\n") == 1
+
+
+def test_the_listed_parameters_are_the_librarys():
+    from lightgbm.basic import _ConfigAliases
+
+    ours = LightGBM.library
+    for name, aliases in _ConfigAliases._get_all_param_aliases().items():
+        if name in (*ours.tunable, *ours.set_elsewhere):
+            assert {ours.spellings.get(alias, alias) for alias in aliases} == {name}
+        else:
+            assert all(ours.spellings.get(alias) not in ours.tunable for alias in aliases)
 
 
 @pytest.mark.parametrize(

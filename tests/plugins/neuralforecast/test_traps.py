@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from manycast import Future, Panel, Task, imputed
+from manycast import Future, Panel, Task, impute
 from support import monthly, of, run, seasonal, table, width
 
 pytest.importorskip("manycast_neuralforecast")
@@ -65,7 +65,7 @@ def test_gaps_are_filled_as_inputs_and_skipped_as_targets():
     frame = noise(20, 120)
     frame.loc[(frame.groupby("id").cumcount() % 40).between(5, 32), "y"] = np.nan
     history = Panel.of(frame["y"].to_numpy().reshape(20, 120))
-    filled = frame.assign(y=imputed(history, Future(4), np.full(20, 7))[0].values)
+    filled = frame.assign(y=impute(history, Future(4), np.full(20, 7))[0].values)
     forecast, misled = (run(rows, MLP | {"input_size": 14}, 4).forecast for rows in (frame, filled))
     np.testing.assert_allclose(forecast["mean"], 100, atol=3)
     # Trained on the smooth filling, it is too sure of itself.

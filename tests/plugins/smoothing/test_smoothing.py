@@ -111,3 +111,19 @@ def test_each_series_decides_whether_a_covariate_adds_or_multiplies():
     mean = Smoothing().forecast(history, plan, Task(2)).mean
     assert_allclose(mean[0], 10 * plan.known["x"][0], rtol=0.05, atol=5)
     assert_allclose(mean[1], [405, 410 * 1.25], rtol=0.04)
+
+
+@pytest.mark.parametrize("season", [4, 7, 12, 24, 52])
+@pytest.mark.parametrize("shape", [0.5, 1.2])
+def test_barely_two_lumpy_seasons_give_sane_forecasts(shape, season):
+    rng = np.random.default_rng(season)
+    values = rng.gamma(shape, 80 / shape, (120, 2 * season + 7)) + 0.01
+    history = values[:, :-6].copy()
+    history[::3, 2:][rng.random(history[::3, 2:].shape) < 0.15] = np.nan
+    history[::10, 1] = 0
+    result = forecast([row[index % 2 :] for index, row in enumerate(history)], 6, season)
+    assert result.finite().all()
+    assert result.mean.mean() == pytest.approx(80, rel=0.2)
+    low, _, high = np.moveaxis(result.quantiles, -1, 0)
+    assert 0.7 < ((low <= values[:, -6:]) & (values[:, -6:] <= high)).mean() < 0.93
+    assert (high.max(axis=1) < 10 * np.nanmax(history, axis=1)).all()

@@ -34,8 +34,9 @@ CALLS = {
     "TSB": ({"alpha_d": 0.3}, {"alpha_p": 0.1}),
     "ConstantModel": ({"constant": 3.5}, {}),
 }
+# Its other seasonal forms have intervals of their own: see test_ets_intervals.py.
+CALLS["AutoETS"] = ({"model": "AZZ"}, SEASON)
 for name in [
-    "AutoETS",
     "Holt",
     "HoltWinters",
     "AutoCES",

@@ -14,9 +14,9 @@ from manycast_tabular.dates import calendar_field, fourier_terms
 from manycast_tabular.declared import Declared
 from manycast_tabular.groups import with_groups
 from manycast_tabular.layout import Layout
-from manycast_tabular.lesson import Source, frames_of
 from manycast_tabular.rows import Rows, sample_rows
 from manycast_tabular.strategies import Rollout
+from manycast_tabular.training_set import Source, frames_of
 
 SEASON, HORIZON = 7, 5
 STATISTICS = ("mean", "std", "min", "max")

@@ -13,9 +13,9 @@ from manycast_tabular.dates import date_positions, useful_fields
 from manycast_tabular.declared import Declared
 from manycast_tabular.history import long_run_ratios
 from manycast_tabular.layout import Layout
-from manycast_tabular.lesson import Source
 from manycast_tabular.rows import Rows, sample_rows, time_folds
 from manycast_tabular.signals import Signals
+from manycast_tabular.training_set import Source
 from manycast_tabular.view import View
 
 BASES = ["season", "trend", "recent", "overall", "ratio"]

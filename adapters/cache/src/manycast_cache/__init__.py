@@ -12,6 +12,11 @@ def manycast_caches() -> dict[str, Deferred]:
 
 
 @hookimpl
+def manycast_middleware() -> dict[str, Deferred]:
+    return {"cache": Deferred(f"{__name__}.middleware:Caching", "Reuses finished work.")}
+
+
+@hookimpl
 def manycast_commands() -> dict[str, Command]:
     summary = "show what the cache holds, or clear it"
     return {"cache": Command(summary, f"{__name__}.command:main", "nothing", _arguments)}

@@ -12,6 +12,7 @@ from manycast_cache.disk import SETTING, Disk, Entry
 
 
 def main(options: Namespace) -> None:
+    """Show the cache's size by model, or clear it."""
     cache = Disk(path=options.path and str(options.path)).opened(Path())
     if cache is None:
         print(f"The cache is turned off by {SETTING}. Name a folder with --path.")

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from platformdirs import user_cache_path
 from pydantic import ByteSize, Field, PrivateAttr
 
-from manycast import Cache, replacing_file
+from manycast import Cache, refuse_url, replacing_file
 
 SETTING = "MANYCAST_CACHE"
 # Nothing else in the folder is ever counted or removed.
@@ -27,6 +27,8 @@ _LEFT_FREE, _DRAFT_SECONDS = 2**30, 3_600
 
 
 class Entry(NamedTuple):
+    """One file of the cache, with when it was last used."""
+
     used: float
     size: int
     label: str
@@ -47,6 +49,7 @@ class Disk(Cache):
         setting = os.environ.get(SETTING)
         if self.path is None and setting == "off":
             return None
+        refuse_url(self.path or setting or "")
         usual = Path(setting).expanduser() if setting else user_cache_path("manycast")
         path = folder / Path(self.path).expanduser() if self.path else usual
         return Disk(path=str(path.absolute()), limit=self.limit)

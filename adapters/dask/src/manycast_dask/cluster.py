@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from importlib import metadata
 from queue import Empty, SimpleQueue
@@ -17,14 +18,12 @@ from distributed import Client, KilledWorker, LocalCluster, Variable
 from distributed.client import FutureCancelledError
 from distributed.system import MEMORY_LIMIT
 
-from manycast import InputError, ManycastError, Patience, Work, granted_cores, installation
+from manycast import InputError, ManycastError, Patience, Work, available_cores, installation, quiet
 from manycast_dask import task
 
 Result = TypeVar("Result")
 
 _SECONDS_TO_CONNECT, _SECONDS_FOR_A_WORKER, _SECONDS_BETWEEN_LOOKS = 15, 300, 1.0
-# A piece of work carries its own data, on purpose: it can then be redone when a worker is lost.
-_SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1TB"}
 # A local cluster's workers share this process, whose size says nothing of theirs.
 _LOCAL_SETTINGS = {
     **{f"distributed.worker.memory.{key}": False for key in ("target", "spill", "pause")},
@@ -32,6 +31,8 @@ _LOCAL_SETTINGS = {
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
+# Each takes all the cores, and `silence_logs` is undone rightly only by one cluster at a time.
+_local_turn = threading.RLock()
 
 
 @contextmanager
@@ -40,29 +41,28 @@ def started(workers: int | None, memory: int | None, timeout: float | None) -> I
 
     Such a cluster takes no work through any port, and does not run the user's script again.
     """
-    count = min(workers or granted_cores(), granted_cores())
-    with (
-        TemporaryDirectory(prefix="manycast-") as scratch,
-        dask.config.set(_SETTINGS | _LOCAL_SETTINGS | {"temporary-directory": scratch}),
-        LocalCluster(
-            n_workers=count,
-            threads_per_worker=1,
-            processes=False,
-            memory_limit=memory or MEMORY_LIMIT // count,
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            # Left out, their status pages would listen on every interface.
-            worker_dashboard_address="127.0.0.1:0",
-            silence_logs=logging.CRITICAL,
-        ) as local,
-        Client(local, set_as_default=False) as client,
-        _in_use(client, timeout) as cluster,
-    ):
-        yield cluster
+    count = min(workers or available_cores(), available_cores())
+    with _local_turn, TemporaryDirectory(prefix="manycast-") as scratch, ExitStack() as stack:
+        # Dask's settings are the whole program's, so they hold only while the cluster starts.
+        with dask.config.set(_LOCAL_SETTINGS | {"temporary-directory": scratch}):
+            local = LocalCluster(
+                n_workers=count,
+                threads_per_worker=1,
+                processes=False,
+                memory_limit=memory or MEMORY_LIMIT // count,
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                # Left out, their status pages would listen on every interface.
+                worker_dashboard_address="127.0.0.1:0",
+                silence_logs=logging.CRITICAL,
+            )
+        client = stack.enter_context(Client(stack.enter_context(local), set_as_default=False))
+        yield stack.enter_context(_in_use(client, timeout))
 
 
 @contextmanager
 def connected(address: str, timeout: float | None) -> Iterator[Cluster]:
+    """Connect to the scheduler at an address, or raise `InputError` if none answers."""
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -70,7 +70,7 @@ def connected(address: str, timeout: float | None) -> Iterator[Cluster]:
             f"executor.address: no Dask scheduler answers at {address} ({error}). Correct it, or "
             "leave it out for a local cluster."
         ) from None
-    with dask.config.set(_SETTINGS), client, _in_use(client, timeout) as cluster:
+    with client, _in_use(client, timeout) as cluster:
         try:
             client.run_on_scheduler(metadata.version, "manycast-dask")
             client.run(metadata.version, "manycast-dask")
@@ -96,6 +96,8 @@ def _in_use(client: Client, timeout: float | None) -> Iterator[Cluster]:
 
 
 class Cluster:
+    """A Dask client, with the pace of work so far, from which hangs are detected."""
+
     def __init__(self, client: Client, patience: Patience) -> None:
         self.client, self.patience = client, patience
         self.slowest = Variable(client=client)
@@ -141,7 +143,9 @@ class Cluster:
 
     def _submit(self, job: Work[Result], priority: int) -> Any:
         own = *task.sealed(job), self.patience.timeout, self.slowest.name, installation()
-        return self.client.submit(partial(task.perform, *own), pure=False, priority=priority)
+        # Dask warns that it is large. It carries its data so as to be redone if a worker is lost.
+        with quiet():
+            return self.client.submit(partial(task.perform, *own), pure=False, priority=priority)
 
     def _result(self, job: Work[Result], future: Any) -> Result:
         try:

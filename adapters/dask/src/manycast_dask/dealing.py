@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pyarrow import compute, dataset, parquet
 
 from manycast import DataSpec, InputError, Ints, id_keys
+from manycast_files.columnar import plain_type
 
 Hashes = NDArray[np.uint64]
 
@@ -90,6 +91,8 @@ class Latest(NamedTuple):
 
 @dataclass
 class Dealt:
+    """Where one task wrote its rows in the scratch files, and what it saw of them."""
+
     slices: list[tuple[int, Slice]] = field(default_factory=list)
     latest: list[Latest] = field(default_factory=list)
     with_nulls: set[str] = field(default_factory=set)
@@ -163,7 +166,3 @@ class Deal:
         markers = pd.to_numeric(pd.Series(self.data.missing or (), dtype=object), errors="coerce")
         dated = table[self.data.time_column].is_valid().to_numpy()
         return np.flatnonzero(np.isfinite(values) & ~np.isin(values, markers) & dated)
-
-
-def plain_type(kind: pa.DataType) -> pa.DataType:
-    return kind.value_type if pa.types.is_dictionary(kind) else kind

@@ -20,9 +20,9 @@ from pyarrow import dataset, parquet
 from tqdm import tqdm
 
 from manycast import Executor, InputError, Parts, Tables, Work, scratch_beside
-from manycast_dask.dealing import SAMPLE, Allotment, Deal, Dealt, Slice, hashes, plain_type
+from manycast_dask.dealing import SAMPLE, Allotment, Deal, Dealt, Slice, hashes
 from manycast_dask.source import Source
-from manycast_files.columnar import as_frame
+from manycast_files.columnar import as_frame, plain_type
 
 Result = TypeVar("Result")
 
@@ -32,6 +32,8 @@ _MOST_DEALT_ROWS = 16_000_000
 
 @dataclass(frozen=True)
 class Part:
+    """The slices of the scratch files that hold some whole series, and their future rows."""
+
     table: Sequence[Slice]
     future: Sequence[Slice]
     as_text: frozenset[str]
@@ -100,6 +102,7 @@ def _run(
 def in_parts(
     source: Source, executor: Executor, part_rows: int, sample_rows: int, scratch: Path
 ) -> Iterator[Parts]:
+    """Copy a table into scratch files that each hold whole series, and yield its parts."""
     columns, ids = source.columns(), source.data.id or ()
     allotment = _allotment(source, columns, part_rows, sample_rows)
     id_types = {name: plain_type(source.table.schema.field(columns[name]).type) for name in ids}

@@ -9,12 +9,14 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import dataset
 
-from manycast import DataSpec, InputError, header_key, suggest
-from manycast_files.columnar import open_parquet
+from manycast import DataSpec, InputError, suggest
+from manycast_files.columnar import headers_of, open_parquet
 
 
 @dataclass(frozen=True)
 class Source:
+    """A Parquet table that has been opened, but not read."""
+
     data: DataSpec
     folder: Path
     table: dataset.Dataset
@@ -41,7 +43,7 @@ class Source:
             raise self._refusal("state `id`, and one column each as `time` and `target`")
         if data.frequency and data.duplicates != "refuse":
             raise self._refusal("add up the rows of each period first, and remove `duplicates`")
-        found = _named(self.table.schema, data.columns_named)
+        found = headers_of(self.table.schema, data.columns_named)
         if absent := [name for name in data.columns_named if name not in found]:
             hint = suggest(absent[0], self.table.schema.names)
             raise InputError(f"data: the table has no column {absent[0]!r}. {hint}")
@@ -60,7 +62,7 @@ class Source:
             return None
         if (table := _opened(self.folder, self.data.future)) is None:
             raise self._refusal(f"its `future`, {self.data.future}, must be Parquet that exists")
-        found = _named(table.schema, self.data.columns_named)
+        found = headers_of(table.schema, self.data.columns_named)
         if absent := [name for name in self.data.id or () if name not in found]:
             raise InputError(f"data.id: the future table has no column {absent[0]!r}.")
         return table, found
@@ -81,12 +83,9 @@ def _opened(folder: Path, name: str | None) -> dataset.Dataset | None:
         return None
     try:
         return open_parquet(path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except MemoryError:
+        raise
     except (OSError, ValueError, pa.ArrowException):
         return None
-
-
-def _named(schema: pa.Schema, names: tuple[str, ...]) -> dict[str, str]:
-    """A header may differ from the spec's name in case and spaces."""
-    alike = {header_key(name): name for name in schema.names}
-    found = {name: name if name in schema.names else alike.get(header_key(name)) for name in names}
-    return {name: header for name, header in found.items() if header}

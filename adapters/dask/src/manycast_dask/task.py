@@ -71,6 +71,7 @@ def memory_limit(dask_worker: Any) -> int:
 
 
 def stop_idle() -> None:
+    """Stop this Dask worker's idle processes."""
     _workers.__exit__()
 
 

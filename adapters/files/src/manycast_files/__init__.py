@@ -1,6 +1,9 @@
 """Files and other libraries' tables, in and out."""
 
-from manycast import Deferred, hookimpl
+from argparse import ArgumentParser
+from pathlib import Path
+
+from manycast import Command, Deferred, hookimpl
 
 
 @hookimpl
@@ -20,5 +23,26 @@ def manycast_outputs() -> dict[str, Deferred]:
 
 
 @hookimpl
+def manycast_stores() -> dict[str, Deferred]:
+    return {"folder": Deferred(f"{__name__}.store.folder:FolderStore", "A local folder.")}
+
+
+@hookimpl
 def manycast_frames() -> dict[str, Deferred]:
     return {name: Deferred(f"{__name__}.frames:{name.upper()}") for name in ("polars", "pyarrow")}
+
+
+@hookimpl
+def manycast_parsers() -> dict[str, Deferred]:
+    summary = "Wide tables, totals, transactions, and dates and numbers as people write them."
+    return {"files": Deferred(f"{__name__}.parsing.parser:FilesParser", summary)}
+
+
+@hookimpl
+def manycast_commands() -> dict[str, Command]:
+    def arguments(parser: ArgumentParser) -> None:
+        meaning = "a new file; the default is to print"
+        parser.add_argument("--out", type=Path, metavar="SPEC", help=meaning)
+
+    summary = "write a spec for a table"
+    return {"init": Command(summary, f"{__name__}.starter:init", "table", arguments)}

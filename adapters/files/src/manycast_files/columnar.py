@@ -1,7 +1,7 @@
 """Parquet files and folders, of which only the columns that are needed are read."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -10,8 +10,15 @@ from pyarrow import dataset, parquet
 
 from manycast import InputError, header_key
 
+_TABLE_FORMATS = {
+    "_delta_log": "a Delta",
+    "metadata/[v0-9]*.metadata.json*": "an Iceberg",
+    ".hoodie": "a Hudi",
+}
+
 
 def read_parquet(path: Path, needed: Sequence[str]) -> pd.DataFrame:
+    """Read the `needed` columns of a Parquet table, or all columns if any of those is absent."""
     source = open_parquet(path)
     names = columns_among(source.schema, needed)
     if names is None:
@@ -37,6 +44,8 @@ def read_parquet(path: Path, needed: Sequence[str]) -> pd.DataFrame:
 
 def open_parquet(path: Path) -> dataset.Dataset:
     """A file, or a folder whose subfolders may be named `column=value`."""
+    # Arrow would take a relative path such as run-10:30/forecast.parquet for a URL.
+    path = path.absolute()
     if not path.is_dir():
         return dataset.dataset(path, parquet.read_schema(path), "parquet")
     if not (files := parquet_files(path)):
@@ -59,15 +68,42 @@ def open_parquet(path: Path) -> dataset.Dataset:
 
 def parquet_files(folder: Path) -> list[Path]:
     """Those that Arrow reads, which it also finds through links."""
-    return list(map(Path, dataset.dataset(folder, pa.schema([]), "parquet").files))
+    files = list(map(Path, dataset.dataset(folder.absolute(), pa.schema([]), "parquet").files))
+    _refuse_table_formats({folder, *(file.parent for file in files)})
+    return files
+
+
+def _refuse_table_formats(folders: Collection[Path]) -> None:
+    """Refuse folders within a table whose log says which of its files' rows still count."""
+    around = {one for path in map(Path.resolve, folders) for one in (path, *path.parents)}
+    for folder in sorted(around):
+        for marker, kind in _TABLE_FORMATS.items():
+            if any(folder.glob(marker)):
+                raise InputError(
+                    f"{folder} is {kind} table, whose Parquet files also hold rows that were "
+                    "deleted or replaced. Export its current rows to a plain Parquet file, or "
+                    "read it with its own library and pass the frame to `manycast.run`."
+                )
 
 
 def columns_among(schema: pa.Schema, needed: Sequence[str]) -> list[str] | None:
     """The columns that the `needed` names could mean, provided that each means one."""
-    keys = set(map(header_key, needed))
+    found, keys = headers_of(schema, needed), set(map(header_key, needed))
     names = [name for name in schema.names if header_key(name) in keys]
-    plain = keys and keys == set(map(header_key, names)) and len(set(names)) == len(names)
+    plain = found and found.keys() == set(needed) and len(set(names)) == len(names)
     return names if plain else None
+
+
+def headers_of(schema: pa.Schema, names: Sequence[str]) -> dict[str, str]:
+    """Map each name that the table has to its header, which may differ in case and spaces."""
+    alike = {header_key(name): name for name in schema.names}
+    found = (name for name in names if header_key(name) in alike)
+    return {name: name if name in schema.names else alike[header_key(name)] for name in found}
+
+
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """Return the type of a column's values, even if they are stored as categories."""
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
 def as_frame(table: pa.Table, packed: bool = False) -> pd.DataFrame:

@@ -25,6 +25,7 @@ _GROUPED = r"^-?[1-9]\d{0,2}(\.\d{3})?$|^0$"
 
 
 def read_delimited(content: bytes, separator: str | None, hints: Hints) -> pd.DataFrame:
+    """Read delimited text, finding its separator and header unless they are given."""
     size = _SAMPLED_BYTES + 200 * (hints.header or 0) + 20 * max(content.find(b"\n"), 0)
     head = content[:size].decode(errors="ignore").replace("\0", " ")
     declared = re.match(r'"?sep=(.)"?\s*[\r\n]', head)

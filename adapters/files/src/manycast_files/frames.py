@@ -7,16 +7,14 @@ import pandas as pd
 import pyarrow as pa
 
 from manycast import Frames, InputError
+from manycast_files.columnar import plain_type
 
 
 def _from_arrow(table: Any) -> pd.DataFrame:
     if not isinstance(table, pa.Table | pa.RecordBatch):
         raise InputError(f"Give a whole table; got {type(table).__name__}.")
     # Arrow cannot hand pandas categories whose codes are unsigned, as Polars' are.
-    plain = [
-        pa.field(one.name, one.type.value_type) if pa.types.is_dictionary(one.type) else one
-        for one in table.schema
-    ]
+    plain = [one.with_type(plain_type(one.type)) for one in table.schema]
     table = table.cast(pa.schema(plain, table.schema.metadata))
     frame: pd.DataFrame = table.to_pandas(date_as_object=False, integer_object_nulls=True)
     return frame

@@ -48,6 +48,8 @@ class Hints:
 
 @dataclass(frozen=True)
 class Layout:
+    """A table's column names, and the row on which its data starts."""
+
     names: list[str]
     start: int
     """How many rows come before the data."""

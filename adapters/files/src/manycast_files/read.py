@@ -12,7 +12,7 @@ import pyarrow as pa
 from pyarrow import feather
 from pydantic import ConfigDict, Field, StrictInt
 
-from manycast import Dataset, InputError, suggest
+from manycast import Dataset, InputError, refuse_url, suggest
 from manycast_files.columnar import as_frame, parquet_files, read_parquet
 from manycast_files.delimited import read_delimited
 from manycast_files.layout import Hints
@@ -58,6 +58,7 @@ class File(Dataset):
     ) -> pd.DataFrame:
         path = folder / Path(self.path).expanduser()
         if not path.exists():
+            refuse_url(path)
             beside = [entry.name for entry in path.parent.glob(f"*{path.suffix}")]
             way_out = suggest(path.name, beside) if beside else "Check the path."
             raise InputError(f"There is no file {path}. {way_out}")
@@ -65,6 +66,9 @@ class File(Dataset):
             return self._read(path, Hints(text, self.header, self.columns), needed)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        except MemoryError:
+            # Arrow's is also an `ArrowException`, and says nothing about the file.
+            raise
         except _DAMAGE as error:
             raise InputError(f"Cannot read {path}: {str(error).strip()[:300]}") from None
 
@@ -73,7 +77,7 @@ class File(Dataset):
         if path.is_dir() or suffix in (".parquet", ".pq"):
             return read_parquet(path, needed)
         if suffix in _ARROW:
-            return as_frame(feather.read_table(path, memory_map=False))
+            return as_frame(feather.read_table(path.absolute(), memory_map=False))
         if suffix in _WORKBOOKS:
             return read_workbook(path, self.sheet, hints)
         if suffix not in (*_DELIMITED, *_JSON, *PACKED):

@@ -26,6 +26,7 @@ _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^>/]*><(?:v|is|f)\b')
 
 
 def read_workbook(path: Path, sheet: str | Sequence[str] | None, hints: Hints) -> pd.DataFrame:
+    """Read the named sheets of a workbook, or else the one sheet that holds a table."""
     _refuse_vast(path)
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:

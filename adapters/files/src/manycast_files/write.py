@@ -3,23 +3,49 @@
 from __future__ import annotations
 
 import datetime as dt
+import io
 import re
+import traceback
+import zlib
+from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError
 
-from manycast import Dataset, InputError, Output, replacing_file
+from manycast import (
+    Dataset,
+    InputError,
+    Output,
+    Registry,
+    check_writable,
+    refuse_url,
+    replacing_file,
+    writer_of,
+)
 
 # What a spreadsheet would run as a formula. A plain signed number is harmless.
 _FORMULA = re.compile(r"\s*(?![+-]?\d*\.?\d+$)[=+\-@]")
 _SHEET_ROWS = 1_048_575
 # Excel has no dates before this, and keeps 15 digits of a number.
 _FIRST_YEAR, _LARGEST_EXACT = 1900, 10**15
+# All that a workbook of ours has beside its sheets. Excel and other programs add shared strings.
+_FIXED_PART = re.compile(
+    r"\[Content_Types]\.xml|.*\.rels|docProps/(app|core)\.xml|xl/(workbook|styles|theme/theme1)\.xml"
+)
+# How a sheet of ours starts: its last row, a frozen header, columns 17 wide and text in place.
+_OUR_SHEET = re.compile(
+    rb'<dimension ref="[A-Z1:]*?(\d+)"/>.* state="frozen"/>.* width="17\.7109375" customWidth="1"/>'
+    rb'</cols><sheetData><row r="1"><c r="A1" s="\d+" t="inlineStr">'
+)
 
 
 def write_parquet(table: pd.DataFrame, path: Path) -> None:
+    """Write a table as Parquet, without its index."""
     table.to_parquet(path, index=False)
 
 
@@ -34,11 +60,62 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe.rename(columns=_as_text).to_csv(path, index=False)
 
 
-def write_xlsx(table: pd.DataFrame, path: Path) -> None:
+class _WorkbookWriter:
+    def check(self, path: Path) -> None:
+        """Refuse to replace a workbook that may hold the user's work.
+
+        No library keeps all of one: openpyxl drops formulas' saved values, shapes and sparklines.
+        """
+        if path.is_file() and path.stat().st_size and not _is_as_written(path):
+            raise InputError(
+                f"{path} is a workbook that another program made or saved, and writing to it "
+                "would destroy its sheets. Choose a new name, and link your workbook to that file; "
+                "or remove it first."
+            )
+
+    def __call__(self, table: pd.DataFrame, path: Path) -> None:
+        # In memory, since XlsxWriter leaves a half-written archive open when the disk fills.
+        content = io.BytesIO()
+        try:
+            with TemporaryDirectory(prefix="manycast-") as scratch:
+                _fill_workbook(table, content, scratch)
+        except FileCreateError as error:
+            # That closes the archive now. The garbage collector would print a traceback.
+            traceback.clear_frames(error.args[0].__traceback__)
+            raise error.args[0] from None
+        path.write_bytes(content.getbuffer())
+
+
+write_xlsx = _WorkbookWriter()
+
+
+def _is_as_written(path: Path) -> bool:
+    """Whether `write_xlsx` made the file, and nothing has saved it since."""
+    try:
+        with ZipFile(path) as archive:
+            sheets = [name for name in archive.namelist() if not _FIXED_PART.fullmatch(name)]
+            for number, name in enumerate(sheets, 1):
+                with archive.open(name) as sheet:
+                    head = _OUR_SHEET.search(sheet.read(2_048))
+                if not head or (number < len(sheets) and int(head[1]) <= _SHEET_ROWS):
+                    return False
+    except (BadZipFile, zlib.error):
+        return False
+    return bool(sheets)
+
+
+def _fill_workbook(table: pd.DataFrame, file: io.BytesIO, scratch: str) -> None:
     """Text is only ever text. Rows beyond a sheet's capacity go on to the next."""
-    options = {"strings_to_formulas": False, "strings_to_urls": False, "constant_memory": True}
+    options = {
+        "strings_to_formulas": False,
+        "strings_to_urls": False,
+        "nan_inf_to_errors": True,
+        "constant_memory": True,
+        "use_zip64": True,
+        "tmpdir": scratch,
+    }
     columns = [_for_excel(table[name]) for name in table]
-    with Workbook(path, options) as book:
+    with Workbook(file, options) as book:
         forms = [book.add_format({"num_format": form}) if form else None for _, form in columns]
         for start in range(0, max(len(table), 1), _SHEET_ROWS):
             sheet = book.add_worksheet()
@@ -80,19 +157,25 @@ class FileOutput(Output):
     """The file, relative to the spec. It is replaced."""
 
     def check(self, folder: Path, source: Dataset | None) -> None:
-        if Path(self.path).suffix.lower() not in _WRITERS or (folder / self.path).is_dir():
-            raise InputError(
-                f"output.path: name a file that ends in {', '.join(_WRITERS)}; got {self.path!r}."
-            )
+        self._checked(folder)
 
     def write(self, forecast: pd.DataFrame, folder: Path) -> str:
-        path = folder / Path(self.path).expanduser()
+        # The user may have saved something there during the fitting.
+        path, write = self._checked(folder)
         with replacing_file(path) as draft:
-            _WRITERS[path.suffix.lower()](forecast, draft)
+            write(forecast, draft)
         return str(path)
 
-
-_WRITERS = {".csv": write_csv, ".parquet": write_parquet, ".xlsx": write_xlsx}
+    def _checked(self, folder: Path) -> tuple[Path, Callable[[pd.DataFrame, Path], None]]:
+        """Return the file and its writer, or refuse a file that cannot be written."""
+        refuse_url(self.path)
+        path, registry = folder / Path(self.path).expanduser(), Registry()
+        if path.suffix.lower() not in (suffixes := registry.entries("writer")) or path.is_dir():
+            raise InputError(
+                f"output.path: name a file that ends in {', '.join(suffixes)}; got {self.path!r}."
+            )
+        check_writable(path)
+        return path, writer_of(path, registry)
 
 
 def _is_formula(value: object) -> bool:

@@ -23,9 +23,11 @@ def _arguments(parser: ArgumentParser) -> None:
 
 @hookimpl
 def manycast_commands() -> dict[str, Command]:
+    """Announce this plugin's command."""
     return {"mlflow": Command(_SUMMARY, "manycast_mlflow.tracking:command", "nothing", _arguments)}
 
 
 @hookimpl
 def manycast_methods() -> dict[str, Deferred]:
+    """Announce this plugin's methods of `Run`."""
     return {"log_to_mlflow": Deferred("manycast_mlflow.tracking:log_to_mlflow", _SUMMARY)}

@@ -16,7 +16,7 @@ _OPTIONAL = ("catboost", "chronos", "darts", "neuralforecast", "xgboost")
 
 
 def parameters(run: Run) -> dict[str, str]:
-    """The resolved spec, under dotted keys."""
+    """Return the resolved spec as MLflow parameters, under dotted keys."""
     spec = run.spec.model_dump(mode="json", exclude_none=True)
     return {
         name: (value if isinstance(value, str) else json.dumps(value))[:_LONGEST_VALUE]
@@ -25,16 +25,16 @@ def parameters(run: Run) -> dict[str, str]:
 
 
 def metrics(run: Run) -> dict[str, float]:
-    """The delivered forecast's scores under their own names, and every model's under its name."""
+    """Return the delivered forecast's scores by name, and every model's as `model/score`."""
     rows = run.leaderboard.set_index("model").select_dtypes("number").to_dict("index")
     scores = {f"{model}/{key}": one for model, row in rows.items() for key, one in row.items()}
-    own = rows.get(f"{run.spec.forecast} (reconciled)") or rows.get(run.spec.forecast, {})
+    own = rows.get(run.spec.delivered_name) or rows.get(run.spec.forecast, {})
     scores = {str(key): one for key, one in own.items()} | scores
     return _with_legal_names({key: float(one) for key, one in scores.items() if math.isfinite(one)})
 
 
 def requirements(run: Run) -> list[str]:
-    """Exact pins. manycast's own end in `+src`, which no upload to PyPI can satisfy."""
+    """Return exact version pins. manycast's own end in `+src`, which nothing on PyPI matches."""
     spec, points = run.spec.model_dump_json(), metadata.entry_points(group="manycast")
     unused = {f"manycast-{name}" for name in _OPTIONAL if name not in spec}
     own = {"manycast-core", *(point.dist.name for point in points if point.dist)} - unused

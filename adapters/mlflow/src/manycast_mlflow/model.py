@@ -11,6 +11,8 @@ import manycast
 
 @dataclass(frozen=True)
 class Forecaster:
+    """A saved run as an MLflow pyfunc model."""
+
     run: manycast.Run
 
     def predict(

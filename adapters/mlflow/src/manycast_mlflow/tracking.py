@@ -26,6 +26,8 @@ _SQLITE = "sqlite:///"
 
 @dataclass(frozen=True)
 class Logged:
+    """Where a run was logged in MLflow."""
+
     run_id: str
     experiment: str
     model_uri: str
@@ -68,6 +70,7 @@ def log_to_mlflow(
 
 
 def command(options: Namespace) -> None:
+    """Run the command that logs a saved run to MLflow."""
     name = options.name or options.run.resolve().name
     run = manycast.load(options.run)
     logged = log_to_mlflow(run, options.tracking_uri, options.experiment, name=name)

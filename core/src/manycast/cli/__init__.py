@@ -9,9 +9,15 @@ from io import TextIOWrapper
 from pathlib import Path
 from pkgutil import resolve_name
 
-from manycast.errors import InputError, ManycastError
-from manycast.keeping import keeping
-from manycast.registry import Registry
+from manycast.contract.errors import InputError, ManycastError
+from manycast.contract.keeping import keeping
+from manycast.contract.paths import refuse_url
+from manycast.registry.plugins import Registry
+
+_OUT_OF_MEMORY = (
+    "ran out of memory. Allow it more, or use fewer workers, as in `executor: {workers: 1}`. "
+    "`executor: dask` forecasts a large Parquet table in parts."
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -21,8 +27,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        options = _parser().parse_args(arguments)
-        with keeping():
+        registry, words = Registry(), sys.argv[1:] if arguments is None else arguments
+        if words and words[0] in registry.names("command"):
+            registry.entry("command", words[0], words[0])  # Names its plugin, if that is absent.
+        options = _parser(registry).parse_args(words)
+        for path in (one for one in vars(options).values() if isinstance(one, Path)):
+            refuse_url(path)
+        with keeping(as_owner=True):
             resolve_name(f"manycast.cli.{options.handler}")(options)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -32,13 +43,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (ManycastError, OSError) as error:
         print(f"manycast: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except MemoryError:
+        print(f"manycast: {_OUT_OF_MEMORY}", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("manycast: interrupted.", file=sys.stderr)
         return 1
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(registry: Registry) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="manycast", description="One spec in, a backtested and blended forecast out."
     )
@@ -66,8 +80,11 @@ def _parser() -> argparse.ArgumentParser:
         )
         sub.add_argument("--target", metavar="COLUMN", help="the column to forecast")
 
+    def location(text: str) -> str | Path:
+        return text if registry.scheme_of(text) else Path(text)
+
     def takes_run(sub: argparse.ArgumentParser) -> None:
-        sub.add_argument("run", metavar="RUN", type=Path, help="a saved run")
+        sub.add_argument("run", metavar="RUN", type=location, help="a saved run")
         meaning = "the history, or a spec that says where it is"
         sub.add_argument("--data", type=Path, metavar="TABLE|SPEC", required=True, help=meaning)
         sub.add_argument("--future", type=Path, metavar="TABLE", help="the known columns ahead")
@@ -75,7 +92,9 @@ def _parser() -> argparse.ArgumentParser:
     either = ("SPEC|TABLE", "a YAML spec, or a table to forecast with the default models")
     run = command("run", "forecasting", "backtest, fit on everything, forecast and save")
     takes_input(run, *either)
-    run.add_argument("--out", type=Path, metavar="RUN", required=True, help="the folder to save in")
+    run.add_argument(
+        "--out", type=location, metavar="RUN", required=True, help="the folder to save in"
+    )
 
     predict = command("predict", "forecasting", "forecast from newer history with a saved run")
     takes_run(predict)
@@ -97,19 +116,13 @@ def _parser() -> argparse.ArgumentParser:
         command("check", "forecasting", "validate a spec and its data, with no fitting"), *either
     )
 
-    init = command("init", "starter", "write a spec for a table")
-    takes_input(init, "TABLE", "a table to forecast")
-    init.add_argument(
-        "--out", type=Path, metavar="SPEC", help="a new file; the default is to print"
-    )
-
     models = command("models", "catalogue", "list the installed models, or show one's options")
     models.add_argument("name", metavar="NAME", nargs="?", help="a model, as `use` names it")
     listed = command("transforms", "catalogue", "list the transforms, or show one's options")
     listed.add_argument("name", metavar="NAME", nargs="?", help="a transform")
     command("schema", "catalogue", "print the JSON Schema of a spec")
 
-    for name, added in sorted(Registry().entries("command").items()):
+    for name, added in sorted(registry.entries("command").items()):
         if name in commands.choices:
             raise ManycastError(
                 f"A plugin announces the command {name!r}, which is manycast's own."
@@ -120,5 +133,7 @@ def _parser() -> argparse.ArgumentParser:
             takes_run(sub)
         elif added.takes == "spec":
             takes_input(sub, "SPEC|TABLE", "a YAML spec, or a table")
+        elif added.takes == "table":
+            takes_input(sub, "TABLE", "a table to forecast")
         added.arguments(sub)
     return parser

@@ -3,28 +3,30 @@
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 from textwrap import fill
+from typing import Any
 
-from manycast.registry import Kind, Registry, summary
+from manycast.registry.plugins import Kind, Registry, summary
 
 
 def models(options: Namespace) -> None:
-    registry = Registry()
-    if options.name:
-        print(*_describe(options.name, registry), sep="\n")
-        return
-    _list("model", registry)
+    """List the installed models, or describe one."""
+    _show("model", options.name, _describe)
 
 
 def transforms(options: Namespace) -> None:
+    """List the installed transforms, or describe one."""
+    _show("transform", options.name, partial(_options, "transform"))
+
+
+def _show(kind: Kind, asked: str | None, describe: Callable[[str, Registry], list[str]]) -> None:
+    """Describe the entry that was asked for, or else list all of this kind."""
     registry = Registry()
-    if options.name:
-        print(*_options("transform", options.name, registry), sep="\n")
+    if asked:
+        print(*describe(asked, registry), sep="\n")
         return
-    _list("transform", registry)
-
-
-def _list(kind: Kind, registry: Registry) -> None:
     entries = registry.entries(kind)
     width = max(map(len, entries), default=0)
     for name in sorted(entries, key=lambda name: ("." in name, name.lower())):
@@ -34,15 +36,24 @@ def _list(kind: Kind, registry: Registry) -> None:
 
 
 def schema(options: Namespace) -> None:
-    from manycast.spec import Spec
+    """Print the JSON Schema of a spec, with the keys that installed plugins add."""
+    from manycast.contract.spec import Spec
 
-    print(json.dumps(Spec.model_json_schema(), indent=2))
+    schema: dict[str, Any] = Spec.model_json_schema() | {"additionalProperties": False}
+    registry = Registry()
+    for key, section in registry.entries("section").items():
+        schema["properties"][key] = {"description": summary(section)}
+    for key in registry.entries("wrapper"):
+        own = registry.get("wrapper", key, key).model_json_schema()
+        schema["$defs"] |= own.get("$defs", {})
+        schema["$defs"]["ModelSpec"]["properties"] |= own["properties"]
+    print(json.dumps(schema, indent=2))
 
 
 def _options(of: Kind, name: str, registry: Registry) -> list[str]:
     from pydantic_core import to_jsonable_python
 
-    from manycast.quiet import quiet
+    from manycast.contract.host import quiet
 
     with quiet():
         kind = registry.get(of, name, f"{of}s")
@@ -62,21 +73,21 @@ def _options(of: Kind, name: str, registry: Registry) -> list[str]:
 
 
 def _describe(name: str, registry: Registry) -> list[str]:
-    from manycast.contracts import Task
+    from manycast.contract.models import Task
 
     lines = _options("model", name, registry)
     kind = registry.get("model", name, "models")
     if any(field.is_required() for field in kind.model_fields.values()):
         return lines
-    able = kind().capabilities(Task(horizon=12, seasons=(12,)))
+    capabilities = kind().capabilities(Task(horizon=12, seasons=(12,)))
     facts = {
-        "scope": able.scope,
-        "quantiles": "its own" if able.quantiles else "from its backtest errors",
-        "known covariates": "yes" if able.known else "through a regression",
-        "past covariates": "yes" if able.past else "no",
-        "static covariates": "yes" if able.static else "no",
-        "missing values": "yes" if able.missing else "filled in for it",
-        "shortest series": able.shortest,
+        "scope": capabilities.scope,
+        "quantiles": "its own" if capabilities.quantiles else "from its backtest errors",
+        "known covariates": "yes" if capabilities.known else "through a regression",
+        "past covariates": "yes" if capabilities.past else "no",
+        "static covariates": "yes" if capabilities.static else "no",
+        "missing values": "yes" if capabilities.missing else "filled in for it",
+        "shortest series": capabilities.shortest,
     }
     heading = "With these defaults, on monthly data with a horizon of 12"
     return [*lines, "", heading, *(f"  {key}: {value}" for key, value in facts.items())]

@@ -2,34 +2,31 @@
 
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
-import pandas as pd
-
-from manycast import api, storage
-from manycast.engine.memo import Memo
-from manycast.engine.session import Session
-from manycast.errors import InputError, counted
-from manycast.hooks import Command
-from manycast.in_parts import finish_in_parts, predict_in_parts
-from manycast.options import configure
-from manycast.output import check_output, write_output
-from manycast.parts import is_in_parts
+from manycast.api import forecasting as api
+from manycast.api.output import check_files, check_output, check_tables, write_output, write_table
+from manycast.api.parts import parts_of
+from manycast.api.results import Run, Workbench
+from manycast.api.saving import predict_in_parts, run_and_save
+from manycast.api.sources import Sources
+from manycast.api.stores import store_at
+from manycast.api.text import describe_notes, describe_results
+from manycast.contract.errors import InputError, pluralize
+from manycast.contract.hooks import Command
+from manycast.engine.deadline import started
+from manycast.engine.loaded import LoadedSpec
 from manycast.registry import Registry
-from manycast.rerun import Rerun
-from manycast.results import Run
-from manycast.sections import inputs_of
-from manycast.sources import Sources
-from manycast.spec import Spec
-from manycast.spec_file import read_yaml
-from manycast.text import describe_data, describe_notes, describe_results
+from manycast.registry.spec_file import parse_spec, read_yaml
 
+_say = partial(print, flush=True)
 SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 _EXTRA_OUTPUTS = {"series": "series", "paths": "sample paths", "temporal": "temporal totals"}
 
 
-def spec_from(options: Namespace, needs_horizon: bool = True) -> tuple[Spec, Path]:
+def spec_from(options: Namespace, needs_horizon: bool = True) -> LoadedSpec:
     """The spec that a command names, or one for its table, with the flags laid over it."""
     path: Path = options.input
     if path.suffix.lower() in SPEC_SUFFIXES:
@@ -46,119 +43,97 @@ def spec_from(options: Namespace, needs_horizon: bool = True) -> tuple[Spec, Pat
     flags = {key: value for key in ("id", "time", "target") if (value := getattr(options, key))}
     if flags and isinstance(content.setdefault("data", {}), dict):
         content["data"] |= flags
-    return configure(Spec, content), path.parent
+    registry = Registry()
+    return LoadedSpec(parse_spec(content, registry), path.parent, registry)
 
 
 def run(options: Namespace) -> None:
-    registry, (spec, folder), out = Registry(), spec_from(options), options.out
-    if is_in_parts(spec, registry, folder):
-        sampled = finish_in_parts(spec, folder, registry, out, progress=True)
-        print(f"{sampled}\n\nThe forecast is in the folder {out / 'forecast.parquet'}")
-        print(f"The sample's backtest and report are in {out / storage.SAMPLE}")
-        return
-    storage.check_destination(out, registry, inputs_of(spec, folder))
-    check_output(spec, registry, folder)
-    memo = Memo.of(spec, registry, folder)
-    rerun = Rerun.of(spec, folder, registry, memo)
-    if printed := rerun and rerun.restore(out):
-        print(f"{printed}\n\nNothing has changed, so the whole run came from the cache.")
-        forecast = api.load(out).forecast if spec.output else None
-    else:
-        forecast = _run_afresh(
-            Session.open(spec, folder, registry, memo=memo), registry, folder, out, rerun
-        )
-    print(f"The forecast is in {out / 'forecast.csv'}", flush=True)
-    if "report.html" in [path.name for path in storage.own_files(out)]:
-        print(f"The report is in {out / 'report.html'}")
-    if forecast is not None and (place := write_output(spec, forecast, registry, folder)):
-        print(f"The forecast is also in {place}")
-
-
-def _run_afresh(
-    session: Session, registry: Registry, folder: Path, out: Path, rerun: Rerun | None
-) -> pd.DataFrame:
-    print(described := describe_data(session), end="\n\n", flush=True)
-    finished, memo = api.finish(session, registry, folder, progress=True), session.memo
-    del session
-    storage.check_destination(out, registry)
-    with storage.replacing_run(out) as draft:
-        storage.write(finished, draft)
-        if rerun:
-            rerun.keep(draft, f"{described}\n\n{finished}", registry)
-    print(finished, end="\n\n")
-    if memo and memo.reused:
-        print(f"From the cache: {memo.reused:,} of {memo.asked:,} pieces of work.")
-    return finished.forecast
+    """Backtest, fit, forecast and save."""
+    loaded = spec_from(options)
+    run_and_save(loaded, store_at(options.out, loaded.registry), _say)
 
 
 def predict(options: Namespace) -> None:
-    options.run = storage.fits_in(options.run)
-    saved, sources = api.load(options.run), Sources.of(options.data, options.future)
-    own, registry = sources.spec, saved.registry
-    if own and is_in_parts(own, registry, sources.folder):
+    """Forecast from newer history with a saved run, and write the tables that were asked for."""
+    registry = Registry()
+    stored = store_at(options.run, registry, "Opening a run").fits().load()
+    saved = Run.of(stored, registry, was_opened=True)
+    sources = Sources.of(options.data, options.future, registry)
+    if (own := sources.loaded) and (table := parts_of(own, saved.spec)):
         if not options.out or any(getattr(options, key) for key in ("future", *_EXTRA_OUTPUTS)):
             raise InputError(
                 "A table in parts takes only --out, a folder. The spec names its `future`."
             )
-        notes = predict_in_parts(saved, own, sources.folder, options.out)
-        place = options.out / "forecast.parquet"
-        print(f"The forecast is in the folder {place}", *describe_notes(notes), sep="\n")
+        notes = predict_in_parts(saved, own, table, store := store_at(options.out, registry))
+        print(store.describe(), *describe_notes(notes), sep="\n")
         return
-    outputs = _outputs(options, saved, sources.files)
-    if options.out is None and not (own and own.output):
+    outputs = _outputs(options, saved, sources.files())
+    if options.out is None and not (own and own.spec.output):
         raise InputError("Say where the forecast should go, with --out.")
     if own and options.out is None:
-        check_output(own, registry, sources.folder)
+        check_output(own)
     prediction = saved.predict_in_full(options.data, options.future)
     for key, file in outputs.items():
-        storage.write_table(getattr(prediction, key), file, registry)
-    written = options.out or (
-        own and write_output(own, prediction.forecast, registry, sources.folder)
-    )
-    series = counted(len(prediction.forecast) // saved.spec.horizon, "series")
+        write_table(getattr(prediction, key), file, registry)
+    written = options.out or (own and write_output(own, prediction.forecast))
+    series = pluralize(len(prediction.forecast) // (own or saved).spec.horizon, "series")
     print(f"The forecast of {series} is in {written}", *describe_notes(prediction.notes), sep="\n")
 
 
 def of_plugin(options: Namespace) -> None:
     """Read a plugin's command's input, and hand it over."""
     command: Command = options.command
-    if command.takes == "nothing":
+    if command.takes in ("table", "nothing"):
         resolve_name(command.handler)(options)
         return
     if command.takes == "run":
         saved = api.load(options.run)
         bench = saved.on(options.data, options.future, needs_future=command.needs_future)
-        bench = replace(bench, inputs=[*bench.inputs, *storage.own_files(options.run)])
+        bench = replace(
+            bench, inputs=[*bench.inputs, *store_at(options.run, saved.registry).files()]
+        )
     else:
-        bench = api.workbench(*spec_from(options, needs_horizon=False), Registry())
+        bench = api.workbench(spec_from(options, needs_horizon=False))
         bench = replace(bench, inputs=[*bench.inputs, options.input])
+    _check_outputs(command, options, bench)
     resolve_name(command.handler)(bench, options)
+
+
+def _check_outputs(command: Command, options: Namespace, bench: Workbench) -> None:
+    """Refuse the files that a plugin's command is to write, before it starts its work."""
+    paths = {key: one for key, one in vars(options).items() if isinstance(one, Path)}
+    tables = [paths.pop(key) for key in command.tables if key in paths]
+    pages = {key: paths.pop(key) for key in command.pages if key in paths}
+    for key, page in pages.items():
+        if page.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--{key}: {page} is a web page, so end its name in .html.")
+    inputs = [*bench.inputs, *(path for path in paths.values() if path.is_file())]
+    check_tables(tables, bench.registry, inputs)
+    check_files(pages.values(), bench.registry, inputs)
 
 
 def _outputs(options: Namespace, saved: Run, inputs: list[Path]) -> dict[str, Path]:
     """The files to write, by the table that each gets."""
     asked = {"forecast": options.out} | {key: getattr(options, key) for key in _EXTRA_OUTPUTS}
     outputs = {key: path for key, path in asked.items() if path}
-    taken = [path.resolve() for path in (*inputs, *storage.own_files(options.run))]
-    for key, path in outputs.items():
+    for key in outputs:
         if getattr(saved, key) is None:
             raise InputError(f"--{key}: this run has no {_EXTRA_OUTPUTS[key]}.")
-        saved.registry.entry("writer", path.suffix.lower(), str(path))
-        if path.resolve() in taken or path.is_dir():
-            raise InputError(f"Writing {path} would replace something in use. Choose another name.")
-        taken.append(path.resolve())
+    check_tables(outputs.values(), saved.registry, inputs)
     return outputs
 
 
 def backtest(options: Namespace) -> None:
-    session = api.for_backtest(*spec_from(options), Registry())
-    print(describe_data(session), end="\n\n", flush=True)
-    leaderboard, notes, levels = session.backtest(progress=True)
-    print(describe_results(session.plan.spec, leaderboard, levels, {}, notes))
+    """Print the leaderboard alone."""
+    start = started()
+    result = api.backtested(spec_from(options), start, say=_say)
+    board, levels = result.leaderboard, result.level_scores
+    print(describe_results(result.plan.spec, board, levels, {}, result.notes))
 
 
 def check(options: Namespace) -> None:
-    description, findings = api.examined(*spec_from(options, needs_horizon=False), Registry())
+    """Print what was read, then raise `InputError` if there were problems."""
+    description, report = api.examined(spec_from(options, needs_horizon=False))
     if description:
-        print(description, end="\n\n" if findings.problems else "\n", flush=True)
-    findings.refuse()
+        _say(description, end="\n\n" if report.problems else "\n")
+    report.refuse()

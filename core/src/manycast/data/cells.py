@@ -7,16 +7,17 @@ import re
 import numpy as np
 import pandas as pd
 
-from manycast.calendar import Ints
+from manycast.contract.calendar import Ints
+from manycast.contract.errors import label
+from manycast.contract.panel import Floats
+from manycast.contract.parsers import Reader
+from manycast.contract.report import rows_of
+from manycast.contract.spec import DataSpec
 from manycast.data import columns
-from manycast.data.findings import Findings, rows_of
-from manycast.data.numbers import read_numbers
-from manycast.panel import Floats
-from manycast.spec import DataSpec
 
 
 def read_values(
-    tables: list[pd.DataFrame], data: DataSpec, findings: Findings
+    tables: list[pd.DataFrame], data: DataSpec, reader: Reader
 ) -> tuple[Floats, dict[str, Floats], dict[str, tuple[str, ...]]]:
     """The target, the covariates, and the labels of those that hold some.
 
@@ -26,7 +27,7 @@ def read_values(
     numeric = [name for name in data.covariates if name not in data.categorical]
     cells = [(name, index) for name in numeric for index, one in enumerate(tables) if name in one]
     cells += [] if counts else [(target, 0)]
-    read = read_numbers([tables[index][name] for name, index in cells], data, findings, True)
+    read = reader.numbers([tables[index][name] for name, index in cells], data)
     found = dict(zip(cells, read, strict=True))
     if counts:
         found[target, 0] = np.ones(len(tables[0]))
@@ -48,14 +49,14 @@ def read_values(
 
 
 def ask_about_markers(
-    table: pd.DataFrame, target: Floats, data: DataSpec, findings: Findings, is_saved: bool
+    table: pd.DataFrame, target: Floats, data: DataSpec, reader: Reader, is_saved: bool
 ) -> None:
     """One round number far below all others, again and again, is how many files say "no value"."""
     lowest = np.fmin.reduce(target)
     if (
         data.missing is not None
         or not lowest <= -99
-        or not re.fullmatch(r"-(9+|\d0+)", columns.label(float(lowest)))
+        or not re.fullmatch(r"-(9+|\d0+)", label(float(lowest)))
     ):
         return
     rows = np.flatnonzero(target == lowest)
@@ -69,9 +70,9 @@ def ask_about_markers(
         where = rows_of(table, rows)
         found = f"{data.target_column!r} is {lowest:g} in {where}, far below its other values."
         if is_saved:
-            findings.notes.append(f"{found} If that means no value, empty those cells.")
+            reader.notes.append(f"{found} If that means no value, empty those cells.")
         else:
-            findings.problems.append(
+            reader.problems.append(
                 f"data.missing: {found} Write `missing: [{lowest:g}]` if that means no value, or "
                 "`missing: []` if it is real."
             )

@@ -9,17 +9,13 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from manycast.calendar import Ints
-from manycast.panel import Floats
-
-
-def label(value: object) -> str:
-    """A value as text, with 7.0 and 7 alike: one empty cell makes a column of 7s into floats."""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+from manycast.contract.calendar import Ints
+from manycast.contract.errors import label
+from manycast.contract.panel import Floats
 
 
 def narrowed(codes: Ints) -> Ints:
-    """In half the memory. Widen them again before multiplying."""
+    """Return codes as 32-bit integers, to save memory. Widen them again before multiplying."""
     return codes.astype(np.int32 if len(codes) < 2**30 else np.int64, copy=False)
 
 
@@ -30,7 +26,10 @@ def is_packed(column: pd.Series[Any]) -> bool:
 
 
 def factorized(column: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
-    """Each row's index into the distinct values as they first appear, or -1; and those values."""
+    """Return each row's index into the distinct values (-1 if empty), and those values.
+
+    The values are in order of first appearance.
+    """
     if not isinstance(column.dtype, pd.CategoricalDtype):
         codes, distinct = pd.factorize(column)
         return codes, pd.Index(distinct)

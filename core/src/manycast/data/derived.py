@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from manycast.errors import InputError
-from manycast.panel import Future, Panel
+from manycast.contract.errors import InputError
+from manycast.contract.future import Future
+from manycast.contract.panel import Panel
+from manycast.contract.spec import DataSpec
 from manycast.registry import Registry
-from manycast.spec import DataSpec
 
 
 def source_options(data: DataSpec, registry: Registry) -> dict[str, Any]:
@@ -17,6 +18,7 @@ def source_options(data: DataSpec, registry: Registry) -> dict[str, Any]:
 def with_derived(
     history: Panel, future: Future, data: DataSpec, registry: Registry
 ) -> tuple[Panel, Future]:
+    """Add the known covariates that plugins derive, such as holidays."""
     taken = registry.entries("covariate")
     wanted = {key: value for key, value in (data.model_extra or {}).items() if key in taken}
     for key, value in (wanted | ({"holidays": data.holidays} if data.holidays else {})).items():

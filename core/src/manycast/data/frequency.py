@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from manycast import calendar as units
-from manycast.calendar import Calendar, Ints
-from manycast.errors import InputError
-from manycast.panel import Bools
+from manycast.contract import calendar as units
+from manycast.contract.calendar import Calendar, Ints
+from manycast.contract.errors import InputError
+from manycast.contract.panel import Bools
 
 MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _LENGTHS: dict[str, tuple[str, int]] = {
@@ -35,16 +35,19 @@ _SAMPLED_PAIRS, _ENOUGH_PAIRS = 50_000, 6
 _MOSTLY = 0.8
 
 
-class Stated(NamedTuple):
-    """A frequency as the spec writes it."""
+class Frequency(NamedTuple):
+    """The spec's `frequency`, parsed by `Frequency.of(text)`."""
 
     unit: str
+    """One of "elapsed" (microseconds), "day", "weekdays", "month" or "integer"."""
     length: int
+    """Of one step, in that unit."""
     alias: str
     anchor: str
 
     @classmethod
-    def of(cls, stated: str) -> Stated:
+    def of(cls, stated: str) -> Frequency:
+        """Parse a frequency as a spec states it, such as `daily`, `30min` or `W-SUN`."""
         match = re.fullmatch(r"([1-9]\d{0,8})?\s*([a-z]*)(?:-([a-z]{3}))?", stated.strip().lower())
         if not match or not match[0] or (match[2] and match[2] not in _LENGTHS):
             raise InputError(
@@ -56,7 +59,17 @@ class Stated(NamedTuple):
 
     @property
     def dated_by_end(self) -> bool:
+        """Whether a period is dated by its last day."""
         return self.alias in ("me", "qe", "ye")
+
+    @property
+    def phase(self) -> int:
+        """A month or a day on which a period starts, counted from the start of 1970."""
+        if self.unit == "month":
+            return MONTHS.index(self.anchor) + self.dated_by_end if self.anchor in MONTHS else 0
+        weekday = self.anchor.capitalize()
+        # Day 4 was a Monday.
+        return 4 + (units.WEEKDAY_NAMES.index(weekday) if weekday in units.WEEKDAY_NAMES else 0)
 
 
 @dataclass(frozen=True)
@@ -135,6 +148,12 @@ def find_calendar(evidence: Evidence, stated: str | None, gaps_stated: bool) -> 
     return calendar
 
 
+def calendar_of(times: pd.Index[Any], frequency: str | None = None) -> Calendar:
+    """Find the calendar that sorted, distinct times lie on, or raise `InputError`."""
+    earlier = np.arange(len(times) - 1)
+    return find_calendar(Evidence(times, earlier, earlier + 1), frequency, True)
+
+
 def coarser_calendar(evidence: Evidence, calendar: Calendar) -> Calendar | None:
     """A slower calendar that the rows keep to so steadily that they cannot be sparse ones."""
     ticks = calendar.ticks(evidence.distinct)
@@ -200,7 +219,7 @@ def _inferred(trials: list[_Trial], evidence: Evidence) -> Calendar:
 
 
 def _stated(stated: str, trials: list[_Trial], evidence: Evidence) -> Calendar:
-    unit, length, alias, anchor = Stated.of(stated)
+    unit, length, alias, anchor = Frequency.of(stated)
     if trials[0].calendar.unit == "integer" and unit == "integer":
         return Calendar(step=length)
     if trials[0].calendar.unit == "integer" and _LENGTHS[alias] == ("month", 12):

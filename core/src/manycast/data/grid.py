@@ -4,19 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from manycast.calendar import Ints
+from manycast.contract.calendar import Ints
+from manycast.contract.errors import InputError, listing, pluralize
+from manycast.contract.future import Future
+from manycast.contract.panel import Bools, Floats, Panel, offsets_of, series_name
+from manycast.contract.report import ValidationReport
+from manycast.contract.spec import DataSpec
 from manycast.data.absent import (
+    ByDate,
     ask_about_gaps,
     ask_about_late_rows,
     ask_about_origin,
     fill_known,
+    merged_by_date,
     note_early_rows,
+    values_by_date,
 )
-from manycast.data.findings import Findings
 from manycast.data.rows import Rows, static_values
-from manycast.errors import InputError, counted, listing
-from manycast.panel import Bools, Floats, Future, Panel, offsets_of, series_name
-from manycast.spec import DataSpec
 
 _NEVER = np.iinfo(np.int64).min // 4
 # One mistyped year in minute data must not fill memory, but sparse sales are legitimate.
@@ -26,9 +30,19 @@ LARGEST_SPARSE_GRID, MOST_FORECAST_POINTS = 1_000_000_000, 500_000_000
 
 @dataclass(frozen=True)
 class Grid:
+    """A table's rows laid out on a regular time grid, and which series have stopped."""
+
     history: Panel
     future: Future
     stopped: Bools
+
+
+@dataclass(frozen=True)
+class WholeTable:
+    """What one part of a table must be told of the whole."""
+
+    last_tick: int
+    by_date: ByDate
 
 
 def longest_silence(horizon: int, seasons: tuple[int, ...]) -> int:
@@ -41,33 +55,36 @@ def lay_out(
     data: DataSpec,
     horizon: int,
     seasons: tuple[int, ...],
-    needs_future: bool,
-    findings: Findings,
-    last_tick: int | None = None,
+    needed: slice,
+    report: ValidationReport,
+    whole: WholeTable | None = None,
 ) -> Grid:
-    notes = findings.notes
+    """Each series up to its origin, then `horizon` steps, of which the `needed` must have rows."""
+    notes = report.notes
     step, shared = rows.calendar.step, data.origin != "own"
     seen = ~np.isnan(rows.target)
-    if not seen.any() and last_tick is None:
+    if not seen.any() and whole is None:
         raise InputError(f"data.target: column {data.target_column!r} holds no numbers.")
     first_row, last_row = rows.span(np.ones(len(seen), bool), -_NEVER)
     first_record, _ = rows.span(rows.recorded, -_NEVER)
     first_seen, last_seen = rows.span(seen, -_NEVER)
     empty = last_seen == _NEVER
 
-    origins = np.full(len(empty), last_seen.max() if last_tick is None else last_tick)
+    origins = np.full(len(empty), whole.last_tick if whole else last_seen.max())
     if not shared:
         origins = np.where(empty, first_row - step, last_seen)
     if data.gaps is None:
-        with findings.collecting():
-            ask_about_gaps(rows, first_seen, last_seen, seasons[0], notes)
+        going = origins - last_seen <= longest_silence(horizon, seasons) * step
+        ends = np.where(going, origins, last_seen)
+        with report.collecting():
+            ask_about_gaps(rows, ends, seasons, whole is not None, notes)
     if shared:
         note_early_rows(rows, seen, int(first_seen.min() + last_seen.max()) // 2, notes)
     if shared and data.origin is None:
-        with findings.collecting():
+        with report.collecting():
             ask_about_late_rows(rows, seen, longest_silence(horizon, seasons))
     if shared and data.origin is None and data.gaps != "zero":
-        with findings.collecting():
+        with report.collecting():
             ask_about_origin(rows, last_seen[~empty], np.flatnonzero(~empty))
 
     starts = first_record if data.gaps == "zero" else first_seen
@@ -75,8 +92,8 @@ def lay_out(
     _refuse_vast(rows, lengths, starts, origins)
     if len(lengths) * horizon > MOST_FORECAST_POINTS:
         raise InputError(
-            f"horizon: {horizon:,} steps of {counted(len(lengths), 'series')} is over the limit of "
-            f"{MOST_FORECAST_POINTS:,} points. Shorten it, or forecast the series in parts."
+            f"horizon: {horizon:,} steps of {pluralize(len(lengths), 'series')} is over the limit "
+            f"of {MOST_FORECAST_POINTS:,} points. Shorten it, or forecast the series in parts."
         )
     offsets = offsets_of(lengths)
     by_origin = rows.ticks <= rows.spread_out(origins)
@@ -99,7 +116,7 @@ def lay_out(
         absent = on_grid(rows.recorded.astype(np.float32)) != 1
         values[absent] = 0
         if absent.any():
-            notes.append(f"Taken as zero: {counted(int(absent.sum()), 'absent row')}.")
+            notes.append(f"Taken as zero: {pluralize(int(absent.sum()), 'absent row')}.")
     history = Panel(
         values,
         offsets,
@@ -109,27 +126,35 @@ def lay_out(
         shared,
         {name: on_grid(rows.covariates[name]) for name in data.known},
         {name: on_grid(rows.covariates[name]) for name in data.past},
-        {name: static_values(rows, name, findings) for name in data.static},
+        {name: static_values(rows, name, report) for name in data.static},
         rows.categories,
     )
-    if data.gaps == "zero" and points is not None:
-        with findings.collecting():
-            fill_known(history, rows, points, notes)
+    if data.gaps == "zero" and points is not None and data.known:
+        dated = whole.by_date if whole else merged_by_date([values_by_date(rows, data.known)])
+        with report.collecting():
+            history = fill_known(history, points, dated if shared else {}, notes)
 
     silent = history.silence() > longest_silence(horizon, seasons)
-    stopped = np.where(empty, last_row < origins, silent)
     after = rows.select(np.flatnonzero(~by_origin))
     after = after.select(after.ticks <= origins[after.series] + horizon * step)
     cells = (after.series, (after.ticks - origins[after.series]) // step - 1)
     known = {name: np.full((len(history), horizon), np.nan) for name in data.known}
     for name, column in known.items():
         column[cells] = after.covariates[name]
-    if known and needs_future:
-        lacking = np.repeat(~stopped[:, None], horizon, axis=1)
+    # A series with no value is a new product if something announces it, and else only empty.
+    announced = rows.per_series(np.maximum, ~rows.recorded, False) | (
+        first_row > origins if shared else last_row - first_row < horizon * step
+    )
+    for column in known.values():
+        announced |= ~np.isnan(column).all(axis=1)
+    stopped = np.where(empty, (last_row <= origins) | ~announced, silent)
+    if known:
+        lacking = np.zeros((len(history), horizon), bool)
+        lacking[~stopped, needed] = True
         lacking[cells] = False
-        with findings.collecting():
+        with report.collecting():
             _refuse_lacking(history, lacking, data)
-        _note_empty_cells(known, ~stopped, notes)
+        _note_empty_cells({name: one[~stopped, needed] for name, one in known.items()}, notes)
     return Grid(history, Future(horizon, known), stopped)
 
 
@@ -139,8 +164,8 @@ def _refuse_vast(rows: Rows, lengths: Ints, starts: Ints, origins: Ints) -> None
     if points > max(LARGEST_FREE_GRID, allowed):
         index = int(lengths.argmax())
         raise InputError(
-            f"data.time: {counted(len(rows.ticks), 'row')} would fill a grid of {points:,} points "
-            f"({rows.calendar.describe()}), since {series_name(rows.keys, index)} runs from "
+            f"data.time: {pluralize(len(rows.ticks), 'row')} would fill a grid of {points:,} "
+            f"points ({rows.calendar.describe()}), since {series_name(rows.keys, index)} runs from "
             f"{rows.calendar.label(starts[index])} to {rows.calendar.label(origins[index])}. "
             "Look for a mistyped date."
         )
@@ -160,7 +185,10 @@ def _refuse_lacking(history: Panel, lacking: Bools, data: DataSpec) -> None:
         )
 
 
-def _note_empty_cells(known: dict[str, Floats], active: Bools, notes: list[str]) -> None:
+def _note_empty_cells(known: dict[str, Floats], notes: list[str]) -> None:
     for name, column in known.items():
-        if empty := int(np.isnan(column[active]).sum()):
-            notes.append(f"{name!r} is empty in {counted(empty, 'row')} of the horizon.")
+        if empty := int(np.isnan(column).sum()):
+            notes.append(
+                f"{name!r} is empty in {pluralize(empty, 'row')} of the horizon, and taken as "
+                "unknown there. `fill` can say otherwise."
+            )

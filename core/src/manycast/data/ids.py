@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from manycast.calendar import Ints
+from manycast.contract.calendar import Ints
+from manycast.contract.errors import label, pluralize
+from manycast.contract.report import ValidationReport
+from manycast.contract.spec import DataSpec
 from manycast.data import columns
-from manycast.errors import counted
-from manycast.spec import DataSpec
 
 
 def series_of(tables: list[pd.DataFrame], ids: tuple[str, ...]) -> tuple[Ints, pd.DataFrame]:
@@ -35,7 +36,7 @@ def _id_codes(tables: list[pd.DataFrame], name: str) -> tuple[Ints, pd.Index[Any
     codes, distinct = columns.to_id_codes(tables[0][name])
     for table in tables[1:]:
         more_codes, more = columns.to_id_codes(table[name])
-        found = pd.Index(distinct.map(columns.label)).get_indexer(more.map(columns.label))
+        found = pd.Index(distinct.map(label)).get_indexer(more.map(label))
         new = found < 0
         found[new] = len(distinct) + np.arange(new.sum())
         codes = np.concatenate([codes, found[more_codes].astype(codes.dtype)])
@@ -48,9 +49,7 @@ def _id_codes(tables: list[pd.DataFrame], name: str) -> tuple[Ints, pd.Index[Any
                 else distinct.append(more[new])
             )
             same_type = not infer_dtype(both).startswith("mixed")
-            order, distinct = pd.factorize(
-                both if same_type else both.map(columns.label), sort=True
-            )
+            order, distinct = pd.factorize(both if same_type else both.map(label), sort=True)
             codes = order[codes]
     return codes, distinct
 
@@ -61,35 +60,76 @@ def id_keys(ids: pd.Series[str]) -> pd.Series[str]:
 
 
 def with_one_spelling(
-    tables: list[pd.DataFrame], keys: pd.DataFrame, data: DataSpec, notes: list[str]
+    tables: list[pd.DataFrame],
+    keys: pd.DataFrame,
+    times: Ints,
+    data: DataSpec,
+    report: ValidationReport,
 ) -> list[pd.DataFrame]:
     """The tables with slips in their ids mended, or none if there is no slip.
 
-    Ids that differ only in case, outer spaces, a last point or Unicode form are one series, under
-    its commonest spelling, provided that they never have a row at the same time.
+    `times` ranks each row's time. Spellings that ever have a row at the same time stay apart.
     """
     mended: list[pd.DataFrame] = []
+    if data.id_match == "exact":
+        return mended
     for name in keys.select_dtypes(["object", "string"]).columns:
         ids = pd.Series(keys[name].unique()).astype(str)
         plain = id_keys(ids)
         plain.index = pd.Index(ids)
         if (plain := plain[plain.duplicated(keep=False)]).empty:
             continue
-        rest = [other for other in (*(data.id or ()), *data.time_columns) if other != name]
-        rows = tables[0].loc[tables[0][name].isin(plain.index), [name, *rest]].astype(str)
-        group = rows[name].map(plain)
-        together = rows.groupby([group, *rest])[name].transform("nunique") > 1
+        both = pd.concat([one[list(keys)] for one in mended or tables], ignore_index=True)
+        both = both[both[name].isin(plain.index)].astype(object).map(label)
+        group = both[name].map(plain)
+        others = [both[other] for other in keys if other != name]
+        rows = pd.DataFrame({"id": both[name], "group": group, "time": times[both.index]})
+        rows["series"] = rows.groupby([group, *others]).ngroup()
+        rows["planned"] = both.index >= len(tables[0])
+        together = rows.groupby(["series", "time"])["id"].transform("nunique") > 1
         if together.any():
-            first, second = rows[name][group == group[together].iloc[0]].unique()[:2]
-            notes.append(f"In {name!r}, {first!a} and {second!a} share times, so are two series.")
-        usual = rows[name].groupby(group).agg(lambda one: one.mode()[0]).drop(group[together])
-        right = plain.map(usual).dropna()
-        if slips := right[right != right.index].to_dict():
+            first, second = rows["id"][group == group[together].iloc[0]].unique()[:2]
+            report.notes.append(
+                f"In {name!r}, {first!a} and {second!a} share times, so are two series."
+            )
+        if (rows := rows[~group.isin(group[together])]).empty:
+            continue
+        counts = rows.groupby(["planned", "group", "id"]).size().reset_index(name="rows")
+        usual = counts.sort_values(["planned", "rows"], ascending=[True, False], kind="stable")
+        rows = rows.assign(usual=rows["group"].map(usual.groupby("group")["id"].first()))
+        doubtful = _doubtful(rows, times[: len(tables[0])].max())
+        if data.id_match is None and doubtful.any():
+            slip, spelling = rows[doubtful].iloc[0][["id", "usual"]]
+            report.problems.append(
+                f"data.id_match: in {name!r}, {slip!r} and {spelling!r} never share a time, so "
+                "they may be one series spelt in two ways. Write `id_match: loose` if so, or "
+                "`id_match: exact` if they are two."
+            )
+        pairs = rows[rows["id"] != rows["usual"]].drop_duplicates("id")
+        if slips := dict(zip(pairs["id"], pairs["usual"], strict=True)):
             mended = [
                 one.assign(**{name: one[name].astype(object).replace(slips)})
                 for one in mended or tables
             ]
             slip, spelling = next(iter(slips.items()))
-            count = counted(len(slips), "spelling")
-            notes.append(f"In {name!r}, {slip!a} is taken for {spelling!a} ({count} in all).")
+            count = pluralize(len(slips), "spelling")
+            report.notes.append(
+                f"In {name!r}, {slip!a} is taken for {spelling!a} ({count} in all)."
+            )
     return mended
+
+
+def _doubtful(rows: pd.DataFrame, last_time: int) -> pd.Series[bool]:
+    """The rows whose spelling may be another series' id.
+
+    It cannot be if no reader could see the difference, or if its few rows exactly fill the holes
+    in the usual spelling's rows, or are the plan that follows them.
+    """
+    seen, usual = (rows[name].str.normalize("NFC").str.strip() for name in ("id", "usual"))
+    differs = seen != usual
+    own = rows["time"].where(~differs & ~rows["planned"]).groupby(rows["series"])
+    first, last = own.transform("min"), own.transform("max")
+    inside = rows["time"].between(first, last)
+    present = rows["time"].where(inside).groupby(rows["series"]).transform("nunique")
+    fills_holes = inside & (present > last - first) & (own.transform("nunique") >= 0.75 * present)
+    return differs & ~fills_holes & ~(rows["planned"] & (last == last_time))

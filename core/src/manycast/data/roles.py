@@ -9,47 +9,50 @@ from typing import Any
 
 import pandas as pd
 
+from manycast.contract.errors import InputError, listing, suggest
+from manycast.contract.parsers import Reader
+from manycast.contract.report import ValidationReport
+from manycast.contract.spec import DataSpec
 from manycast.data.columns import count_distinct
-from manycast.data.findings import Findings
-from manycast.data.numbers import holds_numbers
-from manycast.data.stamps import holds_clock, holds_dates
-from manycast.errors import InputError, listing, suggest
-from manycast.spec import DataSpec
 
 _MANY_REPEATS, _FEW_REPEATS = 0.15, 3
 _TIME_NAMES = frozenset({"ds", "date", "time", "timestamp", "datetime"})
 _PERIOD_NAMES = frozenset({"t", "step", "period", "year", "quarter", "month", "week", "day"})
+# A store has a region and an item a description, so these give way to a column that says the same.
+_ATTRIBUTE_NAMES = frozenset({"region", "country", "state", "city", "category", "description"})
 TARGET_NAMES = frozenset({"y", "target", "value"})
 ID_NAMES = frozenset({"unique_id", "id", "item_id", "series", "series_id"})
 
 
 def roles_stated(data: DataSpec) -> bool:
+    """Say whether the spec names the id, time and target columns itself."""
     return None not in (data.id, data.time, data.target)
 
 
 def require_columns(table: pd.DataFrame, wanted: Mapping[str, Sequence[str]], of: str) -> None:
     """Refuse a table that lacks columns named under `data`'s keys, or has one twice."""
-    present, findings = Counter(map(str, table.columns)), Findings()
+    present, report = Counter(map(str, table.columns)), ValidationReport()
     for key, names in wanted.items():
         for name in names:
             if name not in present:
                 hint = suggest(name, present)
-                findings.problems.append(f"data.{key}: {of} has no column {name!r}. {hint}")
+                report.problems.append(f"data.{key}: {of} has no column {name!r}. {hint}")
             elif present[name] > 1:
-                findings.problems.append(
+                report.problems.append(
                     f"data.{key}: {of} has two columns named {name!r}. Rename one."
                 )
-    findings.refuse()
+    report.refuse()
 
 
-def time_of(table: pd.DataFrame, data: DataSpec) -> str | tuple[str, ...]:
+def find_time(table: pd.DataFrame, data: DataSpec, reader: Reader) -> str | tuple[str, ...]:
+    """Return the time column or columns: those that `data` names, or else the plain choice."""
     if data.time:
         if not set(data.time_columns) <= set(table):
             _require_named(table, data)
         require_columns(table, {"time": data.time_columns}, "the table")
         return data.time
     free = _free(table, data)
-    dated = [name for name in free if holds_dates(table[name])]
+    dated = [name for name in free if reader.holds("dates", table[name])]
     units = [
         own[0]
         for unit in ("year", "quarter", "month", "week", "day")
@@ -60,7 +63,7 @@ def time_of(table: pd.DataFrame, data: DataSpec) -> str | tuple[str, ...]:
         return (units[0], *finest)
     times = [name for name in dated if name in named(free, _TIME_NAMES)]
     time = _only("time", free, dated, times, named(free, _TIME_NAMES), named(free, _PERIOD_NAMES))
-    clocks = [name for name in free if name != time and holds_clock(table[name])]
+    clocks = [name for name in free if name != time and reader.holds("clock times", table[name])]
     if time in dated and _is_by_day(table[time]):
         clocks += named(free, {"hour"})
     return (time, clocks[0]) if len(set(clocks)) == 1 else time
@@ -72,7 +75,7 @@ def _is_by_day(column: pd.Series[Any]) -> bool:
     return not first.str.contains(":").any() and not column.is_unique
 
 
-def with_roles(table: pd.DataFrame, data: DataSpec) -> DataSpec:
+def with_roles(table: pd.DataFrame, data: DataSpec, reader: Reader) -> DataSpec:
     """For a long table whose time is settled: the spec with `id` and `target` filled in."""
     _require_named(table, data)
     if roles_stated(data):
@@ -83,11 +86,11 @@ def with_roles(table: pd.DataFrame, data: DataSpec) -> DataSpec:
     elif target is None:
         others = [name for name in free if name not in named(free, ID_NAMES)]
         others = [name for name in others if not name.startswith("Unnamed: ")]
-        numeric = [name for name in others if holds_numbers(table[name], data.missing)]
+        numeric = [name for name in others if reader.holds("numbers", table[name], data.missing)]
         lone = others if len(others) == 1 else []
         target = _only("target", free, named(others, TARGET_NAMES), numeric, lone)
         free.remove(target)
-    ids = ids_of(table, data.time_columns, free, data) if data.id is None else data.id
+    ids = find_ids(table, data.time_columns, free, data, reader) if data.id is None else data.id
     return data.model_copy(update={"id": ids, "target": target})
 
 
@@ -110,6 +113,7 @@ def _free(table: pd.DataFrame, data: DataSpec) -> list[str]:
 
 
 def named(columns: Sequence[str], names: Set[str]) -> list[str]:
+    """Return the columns whose names are among `names`, whatever their case and spacing."""
     return [name for name in columns if name.strip().lower().replace(" ", "_") in names]
 
 
@@ -127,14 +131,18 @@ def _only(key: str, free: list[str], *guesses: list[str]) -> str:
     )
 
 
-def ids_of(
+def find_ids(
     table: pd.DataFrame,
     time: Sequence[str],
     free: list[str],
     data: DataSpec,
+    reader: Reader,
     one_row_each: bool = False,
 ) -> tuple[str, ...]:
-    """The fewest plain candidates that leave one row per series and time."""
+    """Return the fewest of the `free` columns that leave one row per series and time.
+
+    A few repeated rows are tolerated, unless `one_row_each`.
+    """
 
     @cache
     def repeated(*ids: str) -> int:
@@ -148,11 +156,13 @@ def ids_of(
     tolerated = 1e-12 if one_row_each else _MANY_REPEATS
     if not finer and not repeated(*chosen):
         return tuple(chosen)
-    text = [name for name in free if name not in chosen and not holds_numbers(table[name])]
+    text = [
+        name for name in free if name not in chosen and not reader.holds("numbers", table[name])
+    ]
     explained = repeated(*chosen) - repeated(*chosen, *text) >= _FEW_REPEATS
     if not finer and not explained and repeated(*chosen) < tolerated * len(table):
         return tuple(chosen)
-    if clocks := [name for name in text if holds_clock(table[name])]:
+    if clocks := [name for name in text if reader.holds("clock times", table[name])]:
         raise InputError(
             f"data.time: {clocks[0]!r} holds times of day. Write `time: [{time[0]}, {clocks[0]}]`, "
             "or name the `id` columns."
@@ -167,7 +177,8 @@ def ids_of(
     chosen += text
     repeats = repeated(*chosen)
     # Drop what adds nothing, judging the columns that vary most, such as comments, first.
-    for name in sorted(text, key=lambda name: -count_distinct([table[name]])):
+    attributes_first = dict.fromkeys([*named(text, _ATTRIBUTE_NAMES), *text])
+    for name in sorted(attributes_first, key=lambda name: -count_distinct([table[name]])):
         rest = [other for other in chosen if other != name]
         if repeated(*rest) == repeats:
             chosen = rest

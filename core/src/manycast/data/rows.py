@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast.calendar import EVERY_DAY, Calendar, Ints, time_label
+from manycast.contract.calendar import EVERY_DAY, Calendar, Ints, time_label
+from manycast.contract.errors import InputError, label, pluralize
+from manycast.contract.panel import Bools, Floats, first_and_last, ratio, series_name
+from manycast.contract.parsers import Parser, Reader
+from manycast.contract.report import ValidationReport, rows_of
+from manycast.contract.spec import DataSpec
 from manycast.data import columns
 from manycast.data.cells import ask_about_markers, read_values
-from manycast.data.findings import Findings, rows_of
-from manycast.data.frequency import Evidence, coarser_calendar, find_calendar
+from manycast.data.frequency import Evidence, Frequency, coarser_calendar, find_calendar
 from manycast.data.ids import series_of, with_one_spelling
-from manycast.data.periods import by_period
 from manycast.data.times import Times, read_times
-from manycast.errors import InputError, counted
-from manycast.panel import Bools, Floats, first_and_last, ratio, series_name
-from manycast.spec import DataSpec
+from manycast.data.unused import ask_about_unused
 
 Place = Callable[[Ints], str]
 """Names some rows by their numbers in the user's tables."""
@@ -28,6 +29,8 @@ Place = Callable[[Ints], str]
 
 @dataclass(frozen=True)
 class Rows:
+    """A table's rows as typed arrays, before they are laid out on a grid."""
+
     series: Ints
     ticks: Ints
     target: Floats
@@ -41,6 +44,8 @@ class Rows:
     times: Times
     merged: int = 0
     """How many rows were added into others of the same series and time."""
+    blanks: bool = False
+    """Whether it was a wide table with empty cells, which are that shape's absent rows."""
 
     def select(self, which: Ints | Bools) -> Rows:
         if which.dtype == bool and which.all():
@@ -101,7 +106,7 @@ def read_rows(
     future: pd.DataFrame | None,
     data: DataSpec,
     calendar: Calendar | None,
-    findings: Findings,
+    reader: Reader,
     is_part: bool = False,
 ) -> Rows:
     """The rows of both tables. `calendar` is a saved run's, and is otherwise worked out.
@@ -111,11 +116,18 @@ def read_rows(
     """
     tables = [table] if future is None else [table, future]
     series, keys = series_of(tables, data.id or ())
-    if respelt := with_one_spelling(tables, keys, data, findings.notes):
+    times = read_times(tables, series, data, calendar, reader)
+    if respelt := with_one_spelling(tables, keys, times.codes, data, reader):
         series, keys = series_of(respelt, data.id or ())
-    target, covariates, categories = read_values(tables, data, findings)
-    ask_about_markers(table, target, data, findings, is_saved=calendar is not None)
-    times = read_times(tables, series, data, calendar, findings)
+    target, covariates, categories = read_values(respelt or tables, data, reader)
+    ask_about_markers(table, target, data, reader, is_saved=calendar is not None)
+    if calendar is None:
+        ask_about_unused(tables, series, times, target, data, reader)
+    blanks = Parser.EMPTY_CELL in table and bool(table[Parser.EMPTY_CELL].any())
+    if blanks and data.gaps == "zero":
+        target = _with_blanks_as_zero(
+            table[Parser.EMPTY_CELL].to_numpy(), series, times.codes, target
+        )
     for name in set(table.columns):
         del table[name]
     recorded = np.zeros(len(series), bool)
@@ -123,15 +135,11 @@ def read_rows(
     rows = Rows(
         series, times.codes, target, recorded, covariates, keys, categories, Calendar(), times
     )
+    rows = replace(rows, blanks=blanks)
     # Until there is a calendar, `ticks` index the distinct times. `source` is each row's place.
     source = np.flatnonzero(times.codes >= 0) if times.codes.min() < 0 else None
     rows = rows if source is None else rows.select(source)
-    times, target = by_period(
-        replace(times, codes=rows.ticks), rows.series, rows.target, data, findings.notes
-    )
-    rows = replace(
-        rows, ticks=times.codes, target=target, times=replace(times, codes=times.codes[:0])
-    )
+    rows = _by_period(replace(rows, times=replace(times, codes=times.codes[:0])), data, reader)
     del times, series, target, covariates, respelt
     if (order := _order(rows)) is not None:
         rows, source = rows.select(order), order if source is None else source[order]
@@ -147,15 +155,37 @@ def read_rows(
 
     if calendar is None or not is_part:
         calendar = _calendar_of(rows, data, calendar)
-    rows, stray = _on_calendar(rows, data, calendar, place, findings)
+    rows, stray = _on_calendar(rows, data, calendar, place, reader)
     if stray is not None:
         rows, source = (
             rows.select(~stray),
             np.flatnonzero(~stray) if source is None else source[~stray],
         )
-    return _merged(
-        _without_infinities(rows, data.target_column, findings.notes), data, place, findings
+    return _merged(_without_infinities(rows, data.target_column, reader.notes), data, place, reader)
+
+
+def _by_period(rows: Rows, data: DataSpec, reader: Reader) -> Rows:
+    """Date rows that are to be merged, such as transactions, by the period that each is in."""
+    times, by_steps = rows.times, Frequency.of(data.frequency or "1").unit == "integer"
+    if data.duplicates == "refuse" or by_steps or not isinstance(times.distinct, pd.DatetimeIndex):
+        return rows
+    found = reader.ask(
+        "periods", times.distinct, rows.ticks, rows.series, rows.target, data, reader
     )
+    if found is None or found[0] is times.distinct:
+        return rows
+    periods, target = found
+    style = periods.dtype if isinstance(times.style, pd.PeriodDtype) else times.style
+    times = times.recoded(periods, rows.ticks)
+    without_rows = replace(times, codes=times.codes[:0], style=style)
+    return replace(rows, ticks=times.codes, target=target, times=without_rows)
+
+
+def _with_blanks_as_zero(blank: Bools, series: Ints, times: Ints, target: Floats) -> Floats:
+    """A wide table's empty cells as zero, from each series' first value to the table's last."""
+    seen = pd.Series(times).where(~np.isnan(target))
+    inside = (times > seen.groupby(series).transform("min")) & (times <= seen.max())
+    return np.where(np.pad(blank, (0, len(target) - len(blank))) & inside, 0, target)
 
 
 def _calendar_of(rows: Rows, data: DataSpec, calendar: Calendar | None) -> Calendar:
@@ -174,7 +204,7 @@ def _calendar_of(rows: Rows, data: DataSpec, calendar: Calendar | None) -> Calen
 
 
 def _on_calendar(
-    rows: Rows, data: DataSpec, calendar: Calendar, place: Place, findings: Findings
+    rows: Rows, data: DataSpec, calendar: Calendar, place: Place, reader: Reader
 ) -> tuple[Rows, Bools | None]:
     """The rows with their ticks, and which of them lie between the grid's points."""
     distinct = rows.times.distinct
@@ -184,7 +214,7 @@ def _on_calendar(
     exact = np.asarray(calendar.times(ticks) == distinct)
     if exact.all() and not np.ptp(ticks % calendar.step):
         return rows, None
-    return rows, _strays(rows, codes, exact[codes], data.origin != "own", place, findings)
+    return rows, _strays(rows, codes, exact[codes], data.origin != "own", place, reader)
 
 
 def _order(rows: Rows) -> Ints | None:
@@ -197,7 +227,7 @@ def _order(rows: Rows) -> Ints | None:
 
 
 def _strays(
-    rows: Rows, codes: Ints, exact: Bools, shared: bool, place: Place, findings: Findings
+    rows: Rows, codes: Ints, exact: Bools, shared: bool, place: Place, reader: Reader
 ) -> Bools | None:
     """The times between the grid's points. With `origin: own`, each series has its own grid."""
     phase = rows.ticks % rows.calendar.step
@@ -212,13 +242,13 @@ def _strays(
     way_out = ", or write `origin: own` if calendars differ by series" if whole_series else ""
     if rows.calendar.weekdays != EVERY_DAY:
         way_out = ", or write `frequency: daily` if any day can have a row"
-    findings.problems.append(
+    reader.problems.append(
         f"data.time: {series_name(rows.keys, rows.series[row])} has a row at "
         f"{time_label(rows.times.distinct[codes[row]])}, which does not fit the rest: they are "
         f"{rows.calendar.describe()} ({place(np.flatnonzero(stray))}). Correct the time{way_out}."
     )
     if stray.all():
-        findings.refuse()
+        reader.refuse()
     return stray
 
 
@@ -227,7 +257,7 @@ def _without_infinities(rows: Rows, target: str, notes: list[str]) -> Rows:
         infinite = np.isinf(column)
         if infinite.any():
             notes.append(
-                f"{name!r} is infinite in {counted(int(infinite.sum()), 'row')}, first for "
+                f"{name!r} is infinite in {pluralize(int(infinite.sum()), 'row')}, first for "
                 f"{rows.place(int(infinite.argmax()))}; taken as missing."
             )
             return np.where(infinite, np.nan, column)
@@ -237,7 +267,7 @@ def _without_infinities(rows: Rows, target: str, notes: list[str]) -> Rows:
     return replace(rows, target=cleaned(target, rows.target), covariates=covariates)
 
 
-def _merged(rows: Rows, data: DataSpec, place: Place, findings: Findings) -> Rows:
+def _merged(rows: Rows, data: DataSpec, place: Place, reader: Reader) -> Rows:
     """One row per series and time. The future table's rows sort after the table's own."""
     planned = ~rows.recorded
     if not ((rows.ticks[1:] == rows.ticks[:-1]) & (rows.series[1:] == rows.series[:-1])).any():
@@ -249,9 +279,9 @@ def _merged(rows: Rows, data: DataSpec, place: Place, findings: Findings) -> Row
         row = int(repeated.argmax())
         both = np.flatnonzero(repeated | np.append(repeated[1:], False))
         naive = rows.calendar.unit == "elapsed" and rows.calendar.zone is None
-        findings.problems.append(
+        reader.problems.append(
             f"data.duplicates: {'the future table' if planned[row] else 'the table'} has more than "
-            f"one row for {rows.place(row)} ({counted(int(repeated.sum()), 'extra row')} in all: "
+            f"one row for {rows.place(row)} ({pluralize(int(repeated.sum()), 'extra row')} in all: "
             f"{place(both)}). Remove the repeats, add a missing `id` column, or write "
             "`duplicates: sum` or `mean`."
             + " If the clocks went back then, name their `timezone`."
@@ -273,7 +303,7 @@ def _merged(rows: Rows, data: DataSpec, place: Place, findings: Findings) -> Row
     covariates = {}
     for name, column in rows.covariates.items():
         if name in data.static:
-            static_values(rows, name, findings)
+            static_values(rows, name, reader)
             covariates[name] = np.fmax.reduceat(column, starts)
             continue
         recorded = combined(name, np.where(planned, np.nan, column))
@@ -290,7 +320,7 @@ def _sums(column: Floats | Bools, starts: Ints) -> Floats:
     return np.add.reduceat(column, starts, dtype=np.float64)
 
 
-def static_values(rows: Rows, name: str, findings: Findings) -> Floats:
+def static_values(rows: Rows, name: str, report: ValidationReport) -> Floats:
     """A static column's value for each series, provided that there is just one."""
     column = rows.covariates[name]
     low: Floats = rows.per_series(np.fmin, column, np.nan)
@@ -298,10 +328,8 @@ def static_values(rows: Rows, name: str, findings: Findings) -> Floats:
     if (low < high).any():
         index = int((low < high).argmax())
         labels = rows.categories.get(name)
-        values = [
-            labels[int(v)] if labels else columns.label(float(v)) for v in (low[index], high[index])
-        ]
-        findings.problems.append(
+        values = [labels[int(v)] if labels else label(float(v)) for v in (low[index], high[index])]
+        report.problems.append(
             f"data.static: {name!r} varies within {series_name(rows.keys, index)}: it holds "
             f"{values[0]!r} and {values[1]!r}. Correct it, or list it under `known` or `past`."
         )

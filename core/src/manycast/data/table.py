@@ -6,12 +6,11 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from manycast.calendar import time_label
-from manycast.data.columns import label
-from manycast.errors import InputError
-from manycast.frames import to_pandas
+from manycast.contract.calendar import time_label
+from manycast.contract.errors import InputError, label
+from manycast.contract.spec import DataSpec
 from manycast.registry import Registry
-from manycast.spec import DataSpec
+from manycast.registry.frames import to_pandas
 
 
 def as_table(table: object, what: str, data: DataSpec, registry: Registry) -> pd.DataFrame:

@@ -10,12 +10,12 @@ from zoneinfo import available_timezones
 import numpy as np
 import pandas as pd
 
-from manycast.calendar import Calendar, Ints, time_label
-from manycast.data.columns import label, narrowed
-from manycast.data.findings import Findings, rows_of
-from manycast.data.stamps import joined_parts, parse_times
-from manycast.errors import InputError
-from manycast.spec import DataSpec
+from manycast.contract.calendar import Calendar, Ints, time_label
+from manycast.contract.errors import InputError, label
+from manycast.contract.parsers import Reader
+from manycast.contract.report import rows_of
+from manycast.contract.spec import DataSpec
+from manycast.data.columns import factorized, narrowed
 
 
 @dataclass(frozen=True)
@@ -59,19 +59,20 @@ def read_times(
     series: Ints,
     data: DataSpec,
     calendar: Calendar | None,
-    findings: Findings,
+    reader: Reader,
 ) -> Times:
+    """Parse the tables' time columns, and place their rows on one calendar."""
     name, size = data.time_column, len(tables[0])
     if calendar and (calendar.unit == "integer" or not data.frequency):
         data = _spaced_like(calendar.times(np.arange(3) * calendar.step), data)
-    times = _times_of(tables[0], series[:size], data, findings)
+    times = _times_of(tables[0], series[:size], data, reader)
     if calendar is not None:
         like = calendar.times(np.zeros(1, np.int64))
         times = replace(times, distinct=_alike(times.distinct, like, name, "the run's data"))
     for table in tables[1:]:
         # A plan has too few dates to tell their form by itself.
         settled = data.model_copy(update={"dates": data.dates or times.form})
-        other = _times_of(table, series[size:], _spaced_like(times.distinct, settled), findings)
+        other = _times_of(table, series[size:], _spaced_like(times.distinct, settled), reader)
         both = times.distinct.append(_alike(other.distinct, times.distinct, name, "the table"))
         later = np.where(other.codes < 0, -1, other.codes + len(times.distinct))
         times = times.recoded(both, np.concatenate([times.codes, later]))
@@ -83,15 +84,8 @@ def _spaced_like(times: pd.Index[Any], data: DataSpec) -> DataSpec:
     if not isinstance(times, pd.DatetimeIndex):
         return data.model_copy(update={"frequency": "1"})
     days = np.diff(times.tz_localize(None)).min() // np.timedelta64(1, "D") if len(times) > 1 else 0
-    usual = (
-        "quarterly"
-        if 89 <= days <= 92
-        else "monthly"
-        if days >= 28
-        else "weekly"
-        if days == 7
-        else None
-    )
+    monthly = "quarterly" if 89 <= days <= 92 else "monthly"
+    usual = monthly if days >= 28 else "weekly" if days == 7 else None
     return data.model_copy(update={"frequency": data.frequency or usual})
 
 
@@ -113,30 +107,37 @@ def _alike(times: pd.Index[Any], like: pd.Index[Any], name: str, whose: str) -> 
     return times
 
 
-def _times_of(table: pd.DataFrame, series: Ints, data: DataSpec, findings: Findings) -> Times:
+def _times_of(table: pd.DataFrame, series: Ints, data: DataSpec, reader: Reader) -> Times:
     """`series` numbers each row's series."""
-    codes, distinct = joined_parts([table[name] for name in data.time_columns], data)
+    parts = [table[name] for name in data.time_columns]
+    codes, distinct = reader.ask("join", parts, data) if parts[1:] else factorized(parts[0])
     codes, name = narrowed(codes), " and ".join(map(repr, data.time_columns))
 
     def place(wanted: Any) -> str:
         return f"Column {name}, {rows_of(table, np.flatnonzero(wanted))}"
 
     if (codes < 0).any():
-        findings.problems.append(
+        reader.problems.append(
             f"{place(codes < 0)}: the time is empty. Fill it in or remove the row."
         )
     if not len(distinct):
-        findings.refuse()
-    parsed, form = parse_times(distinct, data, findings.notes)
+        reader.refuse()
+    parsed: pd.Index[Any]
+    if isinstance(distinct, pd.PeriodIndex):
+        parsed, form = distinct.to_timestamp().rename(None), None
+    elif distinct.dtype.kind == "M":
+        parsed, form = pd.DatetimeIndex(distinct).rename(None), None
+    else:
+        parsed, form = reader.ask("times", distinct, data, reader)
     if parsed.hasnans:
         bad = np.append(parsed.isna(), False)[codes]
         like = "like the others" if len(parsed.dropna()) > 1 else "that manycast reads"
-        findings.problems.append(
+        reader.problems.append(
             f"{place(bad)}: {label(distinct[codes[bad.argmax()]])!r} is not a time {like}. "
             "Write all in one form, such as 2024-03-31, 2024-03-31 14:30 or whole numbers."
         )
         if 2 * bad.sum() > len(bad):
-            findings.refuse()
+            reader.refuse()
     times = Times(codes, distinct, _style(distinct, parsed), form).recoded(parsed.rename(None))
     if isinstance(times.distinct.dtype, pd.Int64Dtype):
         times = replace(times, distinct=times.distinct.astype(np.int64))
@@ -144,7 +145,7 @@ def _times_of(table: pd.DataFrame, series: Ints, data: DataSpec, findings: Findi
         local = _in_zone(times, series, str(zone))
         if (skipped := (local.codes < 0) & (times.codes >= 0)).any():
             when = time_label(times.distinct[times.codes[skipped.argmax()]])
-            findings.problems.append(
+            reader.problems.append(
                 f"{place(skipped)}: the clocks of {zone} skip {when}. Correct it, or the time zone."
             )
         times = local

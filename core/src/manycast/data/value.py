@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from manycast.errors import InputError, suggest
-from manycast.panel import Floats, Future, Panel
-from manycast.spec import DataSpec
+from manycast.contract.errors import InputError, suggest
+from manycast.contract.future import Future
+from manycast.contract.panel import Floats, Panel
+from manycast.contract.spec import DataSpec
 
 
 def check_value(data: DataSpec, history: Panel) -> None:
+    """Refuse a `data.value` column that cannot weigh the scores."""
     name = data.value
     if name is None:
         return

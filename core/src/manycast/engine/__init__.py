@@ -1,1 +1,1 @@
-"""From a spec and its data to scores and a forecast: plan, cut origins, run jobs, combine."""
+"""`train` and `predict`. Every forecast and backtest goes through one of those two modules."""

@@ -10,14 +10,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import manycast
-from manycast.contracts import Executor, Result, Work
+from manycast.contract.executors import Executor, Result, Stoppable, Work
+from manycast.contract.keeping import IMPORTED_AT
 from manycast.engine.plan import Plan
-from manycast.executor import Stoppable
 
 # What follows the fits, in seconds on one core, with a margin: stopping workers and exiting; each
 # number that is settled, scored and saved; each that an ensemble weighs in learning its weights.
 _FIXED, _PER_NUMBER, _PER_WEIGHED = 0.7, 4e-7, 6e-7
+# Likewise to reconcile at one origin: in all, and for each point.
+_RECONCILING, _PER_RECONCILED = 0.15, 4e-5
 _MOST_POINTS_WEIGHED = 100_000
 _SPARE = 0.02
 
@@ -26,19 +27,21 @@ def started() -> float:
     """When the run began: now, or for the command, when its process first imported manycast."""
     program = Path(sys.argv[0] if sys.argv else "")
     is_command = program.stem == "manycast" or program.parts[-2:] == ("manycast", "__main__.py")
-    return manycast._IMPORTED if is_command else time.monotonic()
+    return IMPORTED_AT if is_command else time.monotonic()
 
 
-def last_moment(plan: Plan, start: float, series: int, folds: int) -> float | None:
-    """When fitting must stop, so that the results can still be settled and saved."""
+def last_moment(plan: Plan, start: float, series: Sequence[int], folds: int) -> float | None:
+    """When fitting must stop, to leave time for the results. `series` counts each tier's."""
     if plan.spec.time_limit is None:
         return None
-    points, width = series * plan.task.horizon, len(plan.task.quantiles) + 1
+    points, width = sum(series) * plan.task.horizon, len(plan.task.quantiles) + 1
     members = sum(len(node.members) for node in plan.nodes.values())
     weighed = sum(min(points * seen, _MOST_POINTS_WEIGHED) for seen in range(folds + 1))
     reserve = _FIXED + width * (
         _PER_NUMBER * points * (folds + 1) * len(plan.nodes) + _PER_WEIGHED * weighed * members
     )
+    if plan.reconciler:
+        reserve += (folds + 1) * (_RECONCILING + _PER_RECONCILED * series[0] * plan.task.horizon)
     return start + plan.spec.time_limit * (1 - _SPARE) - reserve
 
 

@@ -13,21 +13,22 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from pydantic import JsonValue
 
-from manycast.adapt.joint import supplied
-from manycast.adapt.wrapper import check_shape
-from manycast.calendar import Ints
-from manycast.contracts import Fitted, Model, Task
-from manycast.engine.recipe import Recipe
-from manycast.errors import InputError, reason_of
-from manycast.forecast import TOO_SHORT, Forecast
-from manycast.panel import Future, Panel
-from manycast.quiet import quiet
+from manycast.contract.calendar import Ints
+from manycast.contract.errors import InputError, ManycastError, reason_of
+from manycast.contract.forecast import TOO_SHORT, Forecast
+from manycast.contract.future import Future
+from manycast.contract.host import quiet
+from manycast.contract.models import Fitted, Model, Task
+from manycast.contract.panel import Panel
+from manycast.engine.factory import ModelFactory
+from manycast.models.adapt.joint import adapt_model
+from manycast.models.adapt.wrapper import check_shape
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT
 
 
 @dataclass(frozen=True)
-class Part:
+class SerializedFit:
     """A fitted model as the files that it saved, so that holding or moving it runs no code."""
 
     files: Mapping[str, bytes]
@@ -38,10 +39,12 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Done:
+class JobResult:
+    """What a job returns: its forecast and its fit, or why it failed."""
+
     forecast: Forecast
     seconds: float = 0.0
-    parts: list[Part] = field(default_factory=list)
+    parts: list[SerializedFit] = field(default_factory=list)
     details: dict[str, JsonValue] = field(default_factory=dict)
     refused: bool = False
     """Whether it failed by refusing the user's input."""
@@ -52,18 +55,20 @@ class Done:
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    recipe: Recipe
+    """One model to fit or load, and the series to forecast with it. It holds its own data."""
+
+    factory: ModelFactory
     task: Task
     history: Panel
     """The series to forecast. With none, it only fits."""
     future: Future
-    source: Panel | Part | None
+    source: Panel | SerializedFit | None
     """What to fit on, or an earlier fit to load. None fits on these series, for them alone."""
     keep: bool
     """Whether to hand back the fit."""
     group: str | None = None
 
-    def __call__(self, threads: int) -> Done:
+    def __call__(self, threads: int) -> JobResult:
         task = replace(self.task, threads=threads)
         with quiet(), TemporaryDirectory(prefix="manycast-") as scratch:
             model = self._model(task)
@@ -76,15 +81,17 @@ class Job:
                     check_shape(forecast, len(self.history), task)
             except Exception as error:
                 # The machine's trouble is no reason to deliver a worse forecast.
-                if isinstance(error, MemoryError) or getattr(error, "errno", 0) in _NO_ROOM:
+                if _is_the_machines(error):
                     raise
+                if "bad_alloc" in str(error):  # how a library in C++ says so
+                    raise MemoryError from error
                 return self._after_failure(error, threads)
             parts = []
             if self.keep:
                 fitted.save(folder)
                 series = self.history.ids if self.source is None else None
-                parts = [Part(read_files(folder), series, self.group)]
-            return Done(forecast, time.perf_counter() - start, parts, fitted.details())
+                parts = [SerializedFit(read_files(folder), series, self.group)]
+            return JobResult(forecast, time.perf_counter() - start, parts, fitted.details())
 
     @contextmanager
     def opened(self, threads: int) -> Iterator[Fitted]:
@@ -94,51 +101,65 @@ class Job:
             yield self._fitted(self._model(task), task, Path(scratch))
 
     def _model(self, task: Task) -> Model:
-        model = self.recipe.build()
-        return model if model.member_names() else supplied(model, task)
+        model = self.factory.build()
+        return model if model.member_names() else adapt_model(model, task)
 
     def _fitted(self, model: Model, task: Task, folder: Path) -> Fitted:
-        if isinstance(self.source, Part):
+        if isinstance(self.source, SerializedFit):
             write_files(self.source.files, folder)
             return model.load(folder, task)
         return model.fit(self.history if self.source is None else self.source, task)
 
-    def _after_failure(self, error: Exception, threads: int) -> Done:
+    def _after_failure(self, error: Exception, threads: int) -> JobResult:
         """Halve a local model's series until those at fault stand alone."""
         series = len(self.history)
-        local = self.source is None or (isinstance(self.source, Part) and self.source.series)
+        local = self.source is None or (
+            isinstance(self.source, SerializedFit) and self.source.series
+        )
         if series == 1 or not local:
             failed = Forecast.failed(series, self.task.horizon, reason_of(error))
-            return Done(failed, refused=isinstance(error, InputError), error=reason_of(error))
+            return JobResult(failed, refused=isinstance(error, InputError), error=reason_of(error))
         halves = [
             (rows, replace(self, history=self.history.take(rows), future=self.future.take(rows)))
             for rows in np.array_split(np.arange(series), 2)
         ]
-        done = gathered(series, self.task.horizon, [(rows, job(threads)) for rows, job in halves])
-        return replace(done, error=reason_of(error))
+        result = gather_results(
+            series, self.task.horizon, [(rows, job(threads)) for rows, job in halves]
+        )
+        return replace(result, error=reason_of(error))
+
+
+def _is_the_machines(error: Exception) -> bool:
+    """Lack of memory or disk, or a library that a plugin says cannot be loaded."""
+    is_explained = isinstance(error, ImportError) and isinstance(error, ManycastError)
+    return is_explained or isinstance(error, MemoryError) or getattr(error, "errno", 0) in _NO_ROOM
 
 
 def read_files(folder: Path) -> dict[str, bytes]:
+    """Read every file under a folder, by its relative path."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def write_files(files: Mapping[str, bytes], folder: Path) -> None:
+    """Write files under a folder, each at its relative path."""
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
 
 
-def gathered(series: int, horizon: int, results: Sequence[tuple[Ints, Done]]) -> Done:
-    """Jobs for some of the series, as one result. Series that had no job were too short."""
-    forecasts = [(rows, done.forecast) for rows, done in results if len(rows)]
+def gather_results(
+    series: int, horizon: int, results: Sequence[tuple[Ints, JobResult]]
+) -> JobResult:
+    """Join the results for some of the series into one. Series with no job were too short."""
+    forecasts = [(rows, result.forecast) for rows, result in results if len(rows)]
     forecast, untried = Forecast.assemble(series, horizon, forecasts), np.ones(series, bool)
     for rows, _ in results:
         untried[rows] = False
     failures = dict.fromkeys(np.flatnonzero(untried).tolist(), TOO_SHORT) | dict(forecast.failures)
-    return Done(
+    return JobResult(
         replace(forecast, failures=failures),
-        sum(done.seconds for _, done in results),
-        [part for _, done in results for part in done.parts],
-        refused=any(done.refused for _, done in results),
+        sum(result.seconds for _, result in results),
+        [part for _, result in results for part in result.parts],
+        refused=any(result.refused for _, result in results),
     )

@@ -6,23 +6,30 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from manycast.adapt.categories import Vocabulary, labels_in
+from manycast.contract.errors import listing, pluralize
+from manycast.contract.panel import Bools, Panel
 from manycast.data.read import Data
+from manycast.engine.base_models import SavedModel
+from manycast.engine.fitting import TrainedTier
 from manycast.engine.leaderboard import shortfalls
-from manycast.engine.ledger import Settled
-from manycast.engine.orders import SAMPLED
 from manycast.engine.origins import Origin
-from manycast.engine.pipeline import Learned, Training
-from manycast.engine.plan import YARDSTICK, Plan
-from manycast.errors import counted, listing
-from manycast.groups import groups_of
-from manycast.panel import Panel
+from manycast.engine.plan import BASELINE, Plan
+from manycast.engine.requests import SAMPLED
+from manycast.engine.store import ModelForecast
+from manycast.models.adapt.categories import Vocabulary, labels_in
+from manycast.models.groups import groups_of
+
+_ROUNDING = 1e-9
 
 
 def score_notes(plan: Plan, leaderboard: pd.DataFrame) -> list[str]:
+    """Say if the delivered forecast lost to its best member, or to seasonal naive."""
     losses = dict(zip(leaderboard["model"], leaderboard[plan.spec.metric], strict=True))
+    # With `reconcile`, what is delivered has a row of its own.
+    name = plan.spec.delivered_name if plan.spec.delivered_name in losses else plan.delivered
+    losses[plan.delivered] = losses[name]
     return [
-        f"In the backtest ({plan.spec.metric}), {plan.delivered} {remark}."
+        f"In the backtest ({plan.spec.metric}), {name} {remark}."
         for remark in shortfalls(plan.nodes[plan.delivered], losses)
     ]
 
@@ -35,21 +42,21 @@ def with_totals_named(leaderboard: pd.DataFrame, leaves: Plan, totals: Plan) -> 
     return leaderboard.assign(note=["; ".join(filter(None, pair)) for pair in both])
 
 
-def _unscored(training: Training, folds: int) -> list[str]:
+def _unscored(trained: TrainedTier, folds: int) -> list[str]:
     """The models that were fitted, but too late for the backtest that was asked for."""
-    scored = training.ledger.results[0] if training.ledger.results else {}
-    return [name for name in training.plan.nodes if folds and name not in scored]
+    scored = trained.store.results[0] if trained.store.results else {}
+    return [name for name in trained.plan.nodes if folds and name not in scored]
 
 
 def with_unfinished(
-    leaderboard: pd.DataFrame, asked: Plan, training: Training, folds: int
+    leaderboard: pd.DataFrame, asked: Plan, trained: TrainedTier, folds: int
 ) -> pd.DataFrame:
     """The leaderboard, with a row and a remark for each model that `time_limit` touched."""
-    used, unscored = training.plan.nodes, _unscored(training, folds)
+    used, unscored = trained.plan.nodes, _unscored(trained, folds)
     remarks = dict.fromkeys(unscored, "not scored: out of time")
     for name, node in asked.nodes.items():
         if name not in used:
-            remarks[name] = "left out: out of time"
+            remarks[name] = f"left out: {'failed' if name in trained.failed else 'out of time'}"
         elif lost := [member for member in node.members if member not in used]:
             without = f"without {', '.join(lost)}"
             remarks[name] = f"{without}; {remarks[name]}" if name in remarks else without
@@ -64,21 +71,22 @@ def with_unfinished(
     return board.astype({"fallbacks": leaderboard["fallbacks"].dtype})
 
 
-def time_notes(asked: Plan, training: Training, folds: int) -> list[str]:
-    plan, notes = training.plan, []
-    dropped = asked.nodes.keys() - plan.nodes.keys()
+def time_notes(asked: Plan, trained: TrainedTier, folds: int) -> list[str]:
+    """Say what `time_limit` cost: models, folds or scores."""
+    plan, notes = trained.plan, []
+    dropped = asked.nodes.keys() - plan.nodes.keys() - set(trained.failed)
     limit = f"`time_limit` ({asked.spec.time_limit:g} s)"
     if lost := [name for name in asked.spec.models or {} if name in dropped]:
         notes.append(f"Left out, not finished within {limit}: {', '.join(lost)}.")
     if plan.delivered != asked.delivered:
-        which = "the simplest model" if plan.delivered == YARDSTICK else "the best that did"
+        which = "the simplest model" if plan.delivered == BASELINE else "the best that did"
         notes.append(
             f"{asked.delivered} did not finish in time, so the forecast is that of "
             f"{plan.delivered}, {which}. Allow more time, or declare a quicker model first."
         )
-    if 0 < (done := len(training.ledger.folds)) < folds:
-        notes.append(f"Scored on {done} of {counted(folds, 'fold')}, to keep within {limit}.")
-    if unscored := _unscored(training, folds):
+    if 0 < (count := len(trained.store.folds)) < folds:
+        notes.append(f"Scored on {count} of {pluralize(folds, 'fold')}, to keep within {limit}.")
+    if unscored := _unscored(trained, folds):
         notes.append(
             f"Not backtested within {limit}, so with no score, calibration or learned weights: "
             f"{', '.join(unscored)}."
@@ -87,71 +95,117 @@ def time_notes(asked: Plan, training: Training, folds: int) -> list[str]:
 
 
 def forecast_notes(
-    plan: Plan, data: Data, origin: Origin, settled: Mapping[str, Settled], new: Sequence[int]
+    plan: Plan,
+    data: Data,
+    origin: Origin,
+    forecasts: Mapping[str, ModelForecast],
+    new: Sequence[int],
 ) -> list[str]:
+    """Count the series that are new, have stopped, fell back or met a bound."""
     notes = []
     for what, rows in {
         "New": new,
         "Stopped, so not forecast": np.flatnonzero(data.stopped).tolist(),
     }.items():
         if len(rows):
-            notes.append(f"{what}: {counted(len(rows), 'series')} ({_names(data.history, rows)}).")
+            notes.append(
+                f"{what}: {pluralize(len(rows), 'series')} ({_names(data.history, rows)})."
+            )
     if empty := int((origin.history.observed == 0).sum()):
-        notes.append(f"With no history, so forecast from the others: {counted(empty, 'series')}.")
-    notes += fallback_notes(plan, origin, settled)
-    feeding = plan.feeding(plan.delivered)
-    if clipped := int(np.any([settled[node.name].clipped for node in feeding], axis=0).sum()):
-        notes.append(
-            f"Held within the stated bounds: {counted(clipped, 'series')}."
-            if plan.spec.data.bounds
-            else f"Held at zero, having never been negative: {counted(clipped, 'series')}. "
-            "`bounds: [null, null]` lifts that."
+        notes.append(f"With no history, so forecast from the others: {pluralize(empty, 'series')}.")
+    return notes + fallback_notes(plan, origin, forecasts) + _bound_notes(plan, origin, forecasts)
+
+
+def _bound_notes(plan: Plan, origin: Origin, forecasts: Mapping[str, ModelForecast]) -> list[str]:
+    """Only values that a bound changed count, and only those that are delivered on that bound."""
+    forecast, bounds = forecasts[plan.delivered].forecast, origin.bounds[:, None]
+    moved, clipped = _clipped(plan, plan.delivered, forecasts)
+    held = (moved & (forecast.mean[..., None] == bounds).any(axis=-1)).any(axis=1)
+    cut = clipped & ~held & (forecast.bands[..., [0, -1]] == bounds).any(axis=(1, 2))
+    if plan.spec.data.bounds:
+        openings, way_out = ("Held at a stated bound", "Quantiles cut off at a stated bound"), ""
+    else:
+        reason, way_out = (
+            "at zero, having never been negative",
+            " `bounds: [null, null]` lifts that.",
         )
-    return notes
+        openings = f"Held {reason}", f"Low quantiles cut off {reason}"
+    when = ", before reconciling" if plan.reconciler else ""
+    return [
+        f"{opening}: {pluralize(int(rows.sum()), 'series')}{when}.{way_out}"
+        for opening, rows in zip(openings, (held, cut), strict=True)
+        if rows.any()
+    ]
 
 
-def fallback_notes(plan: Plan, origin: Origin, settled: Mapping[str, Settled]) -> list[str]:
-    notes = []
+def _clipped(plan: Plan, name: str, forecasts: Mapping[str, ModelForecast]) -> tuple[Bools, Bools]:
+    """Which means a bound changed, in a model or in what it is made of; and which series at all."""
+    node, own = plan.nodes[name], forecasts[name]
+    failed = own.forecast.fell_back()
+    size = np.abs(own.forecast.bands).max(axis=(1, 2))[:, None]
+    moved = np.abs(own.forecast.mean - own.uncalibrated.mean) > _ROUNDING * size
+    clipped, sources = own.clipped, [(member, ~failed) for member in node.members]
+    for source, rows in [*sources, (node.fallback, failed)] if node.fallback else sources:
+        means, series = _clipped(plan, source, forecasts)
+        moved, clipped = moved | means & rows[:, None], clipped | series & rows
+    return moved, clipped
+
+
+def fallback_notes(plan: Plan, origin: Origin, forecasts: Mapping[str, ModelForecast]) -> list[str]:
+    """Say which models failed on which series, and what stood in for them."""
+    delivered = forecasts[plan.delivered]
+    notes = [
+        f"{name} failed on every series ({why}), so {plan.delivered} is made without it."
+        for name, why in delivered.left_out.items()
+    ]
+    notes += [
+        f"{name} failed on every series in {pluralize(len(reasons), 'fold')} of the backtest "
+        f"({reasons[0]}), and was not judged there."
+        for name, reasons in delivered.missed.items()
+    ]
     for node in plan.feeding(plan.delivered):
-        failures = settled[node.name].forecast.failures
+        failures = forecasts[node.name].forecast.failures
         failures = {row: why for row, why in failures.items() if origin.history.observed[row]}
-        if node.fallback and failures:
+        if node.fallback and failures and node.name not in delivered.left_out:
             reasons = [
                 f"{count:,} {why}" for why, count in Counter(failures.values()).most_common()
             ]
             notes.append(
-                f"{node.name}: {len(failures):,} of {counted(len(origin.rows), 'series')} used "
+                f"{node.name}: {len(failures):,} of {pluralize(len(origin.rows), 'series')} used "
                 f"{node.fallback} ({listing(reasons)}), "
                 f"such as {origin.history.name(min(failures))}."
             )
     return notes
 
 
-def sample_notes(learned: Mapping[str, Learned]) -> list[str]:
+def sample_notes(saved: Mapping[str, SavedModel]) -> list[str]:
+    """Say which models were fitted on a sample of the series."""
     notes = []
-    for name, own in learned.items():
+    for name, own in saved.items():
         groups = own.details.get("groups")
         fits = groups.values() if isinstance(groups, dict) else [own.details]
         sizes = [one.get(SAMPLED) for one in fits if isinstance(one, dict)]
         if total := sum(size for size in sizes if isinstance(size, int)):
-            notes.append(f"{name} was fitted on a random sample of {counted(total, 'series')}.")
+            notes.append(f"{name} was fitted on a random sample of {pluralize(total, 'series')}.")
     return notes
 
 
-def new_group_notes(plan: Plan, origin: Origin, learned: Mapping[str, Learned]) -> list[str]:
+def new_group_notes(plan: Plan, origin: Origin, saved: Mapping[str, SavedModel]) -> list[str]:
+    """Say which groups of `by` are new since the run, and so were fitted now."""
     notes = []
     observed = origin.history.tail(0).take(np.flatnonzero(origin.history.observed))
     for node in plan.delivering():
-        fitted = {part.group for part in learned[node.name].parts}
+        fitted = {part.group for part in saved[node.name].parts}
         if new := [group for group in groups_of(observed, node.by) if group not in fitted]:
             notes.append(
-                f"{node.name}: the run has no model for {counted(len(new), 'group')} of "
+                f"{node.name}: the run has no model for {pluralize(len(new), 'group')} of "
                 f"{', '.join(node.by)} ({listing(new)}), so one was fitted now where possible."
             )
     return notes
 
 
 def unseen_label_notes(origin: Origin, vocabulary: Vocabulary) -> list[str]:
+    """List the labels of categorical covariates that the models were not fitted on."""
     history, notes = origin.history, []
     columns = {**history.known, **history.past, **history.static}
     for name, seen in vocabulary.items():

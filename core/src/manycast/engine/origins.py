@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -10,19 +11,22 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from manycast.adapt.regression import unexplained
-from manycast.baselines import with_naive_quantiles
-from manycast.calendar import Ints
-from manycast.contracts import Outcomes, Task
-from manycast.counts import sparse_counts
+from manycast.contract.calendar import Ints
+from manycast.contract.counts import sparse_counts
+from manycast.contract.errors import pluralize
+from manycast.contract.evaluators import Outcomes
+from manycast.contract.forecast import Forecast
+from manycast.contract.future import Future
+from manycast.contract.models import Task
+from manycast.contract.panel import Bools, Floats, Panel
+from manycast.contract.spec import Spec
 from manycast.data.grid import longest_silence
 from manycast.data.read import Data
 from manycast.data.value import values_ahead
-from manycast.errors import counted
-from manycast.forecast import Forecast
-from manycast.guard import bounds_of
-from manycast.panel import Bools, Floats, Future, Panel
-from manycast.spec import Spec
+from manycast.models.adapt.regression import unexplained
+from manycast.models.adapt.unplanned import with_unplanned
+from manycast.models.baselines import with_naive_quantiles
+from manycast.models.postprocess import bounds_of
 
 # Beyond this many points in all folds together, only the fold in use is held in memory.
 _HELD_POINTS = 20_000_000
@@ -81,8 +85,17 @@ class Origin:
 
     @cached_property
     def _naive_spread(self) -> Floats:
-        rest, effect = unexplained(self.history, self.future, self.task)
-        return with_naive_quantiles(Forecast(np.zeros_like(effect)), rest, self.task).bands
+        def around_effect(history: Panel, future: Future) -> Forecast:
+            rest, effect = unexplained(history, future, self.task)
+            return with_naive_quantiles(Forecast(effect), rest, self.task)
+
+        forecast = with_unplanned(around_effect, self.history, self.future, self.task)
+        return forecast.bands - forecast.mean[..., None]
+
+    def narrowed(self, places: Ints) -> Origin:
+        """The same origin, forecasting only these of its `rows`."""
+        future, bounds = self.future.take(places), self.bounds[places]
+        return replace(self, rows=self.rows[places], future=future, bounds=bounds)
 
     def spread(self, array: Floats) -> Floats:
         """An array for `rows`, with NaN for the other series."""
@@ -93,11 +106,14 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Fold:
+    """One fold of the backtest: what models see at its origin, and what then happened."""
+
     origin: Origin
     outcomes: Outcomes
 
 
 def present(data: Data, spec: Spec, task: Task) -> Origin:
+    """Return the origin from which the delivered forecast is made."""
     rows = np.flatnonzero(~data.stopped)
     bounds = bounds_of(data.history, spec.data.bounds)
     # A series with no history borrows its forecast from the others, and so their lower bound.
@@ -108,8 +124,12 @@ def present(data: Data, spec: Spec, task: Task) -> Origin:
 
 def _steps_back(spec: Spec, history: Panel) -> list[int]:
     """For each fold that the longest series leaves room for, oldest first."""
-    backtest = spec.backtest
-    cuts = spec.horizon + backtest.gap + (backtest.step or spec.horizon) * np.arange(backtest.folds)
+    step = spec.backtest.step or spec.horizon
+    # A step of whole days or weeks means origins at the present's own time of day or week.
+    days, per_day = history.calendar.week or (1, 1)
+    cycles = spec.data.seasons if history.calendar.unit == "integer" else (per_day, days * per_day)
+    cycle = max(math.gcd(step, one) for one in cycles or (1,))
+    cuts = math.ceil(spec.steps.stop / cycle) * cycle + step * np.arange(spec.backtest.folds)
     room = history.lengths.max() - _least_history(spec)
     return [int(cut) for cut in cuts[::-1] if cut <= room]
 
@@ -134,14 +154,15 @@ def with_window(spec: Spec, history: Panel, notes: list[str]) -> Spec:
     if spec.backtest.mode != "sliding" or spec.backtest.window or not cuts:
         return spec
     window = max(int(history.lengths.max()) - cuts[0], 3 * (spec.data.seasons or (1,))[0])
-    notes.append(f"Models see the last {counted(window, 'step')}; `backtest.window` changes that.")
+    notes.append(
+        f"Models see the last {pluralize(window, 'step')}; `backtest.window` changes that."
+    )
     backtest = spec.backtest.model_copy(update={"window": window})
     return spec.model_copy(update={"backtest": backtest})
 
 
 def cut_folds(history: Panel, spec: Spec, task: Task, notes: list[str]) -> list[Fold]:
     """The folds that have something to score, oldest first."""
-    task = replace(task, horizon=spec.horizon + spec.backtest.gap)
     folds: list[Fold] = []
     cuts = _steps_back(spec, history)
     cut = _cutter(history, spec, hold_all=len(cuts) * len(history.values) <= _HELD_POINTS)
@@ -153,7 +174,7 @@ def cut_folds(history: Panel, spec: Spec, task: Task, notes: list[str]) -> list[
     if len(folds) < wanted:
         rest = "" if folds else " Nothing was scored, and ensembles have their prior weights."
         notes.append(
-            f"Left out for lack of history: {wanted - len(folds)} of {counted(wanted, 'fold')}."
+            f"Left out for lack of history: {wanted - len(folds)} of {pluralize(wanted, 'fold')}."
             + rest
         )
     possible = len(folds) * int((history.observed > 0).sum())
@@ -185,7 +206,7 @@ def _fold(
     whole: Panel, training: Callable[[], Panel], steps: int, spec: Spec, task: Task, number: int
 ) -> Fold:
     history = whole.cut(steps) if spec.backtest.window else training()
-    active = history.silence() <= longest_silence(spec.horizon, task.seasons)
+    active = history.silence() <= longest_silence(task.horizon, task.seasons)
     short = history.lengths < _least_history(spec)
     # A total needs all of its parts. Those that are too short are forecast, but not scored.
     rows = np.flatnonzero(active if spec.reconcile else active & ~short)
@@ -201,7 +222,7 @@ def _fold(
 def outcomes_of(
     history: Panel, future: Future, origin: Origin, actual: Floats, value: str | None, number: int
 ) -> Outcomes:
-    """For the origin's rows, from every series' history, future and actual values."""
+    """Collect the actual values and error scales for the series that an origin forecasts."""
     rows, task = origin.rows, origin.task
 
     def sizes(some: Panel) -> Floats:

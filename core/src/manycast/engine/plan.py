@@ -2,54 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any
 
-from manycast.contracts import (
-    Capabilities,
-    Chosen,
-    Evaluator,
-    Executor,
-    Model,
-    Task,
-)
-from manycast.engine.identity import Identity, identity_of
-from manycast.engine.recipe import Recipe
-from manycast.engine.space import checked
-from manycast.engine.tuning import Search
-from manycast.errors import InputError, suggest
-from manycast.options import configure
-from manycast.panel import Panel
-from manycast.quiet import quiet
-from manycast.reconciler import Reconciler
-from manycast.registry import Kind, Registry
-from manycast.spec import BacktestSpec, Choice, ModelSpec, Spec
+from manycast.contract.errors import InputError, suggest
+from manycast.contract.evaluators import Evaluator
+from manycast.contract.executors import Executor, Work
+from manycast.contract.host import quiet
+from manycast.contract.models import Capabilities, Chosen, Model, Task
+from manycast.contract.options import configure
+from manycast.contract.panel import Panel
+from manycast.contract.reconcilers import Reconciler
+from manycast.contract.spec import BacktestSpec, ModelSpec, Spec
+from manycast.engine.factory import DeclaredModel, ModelFactory, configured
+from manycast.execution.executor import LocalExecutor, clashes
+from manycast.registry.plugins import Registry
 
-YARDSTICK = "seasonal_naive"
+BASELINE = "seasonal_naive"
 """On every leaderboard, and the last fallback."""
 
 
 @dataclass(frozen=True)
 class Node:
+    """One declared model, in the graph of which model needs which."""
+
     name: str
-    recipe: Recipe
+    factory: ModelFactory
     model: Model
-    able: Capabilities
+    capabilities: Capabilities
     calibrate: bool
     fallback: str | None
-    by: tuple[str, ...] = ()
+    by: tuple[str, ...]
     """Empty for a model that treats series apart anyway."""
-    identity: Identity | None = None
-    """None if its work cannot be cached."""
+    spec: Spec
+    """The spec that declares it, with the baseline among its models."""
 
     @property
     def is_apart(self) -> bool:
         """Whether a fit can forecast some series without the others."""
-        return self.able.scope != "joint" and not self.able.together
+        return self.capabilities.scope != "joint" and not self.capabilities.together
 
     @property
     def members(self) -> tuple[str, ...]:
@@ -62,6 +57,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Plan:
+    """A spec's models, evaluators, executor and reconciler, validated and ready to run."""
+
     spec: Spec
     """With its models and `forecast` filled in."""
     task: Task
@@ -70,6 +67,8 @@ class Plan:
     evaluators: dict[str, Evaluator]
     executor: Executor
     reconciler: Reconciler | None
+    covariate_checks: dict[str, Callable[[Panel], None]]
+    """By their key under `data`: what plugins that add covariates check before a fit."""
 
     @property
     def delivered(self) -> str:
@@ -90,11 +89,13 @@ class Plan:
 
 
 def task_of(spec: Spec) -> Task:
-    return Task(spec.horizon, spec.quantiles, spec.data.seasons or (1,), spec.seed)
+    """Return what the spec asks of every model."""
+    seasons = spec.data.seasons or (1,)
+    return Task(spec.steps.stop, spec.quantiles, seasons, spec.seed, gap=spec.backtest.gap)
 
 
 def with_models(spec: Spec, registry: Registry, history: Panel, notes: list[str]) -> Spec:
-    """Expand the preset."""
+    """Expand the spec's preset into declared models and a backtest."""
     name = spec.preset or "default"
     preset, place = registry.get("preset", name, "preset"), f"preset {name}"
     with _asking(place):
@@ -112,8 +113,7 @@ def with_pins(spec: Spec, registry: Registry, folder: Path) -> Spec:
     """Write into the spec what each model settles once, so that a saved run keeps it."""
     models = {}
     for name, entry in (spec.models or {}).items():
-        with quiet():
-            model: Model = _chosen(entry, registry, "model", f"models.{name}")
+        model = DeclaredModel(name, spec, registry).model()
         with _asking(f"models.{name}"):
             models[name] = ModelSpec.model_validate(entry.model_dump() | model.pinned(folder))
     return spec.model_copy(update={"models": models or None})
@@ -123,7 +123,7 @@ def with_pins(spec: Spec, registry: Registry, folder: Path) -> Spec:
 def _asking(place: str) -> Iterator[None]:
     """Call a model quietly, and say where in the spec it stands if it refuses."""
     try:
-        with quiet():
+        with quiet(c_level=True):
             yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
@@ -135,14 +135,13 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
     With `only_delivered`, models that the forecast does not need may be of absent plugins.
     """
     declared = dict(spec.models or {})
-    delivered = spec.forecast or next(reversed(declared), YARDSTICK)
-    yardstick = declared.get(YARDSTICK, ModelSpec(use=YARDSTICK))
-    if yardstick != ModelSpec(use=YARDSTICK):
+    delivered = spec.forecast or next(reversed(declared), BASELINE)
+    if BASELINE in declared and not _is_plain(DeclaredModel(BASELINE, spec, registry)):
         raise InputError(
-            f"models.{YARDSTICK}: this name is kept for the plain seasonal naive model that is on "
+            f"models.{BASELINE}: this name is kept for the plain seasonal naive model that is on "
             "every leaderboard. Choose another name."
         )
-    declared[YARDSTICK] = ModelSpec.model_validate({"use": YARDSTICK, "regression": False})
+    declared[BASELINE] = ModelSpec.model_validate({"use": BASELINE, "regression": False})
     if delivered not in declared:
         raise InputError(
             f"forecast: no model is named {delivered!r}. {suggest(delivered, declared)}"
@@ -169,7 +168,7 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
         theirs = _ordered(nodes, totals)
         others = [name for name in declared if name not in theirs]
         delivered = spec.forecast or next(reversed(others), delivered)
-        kept = _ordered(nodes, delivered, YARDSTICK, *others)
+        kept = _ordered(nodes, delivered, BASELINE, *others)
         nodes = {name: node for name, node in nodes.items() if name in kept}
     return Plan(
         spec.model_copy(update={"forecast": delivered}),
@@ -177,80 +176,41 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
         {name: nodes[name] for name in _ordered(nodes, *nodes)},
         evaluators,
         executor_of(spec, registry),
-        _chosen(spec.reconcile, registry, "reconciler", "reconcile") if spec.reconcile else None,
+        configured(spec.reconcile, registry, "reconciler", "reconcile") if spec.reconcile else None,
+        _covariate_checks(spec, registry),
     )
+
+
+def _is_plain(model: DeclaredModel) -> bool:
+    changed = model.entry.model_dump(include=set(ModelSpec.model_fields), exclude_defaults=True)
+    return changed == {"use": BASELINE} and not model.options and not model.wrappers()
+
+
+def _covariate_checks(spec: Spec, registry: Registry) -> dict[str, Callable[[Panel], None]]:
+    checks: dict[str, Callable[[Panel], None]] = {}
+    for key in registry.entries("covariate"):
+        if (value := getattr(spec.data, key, None)) is not None:
+            derive = registry.get("covariate", key, f"data.{key}")
+            checks |= {key: partial(derive.check, value)} if hasattr(derive, "check") else {}
+    return checks
 
 
 def executor_of(spec: Spec, registry: Registry) -> Executor:
-    executor: Executor = _chosen(spec.executor, registry, "executor", "executor")
+    """Return the spec's executor, with its options validated."""
+    executor: Executor = configured(spec.executor, registry, "executor", "executor")
     return executor
-
-
-def _chosen(choice: Choice, registry: Registry, kind: Kind, place: str) -> Any:
-    own = registry.get(kind, choice.use, place)
-    return configure(own, choice.options, place, type(choice).model_fields)
-
-
-def _recipe(name: str, declared: dict[str, ModelSpec], registry: Registry, spec: Spec) -> Recipe:
-    entry, place = declared[name], f"models.{name}"
-    with quiet():
-        model: Model = _chosen(entry, registry, "model", place)
-    for key in ("transforms", "by", "tune", "as_known"):
-        if getattr(entry, key) and model.member_names():
-            raise InputError(
-                f"{place}.{key}: an ensemble blends its members' finished forecasts of all series, "
-                f"so it cannot take `{key}`. Give that to its members."
-            )
-    steps = []
-    for index, choice in enumerate(entry.transforms):
-        _chosen(choice, registry, "transform", f"{place}.transforms.{index}")
-        steps.append((registry.entry("transform", choice.use, place), choice.options))
-    sources = {
-        column: _source(source, declared, registry, spec, f"{place}.as_known.{column}")
-        for column, source in entry.as_known.items()
-    }
-    search = None
-    if tune := entry.tune:
-        with quiet():
-            space, corners = checked(tune.space, type(model), entry.options, f"{place}.tune.space")
-        tuner = registry.get("tuner", tune.use, f"{place}.tune.use")
-        metric = registry.get("evaluator", spec.metric, "metric")
-        search = Search(tune, space, corners, tuner, metric, spec)
-    own = registry.entry("model", entry.use, place)
-    return Recipe(own, entry.options, tuple(steps), sources, search)
-
-
-def _source(
-    name: str, declared: dict[str, ModelSpec], registry: Registry, spec: Spec, place: str
-) -> Recipe:
-    """The declared model that forecasts a past covariate."""
-    if name not in declared:
-        raise InputError(f"{place}: no model is declared as {name!r}. {suggest(name, declared)}")
-    if not declared[name].by and not declared[name].as_known:
-        # The bounds are the target's, and would mislead a search on the covariate.
-        free = spec.model_copy(update={"data": spec.data.model_copy(update={"bounds": None})})
-        recipe = _recipe(name, declared, registry, free)
-        with quiet():
-            if not recipe.build().member_names():
-                return recipe
-    raise InputError(
-        f"{place}: {name!r} cannot forecast a covariate, since it has members, `by` or `as_known`. "
-        "Declare a model without them, and name that."
-    )
 
 
 def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, spec: Spec) -> Node:
     entry, place = declared[name], f"models.{name}"
-    recipe = _recipe(name, declared, registry, spec)
+    spec = spec.model_copy(update={"models": declared})
+    factory = DeclaredModel(name, spec, registry).factory()
     with _asking(place):
-        model = recipe.build()
-        able = model.capabilities(task_of(spec))
-    if entry.as_known and set(spec.data.past) <= set(entry.as_known):
-        able = replace(able, past=True)
-    by = () if able.scope == "local" else entry.by
-    fallback = None if name == YARDSTICK else entry.fallback
-    identity = identity_of(name, declared, registry, spec)
-    node = Node(name, recipe, model, able, entry.calibrate, fallback, by, identity)
+        model = factory.build()
+        capabilities = model.capabilities(task_of(spec))
+    by = () if capabilities.scope == "local" else entry.by
+    fallback = None if name == BASELINE else entry.fallback
+    node = Node(name, factory, model, capabilities, entry.calibrate, fallback, by, spec)
     for needed in node.needs:
         if needed not in declared:
             key = "members" if needed in node.members else "fallback"
@@ -278,7 +238,10 @@ def _ordered(nodes: Mapping[str, Node], *roots: str) -> list[str]:
 
 
 def check_against(plan: Plan, history: Panel) -> None:
-    """Refuse models that cannot work on this data."""
+    """Refuse models and derived covariates that cannot work on this data."""
+    for key, check in plan.covariate_checks.items():
+        with _asking(f"data.{key}"):
+            check(history)
     longest = int(history.observed.max())
     columns = [*map(str, history.keys), *history.static]
     for name, entry in (plan.spec.models or {}).items():
@@ -289,15 +252,25 @@ def check_against(plan: Plan, history: Panel) -> None:
             )
     for node in plan.nodes.values():
         place = f"models.{node.name}"
-        if node.able.shortest > longest:
+        if node.capabilities.shortest > longest:
             raise InputError(
-                f"{place}: it needs {node.able.shortest} observed values and the longest series "
-                f"has {longest}. Give more history, or choose a simpler model such as `naive`."
+                f"{place}: it needs {node.capabilities.shortest} observed values and the longest "
+                f"series has {longest}. Give more history, or choose a simpler model such as "
+                "`naive`."
             )
-        if node.able.scope == "joint" and not history.shared and len(history) > 1:
+        if node.capabilities.scope == "joint" and not history.shared and len(history) > 1:
             raise InputError(
                 f"{place}: it forecasts series together, so they must share one calendar, and "
                 "`origin: own` says that they do not. Choose a model that treats series apart."
             )
-        with _asking(place):
-            node.model.check(history, plan.task)
+        check = partial(_check, node.factory, place, history, plan.task)
+        if clashes(node.capabilities.runtime):
+            local = plan.executor if isinstance(plan.executor, LocalExecutor) else LocalExecutor()
+            list(local.run([Work(check, runtime=node.capabilities.runtime)]))
+        else:
+            check(1)
+
+
+def _check(factory: ModelFactory, place: str, history: Panel, task: Task, threads: int) -> None:
+    with _asking(place):
+        factory.build().check(history, task)

@@ -7,32 +7,49 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast.builtin import manycast_evaluators
-from manycast.contracts import Evaluator, Outcomes
-from manycast.engine.ledger import Ledger
-from manycast.engine.plan import YARDSTICK, Plan
+from manycast.contract.evaluators import Evaluator, Outcomes
+from manycast.contract.forecast import Forecast
+from manycast.contract.panel import Floats
+from manycast.contract.pooling import Split
+from manycast.engine.plan import BASELINE, Plan
+from manycast.engine.store import BacktestStore
 from manycast.engine.tables import beside
-from manycast.forecast import Forecast
-from manycast.panel import Floats
-from manycast.pooling import Split
+from manycast.registry.builtin import manycast_evaluators
 
 
-def scores_of(plan: Plan, ledger: Ledger) -> Mapping[str, Mapping[str, Split]]:
+def scores_of(plan: Plan, store: BacktestStore) -> Mapping[str, Mapping[str, Split]]:
     """By model, then evaluator. They are worked out once, and are empty with no folds."""
-    if not ledger.scores and (outcomes := scored_outcomes(plan, ledger)):
-        for name in ledger.results[0]:
-            forecast = ledger.forecasts(name)
-            ledger.scores[name] = {
-                key: _split(one, outcomes, forecast) for key, one in plan.evaluators.items()
-            }
-    return ledger.scores
+    if not store.scores and (outcomes := scored_outcomes(plan, store)):
+        for name in store.results[0]:
+            forecast = store.forecasts(name)
+            store.scores[name] = _splits(plan.evaluators, outcomes, forecast, store.leaves)
+    return store.scores
 
 
-def scored_outcomes(plan: Plan, ledger: Ledger) -> Outcomes | None:
-    if (base := ledger.record([YARDSTICK], 0)) is None:
+def _splits(
+    evaluators: Mapping[str, Evaluator], outcomes: Outcomes, forecast: Forecast, leaves: int | None
+) -> dict[str, Split]:
+    """Totals are scored only by series. Pooled with the leaves they would count each actual again,
+    with errors that have partly cancelled."""
+    if leaves is None or not (is_total := outcomes.series >= leaves).any():
+        return {key: _split(one, outcomes, forecast) for key, one in evaluators.items()}
+    below, above = (
+        (outcomes.take(rows), forecast.take(rows))
+        for rows in map(np.flatnonzero, (~is_total, is_total))
+    )
+    splits = {}
+    for key, one in evaluators.items():
+        own = _split(one, outcomes, forecast) if one.across_levels else _split(one, *below)
+        totals = _split(one, *above).by_series[len(own.by_series) :]
+        splits[key] = own._replace(by_series=np.append(own.by_series, totals))
+    return splits
+
+
+def scored_outcomes(plan: Plan, store: BacktestStore) -> Outcomes | None:
+    """Return the backtest's actual values with seasonal naive's forecast; None with no folds."""
+    if (base := store.record([BASELINE], 0)) is None:
         return None
-    base.outcomes.actual[:, : plan.spec.backtest.gap] = np.nan
-    return replace(base.outcomes, baseline=base.forecasts[YARDSTICK])
+    return replace(base.outcomes.after(plan.task.gap), baseline=base.forecasts[BASELINE])
 
 
 def _split(evaluator: Evaluator, outcomes: Outcomes, forecast: Forecast) -> Split:
@@ -53,12 +70,12 @@ def columns_of(plan: Plan, scores: Mapping[str, Mapping[str, Split]]) -> list[st
     ]
 
 
-def score_tables(plan: Plan, ledger: Ledger, keys: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def score_tables(plan: Plan, store: BacktestStore, keys: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """A row per model and step, and a row per model and series that joined a fold."""
-    scores, gap = scores_of(plan, ledger), plan.spec.backtest.gap
+    scores = scores_of(plan, store)
     names = np.array(list(scores), object)
-    steps = np.arange(gap, gap + plan.spec.horizon)
-    series = np.unique(np.concatenate([steps[:0], *(one.outcomes.series for one in ledger.folds)]))
+    steps = np.arange(plan.task.gap, plan.task.horizon)
+    series = np.unique(np.concatenate([steps[:0], *(one.outcomes.series for one in store.folds)]))
     by_step: dict[str, Any] = {"model": names.repeat(len(steps))}
     by_step["step"] = np.tile(steps + 1, len(names))
     by_series: dict[str, Any] = {"model": names.repeat(len(series))}

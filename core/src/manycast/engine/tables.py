@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from manycast.contract.forecast import Forecast
+from manycast.contract.panel import Panel
 from manycast.data.read import Data
-from manycast.engine.ledger import Ledger, Settled
 from manycast.engine.origins import Origin
 from manycast.engine.plan import Plan
-from manycast.forecast import Forecast
-from manycast.panel import Panel
+from manycast.engine.store import BacktestStore, ModelForecast
 
 NO_HISTORY = "no history: forecast from the other series' recent values"
 
@@ -26,45 +26,50 @@ def beside(keys: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
     return pd.concat([keys, pd.DataFrame(ours, index=keys.index)], axis=1)
 
 
-def _points(data: Data, origin: Origin, skip: int = 0) -> pd.DataFrame:
-    """The id and time columns for each series and step, after the first `skip` steps."""
-    ticks = origin.history.future_ticks(origin.task.horizon)[:, skip:]
+def _points(data: Data, origin: Origin) -> pd.DataFrame:
+    """The id and time columns for each series and delivered step."""
+    ticks = origin.history.future_ticks(origin.task.horizon)[:, data.steps]
     rows = np.repeat(np.arange(len(ticks)), ticks.shape[1])
     table = origin.history.keys.iloc[rows].reset_index(drop=True)
     table[data.spec.time_column] = data.styled_times(ticks.ravel())
     return table
 
 
-def _values(forecast: Forecast, plan: Plan, skip: int = 0) -> dict[str, Any]:
+def _values(data: Data, forecast: Forecast, plan: Plan) -> dict[str, Any]:
     arrays = [forecast.mean, *np.moveaxis(forecast.bands, -1, 0)]
     columns = zip(plan.spec.forecast_columns, arrays, strict=True)
-    return {name: array[:, skip:].ravel() for name, array in columns}
+    return {name: array[:, data.steps].ravel() for name, array in columns}
 
 
 def history_table(data: Data, history: Panel, keys: pd.DataFrame) -> pd.DataFrame:
+    """Make a table of the history: the id and time columns, and `actual`."""
     table = keys.iloc[np.repeat(np.arange(len(history)), history.lengths)].reset_index(drop=True)
     table[data.spec.time_column] = data.styled_times(history.ticks())
     return beside(table, {"actual": history.values})
 
 
 def forecast_table(data: Data, origin: Origin, forecast: Forecast, plan: Plan) -> pd.DataFrame:
-    return beside(_points(data, origin), _values(forecast, plan))
+    """Make the forecast's table: the id and time columns, `mean` and the quantiles."""
+    return beside(_points(data, origin), _values(data, forecast, plan))
 
 
 def paths_table(data: Data, origin: Origin, forecast: Forecast) -> pd.DataFrame | None:
     """The forecast table's rows, with a column per sample path."""
     if forecast.paths is None:
         return None
-    columns = forecast.paths.reshape(-1, forecast.paths.shape[-1]).T
+    columns = forecast.paths[:, data.steps].reshape(-1, forecast.paths.shape[-1]).T
     named = {f"path{number}": column for number, column in enumerate(columns, 1)}
     return beside(_points(data, origin), named)
 
 
-def backtest_table(data: Data, keys: pd.DataFrame, ledger: Ledger, plan: Plan) -> pd.DataFrame:
+def backtest_table(
+    data: Data, keys: pd.DataFrame, store: BacktestStore, plan: Plan
+) -> pd.DataFrame:
+    """Make a table of every model's forecasts in every fold, beside the actual values."""
     gap, horizon = plan.spec.backtest.gap, plan.spec.horizon
     tables = []
-    for fold, results in zip(ledger.folds, ledger.results, strict=True):
-        points = _points(data, fold.origin, gap)
+    for fold, results in zip(store.folds, store.results, strict=True):
+        points = _points(data, fold.origin)
         shared = {
             "fold": np.repeat(fold.outcomes.fold, horizon),
             "origin": data.styled_times(np.repeat(fold.origin.history.origins, horizon)),
@@ -72,8 +77,8 @@ def backtest_table(data: Data, keys: pd.DataFrame, ledger: Ledger, plan: Plan) -
             "actual": fold.outcomes.actual[:, gap:].ravel(),
         }
         tables += [
-            beside(points, {"model": name} | shared | _values(settled.forecast, plan, gap))
-            for name, settled in results.items()
+            beside(points, {"model": name} | shared | _values(data, result.forecast, plan))
+            for name, result in results.items()
         ]
     if tables:
         return pd.concat(tables, ignore_index=True)
@@ -84,7 +89,7 @@ def backtest_table(data: Data, keys: pd.DataFrame, ledger: Ledger, plan: Plan) -
 
 
 def series_table(
-    data: Data, origin: Origin, settled: Mapping[str, Settled], plan: Plan, new: list[int]
+    data: Data, origin: Origin, forecasts: Mapping[str, ModelForecast], plan: Plan, new: list[int]
 ) -> pd.DataFrame:
     """What forecast each series, and why. `new` ones were not there to be fitted on."""
     history = data.history
@@ -93,7 +98,7 @@ def series_table(
     note = np.full(len(history), "", object)
 
     def stand_in(name: str, row: int) -> str:
-        while row in settled[name].forecast.failures and (after := plan.nodes[name].fallback):
+        while row in forecasts[name].forecast.failures and (after := plan.nodes[name].fallback):
             name = after
         return name
 
@@ -102,10 +107,12 @@ def series_table(
         node = plan.nodes[stand_in(name, row)]
         if node.members:
             return set().union(*(sources(member, row) for member in node.members))
-        return set() if row in settled[node.name].forecast.failures else {node.name}
+        return set() if row in forecasts[node.name].forecast.failures else {node.name}
 
     for node in plan.feeding(plan.delivered):
-        for row, reason in settled[node.name].forecast.failures.items():
+        if node.name in forecasts[plan.delivered].left_out:
+            continue
+        for row, reason in forecasts[node.name].forecast.failures.items():
             index, used = origin.rows[row], stand_in(node.name, row)
             status[index] = "fallback"
             if node.name == plan.delivered:

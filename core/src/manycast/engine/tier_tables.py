@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from manycast.contracts import Outcomes
+from manycast.contract.evaluators import Outcomes
+from manycast.contract.forecast import Forecast
+from manycast.contract.future import Future
+from manycast.contract.panel import Panel
+from manycast.contract.reconcilers import Tier
 from manycast.data.read import Data
 from manycast.engine import tables
-from manycast.engine.ledger import Ledger, Settled
+from manycast.engine.fitting import TrainedTier
 from manycast.engine.notes import fallback_notes
 from manycast.engine.origins import Fold, Origin
 from manycast.engine.plan import Plan
-from manycast.engine.reconciling import BASE, COHERENT, Outlook, Reconciled, results_in
+from manycast.engine.reconciling import BASE, RECONCILED, TierForecast, results_in
 from manycast.engine.scores import scored_outcomes
+from manycast.engine.store import BacktestStore, ModelForecast
 from manycast.engine.tiers import levels_of
-from manycast.forecast import Forecast
-from manycast.panel import Future, Panel
-from manycast.reconciler import Tier
-
-RECONCILED = "{} (reconciled)"
 
 
 def keys_of(tiers: Sequence[Tier]) -> pd.DataFrame:
@@ -46,21 +46,27 @@ def _shown(keys: pd.DataFrame, origins: Sequence[Origin], rows: Sequence[Any]) -
     return replace(first, source=panel, rows=chosen, future=Future(first.task.horizon))
 
 
-def delivered(outlooks: Sequence[Outlook]) -> tuple[Origin, Forecast]:
+def delivered(tier_forecasts: Sequence[TierForecast]) -> tuple[Origin, Forecast]:
     """The coherent forecast of leaves and totals."""
-    both = outlooks[:2]
+    both = tier_forecasts[:2]
     keys, rows = keys_of([one.tier for one in both]), [np.flatnonzero(o.tier.active) for o in both]
     origin = _shown(keys, [one.origin for one in both], rows)
-    return origin, Forecast.stacked([one.coherent for one in both]).take(origin.rows)
+    return origin, Forecast.stacked([one.reconciled for one in both]).take(origin.rows)
 
 
-def notes(plan: Plan, leaves: Outlook, totals: Outlook) -> list[str]:
+def notes(plan: Plan, leaves: TierForecast, totals: TierForecast) -> list[str]:
+    """Say where the totals' models fell back, and if sample paths were dropped."""
     found = []
-    if totals.plan and totals.settled:
+    if totals.plan and totals.forecasts:
         named = replace(totals.origin.training, keys=totals.tier.keys)
         origin = replace(totals.origin, source=named)
-        found += [f"Totals: {note}" for note in fallback_notes(totals.plan, origin, totals.settled)]
-    if leaves.settled[plan.delivered].forecast.paths is not None and leaves.coherent.paths is None:
+        found += [
+            f"Totals: {note}" for note in fallback_notes(totals.plan, origin, totals.forecasts)
+        ]
+    if (
+        leaves.forecasts[plan.delivered].forecast.paths is not None
+        and leaves.reconciled.paths is None
+    ):
         found.append(
             f"The sample paths of {plan.delivered} do not add up, and are left out. "
             "`reconcile.paths` draws some that do."
@@ -68,30 +74,35 @@ def notes(plan: Plan, leaves: Outlook, totals: Outlook) -> list[str]:
     return found
 
 
-def joined(tiers: Sequence[Tier], done: Reconciled) -> Ledger:
+def joined(
+    tiers: Sequence[Tier],
+    trained_tiers: Sequence[TrainedTier | None],
+    stores: Sequence[BacktestStore],
+) -> BacktestStore:
     """Every model's forecasts of leaves and totals, and the reconciled ones.
 
     A model that did not run on the totals takes those of the model that was delivered there.
     """
-    leaves, totals, keys, ledger = done.leaves, done.trainings[1], keys_of(tiers), Ledger()
-    for index, low in enumerate(done.ledgers[0].folds):
-        high, offset = done.ledgers[1].folds[index], len(tiers[0].keys)
+    leaves, totals, keys = cast(TrainedTier, trained_tiers[0]), trained_tiers[1], keys_of(tiers)
+    store = BacktestStore(leaves=len(tiers[0].keys))
+    for index, low in enumerate(stores[0].folds):
+        high, offset = stores[1].folds[index], len(tiers[0].keys)
         below, above = results_in(leaves, low), results_in(totals, low) if totals else {}
         base = above.get(totals.plan.delivered) if totals else None
         results = {name: _stacked(own, above.get(name, base)) for name, own in below.items()}
-        coherent = [own.results[index][COHERENT] for own in done.ledgers[:2]]
-        results[RECONCILED.format(leaves.plan.delivered)] = replace(
-            _stacked(*coherent), seconds=coherent[0].seconds
+        reconciled = [own.results[index][RECONCILED] for own in stores[:2]]
+        results[leaves.plan.spec.delivered_name] = replace(
+            _stacked(*reconciled), seconds=reconciled[0].seconds
         )
         shifted = replace(high.outcomes, series=high.outcomes.series + offset)
         outcomes = Outcomes.stacked([low.outcomes, shifted])
         outcomes = replace(outcomes, ids=[*low.outcomes.ids, *high.outcomes.ids])
         origin = _shown(keys, [low.origin, high.origin], [low.origin.rows, high.origin.rows])
-        ledger.add(Fold(origin, outcomes), results)
-    return ledger
+        store.add(Fold(origin, outcomes), results)
+    return store
 
 
-def _stacked(leaves: Settled, totals: Settled | None) -> Settled:
+def _stacked(leaves: ModelForecast, totals: ModelForecast | None) -> ModelForecast:
     if totals is None or not len(totals.forecast):
         return leaves
     forecast = Forecast.stacked([leaves.forecast, totals.forecast])
@@ -99,16 +110,16 @@ def _stacked(leaves: Settled, totals: Settled | None) -> Settled:
 
 
 def level_scores(
-    plan: Plan, tiers: Sequence[Tier], done: Reconciled, ledger: Ledger
+    plan: Plan, tiers: Sequence[Tier], stores: Sequence[BacktestStore], store: BacktestStore
 ) -> pd.DataFrame:
     """A row per level and model; and for each period, per level, before and after."""
-    levels = np.concatenate([levels_of(tier) for tier in tiers[:2]])
+    levels = np.concatenate([levels_of(tiers[0], "series"), levels_of(tiers[1], "total")])
     rows: list[dict[str, Any]] = []
-    if outcomes := scored_outcomes(plan, ledger):
-        forecasts = {name: ledger.forecasts(name) for name in ledger.results[0]}
+    if outcomes := scored_outcomes(plan, store):
+        forecasts = {name: store.forecasts(name) for name in store.results[0]}
         rows += _by_level(plan, "", levels, outcomes, forecasts)
-    names = {BASE: plan.delivered, COHERENT: RECONCILED.format(plan.delivered)}
-    for tier, own in zip(tiers[2:], done.ledgers[2:], strict=True):
+    names = {BASE: plan.delivered, RECONCILED: plan.spec.delivered_name}
+    for tier, own in zip(tiers[2:], stores[2:], strict=True):
         record = own.record(list(names), 0)
         if record and not np.isnan(seen := record.outcomes.actual).all():
             # Beside the reconciled, a period's own forecast is shown only if it has every point.
@@ -136,13 +147,24 @@ def _by_level(
             yield {"period": period, "level": level, "series": size, "model": name, **scores}
 
 
-def temporal_table(data: Data, plan: Plan, outlooks: Sequence[Outlook]) -> pd.DataFrame | None:
+def temporal_table(
+    data: Data, plan: Plan, tier_forecasts: Sequence[TierForecast]
+) -> pd.DataFrame | None:
     """A row per node and period that the horizon finishes, dated by the period's start."""
     parts = []
-    for outlook in outlooks[2:]:
-        tier, forecast, history = outlook.tier, outlook.coherent, outlook.tier.history
-        rows, steps = np.nonzero(np.isfinite(forecast.mean))
-        ticks = history.future_ticks(tier.future.horizon)[rows, steps]
+    for tier_forecast in tier_forecasts[2:]:
+        tier, forecast, history = (
+            tier_forecast.tier,
+            tier_forecast.reconciled,
+            tier_forecast.tier.history,
+        )
+        ticks, finished = history.future_ticks(tier.future.horizon), np.isfinite(forecast.mean)
+        if data.steps.stop < data.future.horizon:
+            after = data.history.future_ticks(data.steps.stop + 1)[0, -1:]
+            end = data.history.calendar.times(after)[0]
+            finished &= history.calendar.times(ticks[0] + history.calendar.step) <= end
+        rows, steps = np.nonzero(finished)
+        ticks = ticks[rows, steps]
         table = tier.keys.iloc[rows].reset_index(drop=True)
         table[data.spec.time_column] = replace(data, history=history).styled_times(ticks)
         seen = np.zeros(len(history)) if tier.so_far is None else tier.so_far
@@ -155,17 +177,19 @@ def temporal_table(data: Data, plan: Plan, outlooks: Sequence[Outlook]) -> pd.Da
     return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
 
 
-def series_table(data: Data, outlooks: Sequence[Outlook], leaves: pd.DataFrame) -> pd.DataFrame:
+def series_table(
+    data: Data, tier_forecasts: Sequence[TierForecast], leaves: pd.DataFrame
+) -> pd.DataFrame:
     """The leaves' own table under the output's id columns, and then the totals."""
-    totals, count = outlooks[1], len(data.history.keys.columns)
+    totals, count = tier_forecasts[1], len(data.history.keys.columns)
     history, active = totals.tier.history, totals.tier.active
     accounts = np.tile(np.array(["ok", "", "only the sum of its parts"], object), (len(active), 1))
     accounts[~active] = "stopped", "", "all of its parts have stopped"
-    if totals.plan and totals.settled:
+    if totals.plan and totals.forecasts:
         own = replace(data, history=history, stopped=~active)
-        table = tables.series_table(own, totals.origin, totals.settled, totals.plan, [])
+        table = tables.series_table(own, totals.origin, totals.forecasts, totals.plan, [])
         rows = totals.origin.rows
         accounts[rows] = table.iloc[rows, len(history.keys.columns) :].to_numpy(object)
     columns = np.vstack([leaves.iloc[:, count:].to_numpy(object), accounts]).T
-    keys = keys_of([outlook.tier for outlook in outlooks])
+    keys = keys_of([tier_forecast.tier for tier_forecast in tier_forecasts])
     return tables.beside(keys, dict(zip(("status", "model", "note"), columns, strict=True)))

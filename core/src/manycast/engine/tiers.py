@@ -1,4 +1,4 @@
-"""A reconciler's tiers: the models of each, and each as it stood at an origin."""
+"""The tiers of a run: its own series, their totals, and their sums over longer periods."""
 
 from __future__ import annotations
 
@@ -9,41 +9,50 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from manycast.contracts import Task
+from manycast.contract.errors import InputError
+from manycast.contract.future import Future
+from manycast.contract.models import Task
+from manycast.contract.panel import Floats, Panel
+from manycast.contract.reconcilers import Reconciler, Tier
+from manycast.contract.spec import Spec
 from manycast.data.read import Data
 from manycast.data.value import worth_of
 from manycast.engine.origins import Fold, Origin, outcomes_of
 from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
-from manycast.errors import InputError
-from manycast.guard import Bounds, bounds_of
-from manycast.panel import Floats, Future, Panel
-from manycast.reconciler import Reconciler, Tier
+from manycast.models.postprocess import Bounds, bounds_of
 from manycast.registry import Registry
-from manycast.spec import Spec
 
 TOTALS = "totals"
 
 
 def name_of(tier: Tier) -> str:
+    """Name a tier above the leaves, as a saved run does."""
     return tier.period or TOTALS
 
 
 @dataclass(frozen=True, eq=False)
 class Tiers:
-    reconciler: Reconciler
+    """The user's series; and with `reconcile`, their totals and their sums over longer periods."""
+
+    reconciler: Reconciler | None
     spec: Spec
     present: Sequence[Tier]
     plans: Mapping[str, Plan]
     """For the tiers above the leaves that have models, by name."""
 
     @classmethod
-    def of(cls, plan: Plan, data: Data) -> Tiers | None:
-        """With no plans yet. None if nothing is reconciled."""
-        if (reconciler := plan.reconciler) is None:
-            return None
-        present = reconciler.tiers(data.history, data.future, ~data.stopped, plan.task)
+    def of(cls, plan: Plan, data: Data) -> Tiers:
+        """With no plans yet."""
+        history, active = data.history, ~data.stopped
+        present: Sequence[Tier] = [Tier(history, data.future, history.keys, active)]
+        if plan.reconciler:
+            present = plan.reconciler.tiers(history, data.future, active, plan.task)
         data.notes.extend(note for tier in present for note in tier.notes)
-        return cls(reconciler, plan.spec, present, {})
+        return cls(plan.reconciler, plan.spec, present, {})
+
+    def plans_from(self, leaves: Plan) -> list[Plan | None]:
+        """Each tier's plan, or None for one that is only summed."""
+        return [leaves, *(self.plans.get(name_of(tier)) for tier in self.present[1:])]
 
     def planned(self, preset: Spec | None, registry: Registry, notes: list[str]) -> Tiers:
         """Give each tier the spec's models, or ask the `preset` of the spec as first written."""
@@ -81,6 +90,8 @@ class Tiers:
         return [self._cut(data.history, fold) for fold in folds]
 
     def _cut(self, whole: Panel, fold: Fold) -> tuple[Sequence[Tier], list[Fold]]:
+        if self.reconciler is None:
+            return self.present, [fold]
         origin, value = fold.origin, self.spec.data.value
         history = whole.cut(origin.steps_back) if self.spec.backtest.window else origin.training
         active = np.isin(np.arange(len(history)), origin.rows)
@@ -127,34 +138,42 @@ class Tiers:
         named = spec.reconcile.totals if spec.reconcile else None
         seasons = history.calendar.seasons if tier.period else spec.data.seasons
         data = spec.data.model_copy(update={"seasons": seasons, "bounds": _signs(spec.data.bounds)})
-        own = {"data": data, "horizon": tier.future.horizon, "reconcile": None}
+        gap = 0 if tier.period else spec.backtest.gap
+        backtest = spec.backtest.model_copy(update={"window": None, "gap": gap})
+        own: dict[str, object] = {
+            "data": data,
+            "horizon": tier.future.horizon - gap,
+            "backtest": backtest,
+        }
+        own["reconcile"] = None
         if preset and not named:
             spec = with_models(preset.model_copy(update=own), registry, history, [])
             spec = with_pins(spec, registry, Path())
-        backtest = self.spec.backtest.model_copy(update={"window": None})
-        own |= {"backtest": backtest, "forecast": named or spec.forecast}
+        own["forecast"] = named or spec.forecast
         plan = make_plan(spec.model_copy(update=own), registry, bool(named or tier.period))
         check_against(plan, history)
         return plan
 
 
 def heading(tier: Tier) -> str:
+    """Name a tier above the leaves, for a note."""
     return f"Totals by {tier.period}" if tier.period else "Totals"
 
 
 def only_summed(tier: Tier, error: Exception) -> str:
+    """Tell the user that a tier could not be forecast by itself, and why."""
     return f"{heading(tier)} have no forecast of their own, and are only summed: {error}"
 
 
-def levels_of(tier: Tier) -> np.ndarray[tuple[int], np.dtype[np.object_]]:
-    """Each series' level. With no such column, leaves and totals are one level."""
-    return tier.keys.get("level", pd.Series("all", tier.keys.index)).to_numpy(object)
+def levels_of(tier: Tier, default: str = "all") -> np.ndarray[tuple[int], np.dtype[np.object_]]:
+    """Each series' level, or `default` if its keys have no such column."""
+    return tier.keys.get("level", pd.Series(default, tier.keys.index)).to_numpy(object)
 
 
 def _task(tier: Tier, task: Task) -> Task:
     if not tier.period:
         return task
-    return replace(task, horizon=tier.future.horizon, seasons=tier.history.calendar.seasons)
+    return replace(task, horizon=tier.future.horizon, seasons=tier.history.calendar.seasons, gap=0)
 
 
 def _signs(bounds: Bounds | None) -> Bounds | None:

@@ -11,28 +11,17 @@ import numpy as np
 import pandas as pd
 
 import manycast
-from manycast import Bools, Evaluator, Forecast, Outcomes, Work
-from manycast.options import configure
+from manycast import Bools, Evaluator, Forecast, Outcomes, Work, configure
+from manycast.contract.spec import ExecutorSpec
 from manycast.registry import Registry
-from manycast.spec import ExecutorSpec
-from manycast.testing.common import (
-    HORIZON,
-    LEVELS,
-    Entry,
-    Plugins,
-    require,
-    require_close,
-    require_refusal,
-    run_on,
-    sample_table,
-    with_misspelt_option,
-)
+from manycast.testing import common
+from manycast.testing.common import HORIZON, LEVELS, Entry, Plugins, require, require_close, run_on
 
 _PLAIN = {"horizon": 1, "models": {"subject": "naive"}, "backtest": {"folds": 0}, "cache": False}
 
 
 def check_the_table_is_forecast_alike_twice(data: Mapping[str, Any], plugins: Plugins = ()) -> None:
-    """`data` is a spec's `data` section."""
+    """Reading twice gives the same forecast. `data` is a spec's `data` section."""
     one, other = (manycast.run(_PLAIN | {"data": data}, plugins=plugins) for _ in range(2))
     require(one.forecast.equals(other.forecast), "two readings gave different forecasts")
 
@@ -40,7 +29,8 @@ def check_the_table_is_forecast_alike_twice(data: Mapping[str, Any], plugins: Pl
 def check_a_misspelt_dataset_option_is_refused(
     data: Mapping[str, Any], plugins: Plugins = ()
 ) -> None:
-    require_refusal(_PLAIN | {"data": with_misspelt_option(data)}, None, plugins)
+    """An unknown option must be an error that names it."""
+    common.require_refusal(_PLAIN | {"data": common.with_misspelt_option(data)}, None, plugins)
 
 
 def _scoring(name: str, plugins: Plugins) -> tuple[Evaluator, Outcomes, Forecast]:
@@ -60,6 +50,7 @@ def _scoring(name: str, plugins: Plugins) -> tuple[Evaluator, Outcomes, Forecast
 
 
 def check_unknown_actuals_are_skipped(name: str, plugins: Plugins = ()) -> None:
+    """Points whose actual value is NaN must not count."""
     evaluator, outcomes, forecast = _scoring(name, plugins)
     actual, rest = outcomes.actual.copy(), np.arange(1, len(forecast))
     actual[0] = np.nan
@@ -69,6 +60,7 @@ def check_unknown_actuals_are_skipped(name: str, plugins: Plugins = ()) -> None:
 
 
 def check_the_order_of_rows_does_not_change_a_score(name: str, plugins: Plugins = ()) -> None:
+    """Reordering the series must leave the score as it is."""
     evaluator, outcomes, forecast = _scoring(name, plugins)
     order = np.arange(len(forecast))[::-1]
     found = evaluator.score(outcomes.take(order), forecast.take(order))
@@ -76,6 +68,7 @@ def check_the_order_of_rows_does_not_change_a_score(name: str, plugins: Plugins 
 
 
 def check_a_loss_is_zero_only_when_perfect(name: str, plugins: Plugins = ()) -> None:
+    """A loss must be zero for a perfect forecast, and above zero for another."""
     evaluator, outcomes, forecast = _scoring(name, plugins)
     if evaluator.is_loss:
         perfect = Forecast.normal(outcomes.actual, np.zeros_like(outcomes.actual), outcomes.levels)
@@ -104,8 +97,8 @@ def check_a_split_agrees_with_the_score(name: str, plugins: Plugins = ()) -> Non
 
 
 def check_a_coherent_forecast_is_left_alone(reconcile: Entry, plugins: Plugins = ()) -> None:
-    """`reconcile` is a spec's section, for series with the one id column `id`."""
-    table = sample_table()
+    """Sums that agree stay as they are. `reconcile` is a spec's section, for the id `id`."""
+    table = common.sample_table()
     plain, reconciled = (
         run_on(table, "naive", plugins, reconcile=how) for how in (None, reconcile)
     )
@@ -114,21 +107,24 @@ def check_a_coherent_forecast_is_left_alone(reconcile: Entry, plugins: Plugins =
 
 
 def check_the_total_is_the_sum_of_bounded_leaves(reconcile: Entry, plugins: Plugins = ()) -> None:
-    """The section must ask for the grand total, and no other level."""
-    run = run_on(sample_table(), "mean", plugins, reconcile=reconcile, data={"bounds": [150, None]})
+    """Sums hold within bounds, in data with covariates, and again at `predict`.
+
+    The section must ask for the grand total, and no other level.
+    """
+    table, data = common.sample_table(), common.COVARIATES | {"bounds": [150, None]}
+    run = run_on(table, "mean", plugins, reconcile=reconcile, data=data, backtest={"folds": 1})
     is_leaf = run.forecast["id"].isin(list(LEVELS))
     leaves, total = run.forecast[is_leaf], run.forecast[~is_leaf]
     require((leaves["mean"] >= 150).all(), "a leaf is outside its bounds")
     require_close(total["mean"], leaves.groupby("date")["mean"].sum(), 1e-6, "the total is off")
+    require_close(run.predict(table)["mean"], run.forecast["mean"], 1e-6, "`predict` differs")
 
 
 def check_a_preset_suits_long_and_short_data(name: str, plugins: Plugins = ()) -> None:
-    table = sample_table().dropna()
+    """The models that a preset chooses must run, on much history and on little."""
+    table = common.sample_table().dropna()
     for rows in (table, table[table["id"] == "2"].tail(3)):
-        run = run_on(rows, "naive", plugins, models=None, preset=name)
-        require_close(
-            run.forecast["mean"], run.forecast["id"].map(LEVELS), 45, "a forecast is far off"
-        )
+        common.require_near_levels(run_on(rows, "naive", plugins, models=None, preset=name))
 
 
 def _numbered(number: int, threads: int) -> tuple[int, int]:
@@ -136,6 +132,7 @@ def _numbered(number: int, threads: int) -> tuple[int, int]:
 
 
 def check_each_job_is_answered_once(executor: Entry, plugins: Plugins = ()) -> None:
+    """An executor must yield exactly one result for each job."""
     choice = ExecutorSpec.model_validate(executor)
     runner = configure(Registry(plugins).get("executor", choice.use, "executor"), choice.options)
     require(not list(runner.run([])), "it answered with no jobs")
@@ -145,8 +142,9 @@ def check_each_job_is_answered_once(executor: Entry, plugins: Plugins = ()) -> N
 
 
 def check_an_executor_gives_the_local_forecast(executor: Entry, plugins: Plugins = ()) -> None:
+    """The forecast must not depend on where the jobs ran."""
     local, other = (
-        run_on(sample_table(), "drift", plugins, executor=where, backtest={"folds": 2})
+        run_on(common.sample_table(), "drift", plugins, executor=where, backtest={"folds": 2})
         for where in ("local", executor)
     )
     require(local.backtest.equals(other.backtest), "the backtest differs from the local one")

@@ -3,19 +3,8 @@
 from collections.abc import Callable
 from functools import wraps
 
-from manycast.testing import models
-from manycast.testing.common import (
-    LEVELS,
-    SWING,
-    Entry,
-    Plugins,
-    require,
-    require_close,
-    require_refusal,
-    run_on,
-    sample_table,
-    with_misspelt_option,
-)
+from manycast.testing import common, models
+from manycast.testing.common import LEVELS, SWING, Entry, Plugins, require, require_close, run_on
 
 
 def _model(transform: Entry) -> Entry:
@@ -31,9 +20,9 @@ def _as_a_model(check: Callable[[Entry, Plugins], None]) -> Callable[..., None]:
 
 
 def check_undoing_restores_the_units(transform: Entry, plugins: Plugins = ()) -> None:
-    """For the mean and for every quantile."""
+    """The mean and every quantile come back in the target's units."""
     plain, changed = (
-        run_on(sample_table(), model, plugins).forecast.drop(columns=["id", "date"])
+        run_on(common.sample_table(), model, plugins).forecast.drop(columns=["id", "date"])
         for model in ("seasonal_naive", _model(transform))
     )
     require_close(changed, plain, 2 * SWING, "the forecast is not in the target's units")
@@ -41,7 +30,7 @@ def check_undoing_restores_the_units(transform: Entry, plugins: Plugins = ()) ->
 
 def check_other_history_is_forecast(transform: Entry, plugins: Plugins = ()) -> None:
     """After the fit, the oldest rows go, newer ones come and a series is added."""
-    table = sample_table().dropna()
+    table = common.sample_table().dropna()
     early = table[(table["date"] < "2023-03-01") & (table["id"] != "2")]
     later = table[table["date"] > "2013-05-01"]
     found = run_on(early, _model(transform), plugins).predict_in_full(later, progress=False)
@@ -51,8 +40,9 @@ def check_other_history_is_forecast(transform: Entry, plugins: Plugins = ()) -> 
 
 
 def check_a_misspelt_transform_option_is_refused(transform: Entry, plugins: Plugins = ()) -> None:
-    spec = {"horizon": 1, "models": {"subject": _model(with_misspelt_option(transform))}}
-    require_refusal(spec, sample_table(), plugins)
+    """An unknown option must be an error that names it."""
+    spec = common.spec_for(_model(common.with_misspelt_option(transform)))
+    common.require_refusal(spec, common.sample_table(), plugins)
 
 
 TRANSFORM_CHECKS = (

@@ -1,10 +1,11 @@
-"""Presets, which choose models from the shape of the data, and the search behind `tune`."""
+"""Presets, which choose models from the shape of the data, and `tune`."""
 
 from manycast import Deferred, hookimpl
 
 
 @hookimpl
 def manycast_presets() -> dict[str, Deferred]:
+    """Announce this plugin's presets."""
     summaries = {
         "fast": "A blend of the quickest models.",
         "default": "A blend of statistical and learned models, with no torch.",
@@ -18,4 +19,11 @@ def manycast_presets() -> dict[str, Deferred]:
 
 @hookimpl
 def manycast_tuners() -> dict[str, Deferred]:
-    return {"optuna": Deferred("manycast_auto.tuning:search", "Optuna's Parzen estimator.")}
+    """Announce this plugin's tuners."""
+    return {"optuna": Deferred("manycast_auto.parzen:search", "Optuna's Parzen estimator.")}
+
+
+@hookimpl
+def manycast_wrappers() -> dict[str, Deferred]:
+    """Announce the key `tune` of a model's entry."""
+    return {"tune": Deferred("manycast_auto.tuning:Tune", "Chooses a model's options by trial.")}

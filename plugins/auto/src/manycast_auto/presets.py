@@ -21,6 +21,7 @@ _CONTEXT, _SHORT_CONTEXT, _MANY_INPUTS = 1_024, 384, 1_000
 _PRETRAINED_FOLDS = 4
 # Past these, each takes several minutes for every origin: points read, and series times inputs.
 _MOST_SMOOTHED, _MOST_PRETRAINED = 30_000_000, 20_000
+# How many points `smoothing` reads by default, since its cost stops growing there.
 _SMOOTHED_LENGTH = 300
 _EXTRAS = {"chronos": "manycast_chronos", "neuralforecast": "manycast_neuralforecast"}
 

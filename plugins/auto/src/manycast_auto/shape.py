@@ -19,6 +19,8 @@ _MANY_SERIES, _MANY_POINTS = 50_000, 20_000_000
 
 @dataclass(frozen=True)
 class Shape:
+    """The size and kind of the data, which a preset chooses its models by."""
+
     series: int
     points: int
     length: int

@@ -5,6 +5,7 @@ from manycast import Deferred, hookimpl
 
 @hookimpl
 def manycast_models() -> dict[str, Deferred]:
+    """Announce this plugin's models."""
     return {
         "bootstrap": Deferred(
             f"{__name__}.residual:Bootstrap",

@@ -19,16 +19,20 @@ _OWN_TO_TRUST = 6
 # How many folds it takes to half believe the errors' sign. In few, it is mostly a shared shock.
 _FOLDS_TO_TRUST = 6
 _LEAST_SEEN = 0.75
+# A path is kept as it is while its size is within this multiple of the upper quartile.
+_OUTLYING = 10.0
 
 
 def scale_of(history: Panel, task: Task) -> Floats:
-    """As `Outcomes.scale`: the mean absolute seasonal change, or NaN if there is none."""
+    """Return each series' mean absolute seasonal change, or NaN, as `Outcomes.scale` does."""
     scale = history.mean(np.abs(history.changes(task.season(history.lengths))))
     return np.where(scale > 1e-12 * history.mean(np.abs(history.values)), scale, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorPaths:
+    """A model's backtest errors, kept as whole paths to resample."""
+
     paths: Floats
     """Actual less median, over the series' scale, as (path, horizon), each series' together."""
     spans: dict[str, tuple[int, int]]
@@ -50,7 +54,7 @@ class ErrorPaths:
         )
         spans = zip(series.tolist(), starts.tolist(), counts.tolist(), strict=True)
         return cls(
-            _filled(errors[rows]),
+            _tamed(_filled(errors[rows])),
             {outcomes.ids[one]: (start, count) for one, start, count in spans if outcomes.ids},
             len(np.unique(outcomes.fold[rows])),
         )
@@ -94,6 +98,19 @@ class ErrorPaths:
         saved = json.loads((folder / "errors.json").read_bytes())
         spans = {name: (start, count) for name, (start, count) in saved["spans"].items()}
         return cls(np.load(folder / "errors.npy", allow_pickle=False), spans, saved["folds"])
+
+
+def _tamed(paths: Floats) -> Floats:
+    """Shrink outlying paths, and the furthest to a usual size.
+
+    A near-silent series that took off has errors of thousands of times its scale. They say nothing
+    of the other series, nor of itself at the scale that it has now.
+    """
+    if not len(paths):
+        return paths
+    size = np.abs(paths).mean(axis=1, keepdims=True)
+    times = np.maximum(size / max(np.quantile(size, 0.75, method="lower"), 1), _OUTLYING)
+    return np.asarray(paths * np.maximum((_OUTLYING / times) ** 2, 1 / times))
 
 
 def _filled(errors: Floats) -> Floats:

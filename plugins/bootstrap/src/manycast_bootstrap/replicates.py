@@ -76,4 +76,9 @@ class Decomposed:
         """The trend and season with other remainders, as (count, length)."""
         block = min(2 * self.season if self.season > 1 else _PLAIN_BLOCK, len(self.trend) // 2)
         remainders = moving_blocks(self.remainder, block, count, rng)
-        return self.undone(self.trend + self.seasonal + remainders)
+        copies = self.undone(self.trend + self.seasonal + remainders)
+        if self.power is None or not count:
+            return copies
+        # Undoing the power makes much of a high remainder that lands on a high trend or season.
+        original = self.undone(self.trend + self.seasonal + self.remainder)
+        return np.asarray(copies * original.mean() / copies.mean())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,13 @@ import numpy as np
 import pandas as pd
 
 from manycast import Floats, Options
-from manycast_tabular.boosting import Value, hastened, objective_for, weights_of
+from manycast_tabular.boosting import (
+    BoostingLearner,
+    Value,
+    objective_for,
+    quick_fit_params,
+    weights_of,
+)
 from manycast_tabular.learner import Goal, Regressor, Table
 
 _LOSSES = {
@@ -51,6 +56,8 @@ class Constant(Options):
 
 @dataclass(frozen=True)
 class Trees:
+    """A fitted CatBoost model as a regressor."""
+
     model: cb.CatBoost
     threads: int
 
@@ -69,18 +76,14 @@ class Trees:
 
 
 def load(stem: Path, threads: int) -> Regressor:
+    """Read the regressor that was saved at `stem`: trees, or a constant."""
     if stem.with_suffix(".json").exists():
         return Constant.model_validate_json(stem.with_suffix(".json").read_bytes())
     return Trees(cb.CatBoost().load_model(blob=stem.with_suffix(".cbm").read_bytes()), threads)
 
 
-@dataclass(frozen=True)
-class Boosting:
-    objective: str
-    parameters: Mapping[str, Value]
-    """Those that replace the defaults, by their main names, with `iterations` among them."""
-    seed: int
-    threads: int
+class Boosting(BoostingLearner):
+    """Trains CatBoost on a table of features, with the loss and defaults that suit each goal."""
 
     def fit(self, table: Table, label: Floats, goal: Goal, *, rough: bool = False) -> Regressor:
         settings: dict[str, Any] = _DEFAULTS | self._chosen(len(label), goal)
@@ -100,7 +103,7 @@ class Boosting:
             return Constant(value=start)
 
         if rough and not isinstance(settings["learning_rate"], str):
-            pace = hastened(settings["learning_rate"], settings["iterations"])
+            pace = quick_fit_params(settings["learning_rate"], settings["iterations"])
             settings["learning_rate"], settings["iterations"] = pace
         model = cb.CatBoost(
             settings

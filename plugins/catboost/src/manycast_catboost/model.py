@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from catboost import CatBoostError
-
 from manycast import Task
 from manycast_catboost.learner import Boosting, load
 from manycast_tabular.boosting import BoostedModel, Library, Value
@@ -45,7 +43,7 @@ class CatBoost(BoostedModel):
 
     library: ClassVar[Library] = Library(
         name="CatBoost",
-        error=CatBoostError,
+        error="catboost:CatBoostError",
         trees="iterations",
         tunable=frozenset(_TUNABLE.split()),
         spellings=_ALIASES | {name: name for name in _REFUSED.split()},

@@ -1,16 +1,19 @@
 """Finding a checkpoint and loading it, from files that hold no code."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import snapshot_download
+from huggingface_hub.utils.tqdm import tqdm
 
 from manycast import InputError
 
 _CHRONOS_2, _BOLT = "Chronos2Pipeline", "ChronosBoltPipeline"
+_FILES = ["config.json", "*.safetensors", "*.safetensors.index.json"]
 # With these, transformers would fetch or import whatever the checkpoint names.
 _NAMES_CODE = (
     "auto_map",
@@ -23,6 +26,8 @@ _NAMES_CODE = (
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A folder of pretrained weights, and what its model can do."""
+
     folder: Path
     takes_covariates: bool
     longest_context: int
@@ -32,18 +37,8 @@ class Checkpoint:
 
 @cache
 def find(model: str, revision: str | None) -> Checkpoint:
-    """`model` is a folder's absolute path, or a name on the Hugging Face hub."""
-    folder = Path(model)
-    if not folder.is_absolute():
-        try:
-            patterns = ["config.json", "*.safetensors", "*.safetensors.index.json"]
-            folder = Path(snapshot_download(model, revision=revision, allow_patterns=patterns))
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"`model`: {model!r} is neither a folder nor a model that could be downloaded "
-                f"({str(error).strip().splitlines()[0]}). Check the name; with no network, copy "
-                "the model's files to a folder and give that."
-            ) from None
+    """Locate a checkpoint. `model` is a folder's absolute path, or a name on Hugging Face."""
+    folder = Path(model) if Path(model).is_absolute() else _downloaded(model, revision)
     try:
         config = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError):
@@ -70,15 +65,45 @@ def find(model: str, revision: str | None) -> Checkpoint:
     )
 
 
+class _NoBar(tqdm):  # type: ignore[misc]
+    def __init__(self, *args: Any, **keys: Any) -> None:
+        super().__init__(*args, **keys | {"disable": True})
+
+
+def _downloaded(model: str, revision: str | None) -> Path:
+    """The hub's files for a model, or the cached ones if the hub cannot be reached."""
+    fetch = partial(
+        snapshot_download, model, revision=revision, allow_patterns=_FILES, tqdm_class=_NoBar
+    )
+    try:
+        return Path(fetch())
+    # The library turns to its cache for most failures, but passes on its HTTP client's for a proxy.
+    except Exception as error:
+        with suppress(OSError, ValueError):
+            return Path(fetch(local_files_only=True))
+        reason = f"{type(error).__name__}: {error}".splitlines()[0]
+    raise InputError(
+        f"`model`: {model!r} is neither a folder nor a model that is cached or could be downloaded "
+        f"({reason}). Check the name, and any proxy in HTTPS_PROXY; with no network, copy the "
+        "model's files to a folder and give that."
+    )
+
+
 @lru_cache(maxsize=1)
 def pipeline(checkpoint: Checkpoint, device: str) -> Any:
+    """Load the checkpoint's Chronos pipeline onto a device."""
     import chronos
     import torch
+    from transformers.utils.logging import set_tqdm_hook
 
     kind = getattr(chronos, _CHRONOS_2 if checkpoint.takes_covariates else _BOLT)
-    with torch.random.fork_rng(devices=[]):
-        loaded = kind.from_pretrained(
-            checkpoint.folder, use_safetensors=True, trust_remote_code=False
-        )
+    hook = set_tqdm_hook(lambda bar, args, keys: bar(*args, **keys | {"disable": True}))
+    try:
+        with torch.random.fork_rng(devices=[]):
+            loaded = kind.from_pretrained(
+                checkpoint.folder, use_safetensors=True, trust_remote_code=False
+            )
+    finally:
+        set_tqdm_hook(hook)
     loaded.model.to(device)
     return loaded

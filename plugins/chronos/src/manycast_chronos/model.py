@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,10 +18,12 @@ from manycast import (
     InputError,
     Panel,
     Task,
+    contained,
     from_quantile_grid,
     sparse_counts,
 )
 from manycast_chronos.checkpoint import Checkpoint, find, pipeline
+from manycast_chronos.intermittent import shrunk_mean
 
 _DEFAULT = "amazon/chronos-2"
 # On 30 points it misses a flag that doubles sales.
@@ -82,22 +83,28 @@ class Chronos(DirectModel):
         # A batch is padded to its longest series, so like lengths go together.
         order = np.argsort(recent.lengths, kind="stable")
         size = max(self.batch_size // (1 + len(recent.known) + len(recent.past)), 1)
-        threads = torch.get_num_threads()
-        torch.set_num_threads(task.threads)
-        try:
-            with torch.random.fork_rng(devices=[]):
+        with contained("chronos", "transformers"), torch.random.fork_rng(devices=[]):
+            threads = torch.get_num_threads()
+            torch.set_num_threads(task.threads)
+            try:
                 for rows in np.split(order, range(size, len(order), size)):
                     grid[rows] = self._batch(checkpoint, recent.take(rows), future.take(rows))
-        finally:
-            torch.set_num_threads(threads)
+            except RuntimeError as error:
+                # As any other error, it would be met with the fallback's forecast.
+                if "DefaultCPUAllocator" in str(error) or "out of memory" in str(error):
+                    raise MemoryError from error
+                raise
+            finally:
+                torch.set_num_threads(threads)
 
-        forecast = from_quantile_grid(grid, checkpoint.levels, task.quantiles, history)
+        forecast = from_quantile_grid(grid, checkpoint.levels, (*task.quantiles, 0.25), history)
+        bands, quartile = forecast.bands[..., :-1], forecast.bands[..., -1]
         sparse = sparse_counts(history)[:, None, None]
         # Given nothing to read, the network would answer with about zero.
         blind = np.flatnonzero(recent.observed == 0).tolist()
-        return replace(
-            forecast,
-            quantiles=np.where(sparse, np.round(forecast.bands) + 0.0, forecast.bands),
+        return Forecast(
+            shrunk_mean(forecast.mean, quartile, recent),
+            np.where(sparse, np.round(bands) + 0.0, bands),
             failures=dict.fromkeys(blind, "no value within `context`"),
         )
 

@@ -9,14 +9,16 @@ from manycast_darts.local import Local, Series
 
 
 class NaiveMean(Local):
-    pass
+    """The mean of the history."""
 
 
 class NaiveDrift(Local):
-    pass
+    """The last value, plus the mean change."""
 
 
 class NaiveSeasonal(Local):
+    """The last season."""
+
     K: PositiveInt | None = None
     """Steps in a season. By default the data's first season, or 1 where two do not fit."""
 
@@ -28,6 +30,8 @@ class NaiveSeasonal(Local):
 
 
 class NaiveMovingAverage(Local):
+    """The mean of the last few values, rolled forward."""
+
     input_chunk_length: PositiveInt | None = None
     """How many values to average. By default a season, or the horizon if there is none."""
 

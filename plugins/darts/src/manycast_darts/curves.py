@@ -15,6 +15,8 @@ from manycast_darts.wrapper import Share
 
 
 class FFT(Local):
+    """A trend, plus the strongest frequencies."""
+
     nr_freqs_to_keep: PositiveInt = 10
     trend: Literal["adjusted", "poly", "exp", "none"] = "adjusted"
     """`adjusted` is `poly`, fitted after taking out the season, which would otherwise tilt it."""
@@ -43,6 +45,8 @@ class FFT(Local):
 
 
 class Prophet(Local):
+    """A piecewise trend, Fourier seasons and regressors."""
+
     growth: Literal["linear", "logistic", "flat"] = "linear"
     cap: float | None = None
     """The ceiling of logistic growth."""

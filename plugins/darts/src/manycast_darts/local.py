@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from manycast import Capabilities, DirectModel, Floats, Forecast, Future, InputError, Panel, Task
-from manycast_darts.wrapper import Estimator, Wrapper, environment_kept, seed_of, time_series
+from manycast_darts.wrapper import Estimator, Wrapper, library_contained, seed_of, time_series
 
 Steps = tuple[Floats, Floats | None]
 """One series' forecast: the mean per step, and any quantiles as (horizon, level)."""
@@ -26,6 +26,8 @@ class Unfit(Exception):
 
 @dataclass(frozen=True)
 class Series:
+    """One series' values, with its regressors."""
+
     values: Floats
     regressors: Floats
     """As (history and horizon, column). There may be no columns."""
@@ -39,6 +41,8 @@ class Series:
 
 
 class Local(Wrapper, DirectModel):
+    """A Darts model that is fitted to each series alone, at every forecast."""
+
     history: PositiveInt | None = None
     """Use only the last so many points of each series. By default, all of them."""
 
@@ -67,7 +71,7 @@ class Local(Wrapper, DirectModel):
         mean = np.full((len(history), task.horizon), np.nan)
         quantiles = np.full((*mean.shape, len(task.quantiles)), np.nan)
         failures = {}
-        with environment_kept():
+        with library_contained():
             for row in range(len(history)):
                 series = Series(history.series(row), _regressors(history, future, row))
                 try:
@@ -98,7 +102,7 @@ class Local(Wrapper, DirectModel):
 
 
 def sampled(estimator: Estimator, task: Task, **covariates: Any) -> Floats:
-    """Paths as (horizon, sample). Each series has the same seed, whatever its company."""
+    """Draw sample paths, as (horizon, sample). Each series is drawn with the same seed."""
     paths = estimator.predict(
         task.horizon, num_samples=_SAMPLES, random_state=seed_of(task), **covariates
     )
@@ -106,6 +110,7 @@ def sampled(estimator: Estimator, task: Task, **covariates: Any) -> Floats:
 
 
 def require_positive(series: Series, what: str) -> None:
+    """Raise `Unfit` unless every value is above zero. `what` names the part that needs it."""
     if series.values.min() <= 0:
         raise Unfit(f"{what} needs positive values")
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from manycast import InputError, Panel, Task
 from manycast_darts.neural import Neural
-from manycast_darts.windows import Layout
+from manycast_darts.windowed import FittedEstimator
+from manycast_darts.windows import Layout, Origins, Windows
 
 Dropout = Annotated[float, Field(ge=0, lt=1)]
 TwoOrMore = Annotated[int, Field(ge=2)]
@@ -16,7 +18,21 @@ Cell = Literal["RNN", "LSTM", "GRU"]
 Activation = Literal["ReLU", "LeakyReLU", "GELU", "SELU", "Softplus", "Tanh", "Sigmoid"]
 
 
-class _Sequential(Neural):
+class _Trainable(Neural):
+    """A network that can be trained and loaded. Only those two steps import torch."""
+
+    def learn(self, windows: Windows, origins: Origins, task: Task) -> FittedEstimator:
+        from manycast_darts.training import Network
+
+        return Network.trained(self, windows, origins, task)
+
+    def read(self, folder: Path, layout: Layout, task: Task) -> FittedEstimator:
+        from manycast_darts.training import Network
+
+        return Network.read(self, folder, layout, task)
+
+
+class _Sequential(_Trainable):
     """A network that works along its window, and so affords fewer and bolder steps."""
 
     batch_size: PositiveInt = 64
@@ -25,6 +41,8 @@ class _Sequential(Neural):
 
 
 class RNNModel(_Sequential):
+    """An LSTM, GRU or plain RNN that samples one step at a time."""
+
     likelihood: Literal["quantile", "gaussian", "laplace", "none"] = "gaussian"
     """What each step is drawn from. `none` is the mean alone, by squared error."""
     model: Cell = "LSTM"
@@ -48,6 +66,8 @@ class RNNModel(_Sequential):
 
 
 class BlockRNNModel(_Sequential):
+    """An LSTM, GRU or plain RNN that gives all steps at once."""
+
     model: Cell = "LSTM"
     hidden_dim: PositiveInt = 32
     n_rnn_layers: PositiveInt = 1
@@ -59,6 +79,8 @@ class BlockRNNModel(_Sequential):
 
 
 class TCNModel(_Sequential):
+    """A temporal convolutional network."""
+
     kernel_size: TwoOrMore = 3
     num_filters: PositiveInt = 16
     num_layers: PositiveInt | None = None
@@ -84,7 +106,9 @@ class TCNModel(_Sequential):
             )
 
 
-class NBEATSModel(Neural):
+class NBEATSModel(_Trainable):
+    """N-BEATS: stacks of residual dense blocks."""
+
     generic_architecture: bool = True
     """If not, it has one stack for the trend and one for the season."""
     num_stacks: PositiveInt = 3
@@ -99,7 +123,9 @@ class NBEATSModel(Neural):
     covariates: ClassVar[tuple[str, ...]] = ("past",)
 
 
-class NHiTSModel(Neural):
+class NHiTSModel(_Trainable):
+    """N-HiTS: N-BEATS at several resolutions."""
+
     num_stacks: TwoOrMore = 3
     num_blocks: PositiveInt = 1
     num_layers: PositiveInt = 2
@@ -113,6 +139,8 @@ class NHiTSModel(Neural):
 
 
 class TFTModel(_Sequential):
+    """The temporal fusion transformer."""
+
     batch_size: PositiveInt = 32
     hidden_size: PositiveInt = 16
     lstm_layers: PositiveInt = 1
@@ -135,6 +163,8 @@ class TFTModel(_Sequential):
 
 
 class TransformerModel(_Sequential):
+    """An encoder-decoder transformer."""
+
     likelihood: Literal["none"] = "none"
     """It is trained on the true earlier steps, so its own intervals would never widen."""
     batch_size: PositiveInt = 32
@@ -158,7 +188,7 @@ class TransformerModel(_Sequential):
         return self
 
 
-class _Linear(Neural):
+class _Linear(_Trainable):
     learning_rate: PositiveFloat = 0.04
     """Adam's, at the start. It falls to zero by `max_steps`."""
     const_init: bool = True
@@ -166,17 +196,23 @@ class _Linear(Neural):
 
 
 class DLinearModel(_Linear):
+    """Linear maps of a window's trend and remainder."""
+
     kernel_size: PositiveInt = 25
     """The length of the moving average that is the trend."""
 
 
 class NLinearModel(_Linear):
+    """One linear map of a window."""
+
     def arguments(self, layout: Layout) -> dict[str, Any]:
         # The library refuses to subtract the last value when there is a likelihood.
         return super().arguments(layout) | {"normalize": self.likelihood == "none"}
 
 
-class TiDEModel(Neural):
+class TiDEModel(_Trainable):
+    """TiDE: a dense encoder and decoder, with covariates."""
+
     learning_rate: PositiveFloat = 0.003
     """Adam's, at the start. It falls to zero by `max_steps`."""
     batch_size: PositiveInt = 64
@@ -194,6 +230,8 @@ class TiDEModel(Neural):
 
 
 class TSMixerModel(_Sequential):
+    """TSMixer: dense layers across time and across features."""
+
     hidden_size: PositiveInt = 16
     ff_size: PositiveInt = 32
     num_blocks: PositiveInt = 2

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from manycast import Capabilities, InputError, Panel, Task
-from manycast_darts.windowed import SHORTEST, Learned, Windowed
-from manycast_darts.windows import Layout, Origins, Windows
-from manycast_darts.wrapper import environment_kept
+from manycast_darts.windowed import SHORTEST, Windowed
+from manycast_darts.windows import Layout
+from manycast_darts.wrapper import library_contained
 
 _FEWEST_STEPS, _MOST_STEPS = 200, 2000
 
 
 class Neural(Windowed):
+    """The options and capabilities that all of Darts' torch models share."""
+
     input_chunk_length: PositiveInt | None = None
     """The window. By default about four seasons or two horizons, and at most half of what a usual
     series has before its horizon."""
@@ -58,7 +59,7 @@ class Neural(Windowed):
     def check(self, history: Panel, task: Task) -> None:
         super().check(history, task)
         if self.device == "cuda":
-            with environment_kept():
+            with library_contained():
                 self.accelerator()
 
     def accelerator(self) -> str:
@@ -84,13 +85,3 @@ class Neural(Windowed):
     def steps(self, windows: int, layout: Layout) -> int:
         most = min(_MOST_STEPS, windows // 2, self.effort / (layout.lags + layout.horizon))
         return self.max_steps or max(_FEWEST_STEPS, int(most))
-
-    def learn(self, windows: Windows, origins: Origins, task: Task) -> Learned:
-        from manycast_darts.training import Network
-
-        return Network.trained(self, windows, origins, task)
-
-    def read(self, folder: Path, layout: Layout, task: Task) -> Learned:
-        from manycast_darts.training import Network
-
-        return Network.read(self, folder, layout, task)

@@ -11,12 +11,14 @@ from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, Positive
 
 from manycast import Capabilities, Forecast, Panel, Task
 from manycast_darts import regressors
-from manycast_darts.windowed import SHORTEST, Learned, Windowed
+from manycast_darts.windowed import SHORTEST, FittedEstimator, Windowed
 from manycast_darts.windows import Batch, Layout, Origins, Windows
 from manycast_darts.wrapper import Share, seed_of, time_series
 
 
 class Regression(Windowed):
+    """A Darts model that regresses each step of the horizon on a window of lags."""
+
     lags: PositiveInt | None = None
     """The window, for the target and covariates alike. By default about four seasons or two
     horizons, and less where there are too few windows to learn that many from."""
@@ -53,7 +55,7 @@ class Regression(Windowed):
         """The regressor's own arguments, for this many rows."""
         return self.beyond(Regression) | {"n_jobs": task.threads}
 
-    def learn(self, windows: Windows, origins: Origins, task: Task) -> Learned:
+    def learn(self, windows: Windows, origins: Origins, task: Task) -> FittedEstimator:
         layout, features = windows.layout, _features(windows.layout, windows.layout.lags)
         most = np.clip(min(self.effort / layout.horizon, 2e7) // features, 2000, 100_000)
         rows, ends = origins.sample(self.max_windows or int(most), seed_of(task))
@@ -76,7 +78,7 @@ class Regression(Windowed):
         estimator.fit(target, **covariates, stride=layout.lags + layout.horizon)
         return _Learned(self.regressor.of(estimator.model), layout, task)
 
-    def read(self, folder: Path, layout: Layout, task: Task) -> Learned:
+    def read(self, folder: Path, layout: Layout, task: Task) -> FittedEstimator:
         return _Learned(self.regressor.read(folder), layout, task)
 
 
@@ -146,6 +148,8 @@ class _Learned:
 
 
 class LinearRegressionModel(Regression):
+    """Ridge regression on lags and covariates."""
+
     fit_intercept: bool = True
     ridge: NonNegativeFloat = 1
     """The penalty on the coefficients. With 0, the lags of a smooth covariate can run wild."""
@@ -165,6 +169,8 @@ class LinearRegressionModel(Regression):
 
 
 class RandomForestModel(Regression):
+    """A random forest on lags and covariates."""
+
     n_estimators: PositiveInt = 100
     max_depth: PositiveInt | None = None
     min_samples_leaf: PositiveInt | None = None
@@ -189,6 +195,8 @@ class _Boosted(Regression):
 
 
 class LightGBMModel(_Boosted):
+    """LightGBM on lags and covariates, a model per step."""
+
     num_leaves: Annotated[int, Field(ge=2)] = 15
     max_depth: PositiveInt | None = None
     min_child_samples: PositiveInt | None = None
@@ -212,6 +220,8 @@ class LightGBMModel(_Boosted):
 
 
 class XGBModel(_Boosted):
+    """XGBoost on lags and covariates, a model per step."""
+
     max_depth: PositiveInt = 4
     min_child_weight: NonNegativeFloat = 3
     subsample: Share = 1
@@ -226,6 +236,8 @@ class XGBModel(_Boosted):
 
 
 class CatBoostModel(_Boosted):
+    """CatBoost on lags and covariates, a model per step."""
+
     learning_rate: Share = 0.15
     max_depth: PositiveInt = 4
 

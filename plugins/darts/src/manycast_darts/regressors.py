@@ -15,6 +15,8 @@ from manycast_darts.wrapper import Estimator
 
 
 class Regressor(ABC):
+    """A fitted regressor that can be saved and loaded without pickle."""
+
     @classmethod
     @abstractmethod
     def of(cls, fitted: Estimator) -> Self:
@@ -51,6 +53,8 @@ class _Arrays(Regressor):
 
 
 class Linear(_Arrays):
+    """A linear regression, kept as arrays."""
+
     @classmethod
     def of(cls, fitted: Estimator) -> Self:
         return cls({"weights": np.ascontiguousarray(fitted.coef_.T), "bias": fitted.intercept_})
@@ -91,6 +95,8 @@ class Forest(_Arrays):
 
 @dataclass(frozen=True)
 class LightGbm(Regressor):
+    """LightGBM boosters, kept in the library's own format."""
+
     boosters: list[Estimator]
 
     @classmethod
@@ -114,6 +120,8 @@ class LightGbm(Regressor):
 
 @dataclass(frozen=True)
 class XgBoost(Regressor):
+    """An XGBoost booster, kept in the library's own format."""
+
     booster: Estimator
 
     @classmethod
@@ -136,6 +144,8 @@ class XgBoost(Regressor):
 
 @dataclass(frozen=True)
 class CatBoost(Regressor):
+    """CatBoost models, kept in the library's own format."""
+
     boosters: list[Estimator]
 
     @classmethod

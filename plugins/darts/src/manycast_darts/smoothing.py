@@ -33,6 +33,8 @@ def _season(series: Series, task: Task, period: int | None, form: SeasonForm) ->
 
 
 class ExponentialSmoothing(Local):
+    """Holt-Winters: a smoothed level, trend and season."""
+
     trend: Literal["additive", "multiplicative", "none"] = "additive"
     damped: bool = True
     """Whether the trend fades."""
@@ -77,6 +79,8 @@ class ExponentialSmoothing(Local):
 
 
 class Theta(Local):
+    """The standard Theta method."""
+
     theta: PositiveFloat = 2
     """The weight on the series' curvature. 1 is simple exponential smoothing."""
     seasonality_period: PositiveInt | None = None
@@ -93,6 +97,8 @@ class Theta(Local):
 
 
 class FourTheta(Theta):
+    """Theta, with a choice of trend and of how its lines combine."""
+
     model_mode: Form = "additive"
     """How the two theta lines combine. A series that is not positive gets `additive`."""
     trend_mode: Literal["linear", "exponential"] = "linear"

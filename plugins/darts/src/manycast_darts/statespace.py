@@ -15,7 +15,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from manycast import Capabilities, Floats, Forecast, Future, InputError, Panel, Task
 from manycast_darts.local import Local, Series, Steps, Unfit
 from manycast_darts.seasons import is_seasonal, seasonal_part
-from manycast_darts.wrapper import environment_kept, time_series
+from manycast_darts.wrapper import library_contained, time_series
 
 # A seasonal ARIMA's state grows with the season, and its cost with the cube of that.
 _LONG_SEASON = 24
@@ -24,6 +24,8 @@ _MOST_JOINT_SERIES = 12
 
 
 class ARIMA(Local):
+    """Seasonal ARIMA with regressors, of stated orders."""
+
     p: NonNegativeInt = 1
     """The order of the autoregression."""
     d: Annotated[int, Field(ge=0, le=2)] = 1
@@ -107,6 +109,8 @@ class _Adjusted(Local):
 
 
 class KalmanForecaster(_Adjusted):
+    """A linear state-space model, identified by N4SID."""
+
     dim_x: PositiveInt = 1
     """The size of the hidden state."""
 
@@ -134,6 +138,8 @@ class KalmanForecaster(_Adjusted):
 
 
 class VARIMA(_Adjusted):
+    """Vector ARIMA: a few series that drive each other."""
+
     p: NonNegativeInt = 1
     """The order of the autoregression."""
     d: Literal[0, 1] | None = None
@@ -181,7 +187,7 @@ class VARIMA(_Adjusted):
             exact = Forecast.normal(mean[still], deviation[still], task.quantiles)
             return Forecast.assemble(len(history), task.horizon, [(moving, failed), (still, exact)])
         if len(moving):
-            with environment_kept():
+            with library_contained():
                 centre, spread = self._together(values[moving].T, task.horizon)
             mean[moving] += centre.T * unit[moving, None]
             deviation[moving] = spread.T * unit[moving, None]

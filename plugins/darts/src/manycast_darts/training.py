@@ -93,6 +93,8 @@ def _fitted(
 
 @dataclass(frozen=True)
 class Network:
+    """A trained torch model: it forecasts from windows, and saves its weights as arrays."""
+
     model: Neural
     estimator: Estimator
     task: Task

@@ -14,7 +14,7 @@ from pydantic import JsonValue
 from manycast import Fitted, Floats, Forecast, Future, InputError, Panel, Task
 from manycast_darts.seasons import profiles
 from manycast_darts.windows import Batch, Layout, Origins, Windows, context, filled
-from manycast_darts.wrapper import Wrapper, environment_kept
+from manycast_darts.wrapper import Wrapper, library_contained
 
 SHORTEST = 8
 _SMALL_WINDOW = 4
@@ -23,7 +23,9 @@ _SEASONAL_STRENGTH = 0.3
 _SERIES_AT_ONCE = 4096
 
 
-class Learned(Protocol):
+class FittedEstimator(Protocol):
+    """What training on windows returns: a regression or a network, ready to forecast."""
+
     def forecast(self, batch: Batch, history: Panel) -> Forecast:
         """In the series' own units, from the last window of each series in `history`."""
 
@@ -33,6 +35,8 @@ class Learned(Protocol):
 
 
 class Windowed(Wrapper):
+    """A global Darts model: one fit for all series, on scaled windows of their history."""
+
     scaling: Literal["auto", "seasonal", "level", "none"] = "auto"
     """What is taken out of each window and put back in its forecast: its `level` and size, its
     `seasonal` shape too, or `none`. `auto` is `seasonal` if the data shows a season."""
@@ -42,10 +46,10 @@ class Windowed(Wrapper):
     """The fewest windows that the longest series must give, at a window of `_SMALL_WINDOW`."""
 
     @abstractmethod
-    def learn(self, windows: Windows, origins: Origins, task: Task) -> Learned: ...
+    def learn(self, windows: Windows, origins: Origins, task: Task) -> FittedEstimator: ...
 
     @abstractmethod
-    def read(self, folder: Path, layout: Layout, task: Task) -> Learned: ...
+    def read(self, folder: Path, layout: Layout, task: Task) -> FittedEstimator: ...
 
     def suitable_lags(self, layout: Layout, history: Panel) -> int:
         """A family's correction to the default window in `layout`."""
@@ -79,13 +83,13 @@ class Windowed(Wrapper):
         if first < 2 * layout.season <= most:
             first = 2 * layout.season
         origins = Origins(np.full(len(history), first), np.maximum(room - first + 1, 0))
-        with environment_kept():
+        with library_contained():
             learned = self.learn(Windows(history, layout, observed), origins, task)
         return _Fitted(learned, layout, task)
 
     def load(self, folder: Path, task: Task) -> Fitted:
         layout = Layout.read(folder)
-        with environment_kept():
+        with library_contained():
             return _Fitted(self.read(folder, layout, task), layout, task)
 
     def _layout(self, history: Panel, task: Task, usual: int) -> Layout:
@@ -135,7 +139,7 @@ def _shows_season(history: Panel, season: int) -> bool:
 
 @dataclass(frozen=True)
 class _Fitted(Fitted):
-    learned: Learned
+    learned: FittedEstimator
     layout: Layout
     task: Task
 
@@ -144,7 +148,7 @@ class _Fitted(Fitted):
         history, future = filled(history, future, self.task)
         windows = Windows(history, self.layout, observed)
         parts = []
-        with environment_kept():
+        with library_contained():
             for start in range(0, len(history), _SERIES_AT_ONCE):
                 rows = np.arange(start, min(start + _SERIES_AT_ONCE, len(history)))
                 batch = windows.cut(rows, history.lengths[rows], future)

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from manycast import Bools, Floats, Future, Ints, Panel, Task, imputed
+from manycast import Bools, Floats, Future, Ints, Panel, Task, impute
 from manycast_darts.seasons import profiles
 
 Column = TypeVar("Column", Floats, Bools)
@@ -109,13 +109,13 @@ class Batch:
 
 
 def filled(history: Panel, future: Future | None, task: Task) -> tuple[Panel, Future]:
-    """No NaN anywhere. With no `future`, one of no steps."""
+    """Impute every NaN in the history and future. With no `future`, make one of no steps."""
     future = future or Future(0, dict.fromkeys(history.known, np.empty((len(history), 0))))
-    return imputed(history, future, task.season(history.lengths))
+    return impute(history, future, task.season(history.lengths))
 
 
 def gather(history: Panel, column: Column, rows: Ints, ends: Ints, steps: Ints) -> Column:
-    """A column at `steps` from each origin. Beyond a series' ends, its nearest value."""
+    """Read a column at `steps` from each origin. Beyond a series' ends, take its nearest value."""
     inside = np.clip(ends[:, None] + steps, 0, history.lengths[rows, None] - 1)
     values: Column = column[history.offsets[rows, None] + inside]
     return values

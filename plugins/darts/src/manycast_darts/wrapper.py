@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from manycast import Model, Task
+from manycast import Model, Task, contained
 
 Estimator = Any
 """An instance of one of the library's classes."""
 Share = Annotated[float, Field(gt=0, le=1)]
 
+# Those that log on import are named in full, since they do not exist before it.
+_LOGGERS = """
+    cmdstanpy darts darts.models lightning_fabric prophet prophet.plot pytorch_lightning
+"""
+# Torch has no `MemoryError`, which is what stops a run in place of a fallback.
+_NO_MEMORY = re.compile("DefaultCPUAllocator|out of memory")
 _WITHHELD = {
     "add_encoders": "give such columns under `data.known`",
     "n_epochs": "`max_steps` sets the length of training",
@@ -39,11 +45,14 @@ class Wrapper(Model):
     withheld: ClassVar[Mapping[str, str]] = _WITHHELD
 
     def build(self, **arguments: Any) -> Estimator:
-        from darts import models
+        # Apart, so that the warning filters that an import adds are gone before the fit.
+        with library_contained():
+            from darts import models
 
-        return getattr(models, type(self).__name__)(**arguments)
+            kind = getattr(models, type(self).__name__)
+        return kind(**arguments)
 
-    def beyond(self, family: type[Wrapper]) -> dict[str, Any]:
+    def beyond(self, family: type[Any]) -> dict[str, Any]:
         """The options that a model adds to its family's. They bear the library's names."""
         return self.model_dump(exclude=set(family.model_fields))
 
@@ -61,12 +70,12 @@ def seed_of(task: Task) -> int:
 
 
 @contextmanager
-def environment_kept() -> Iterator[None]:
-    """Undo the environment variables that Lightning, torch and Stan set."""
-    before = dict(os.environ)
+def library_contained() -> Iterator[None]:
+    """Keep the seeds, variables and log lines of Darts, Lightning and Stan from the program."""
     try:
-        yield
-    finally:
-        for name in os.environ.keys() - before.keys():
-            del os.environ[name]
-        os.environ.update({k: v for k, v in before.items() if os.environ.get(k) != v})
+        with contained(*_LOGGERS.split()):
+            yield
+    except RuntimeError as error:
+        if _NO_MEMORY.search(str(error)):
+            raise MemoryError from error
+        raise

@@ -13,6 +13,7 @@ LARGEST_ESTIMATE = 0.1
 
 
 def chunks(history: Panel, width: int) -> Iterator[tuple[Ints, Panel]]:
+    """Yield the panel in runs of series, each small enough for a (series, width) matrix."""
     size = max(_CELLS // max(width, 1), 1)
     for start in range(0, len(history), size):
         rows = np.arange(start, min(start + size, len(history)))
@@ -20,7 +21,10 @@ def chunks(history: Panel, width: int) -> Iterator[tuple[Ints, Panel]]:
 
 
 def panel_like(like: Panel, values: Floats, covariates: Mapping[str, Floats]) -> Panel:
-    """Each series from its first observed value. `like` gives all else, and each column's role."""
+    """Make a panel from (series, time) matrices, each series from its first observed value.
+
+    `like` gives everything else, and each column's role.
+    """
     begun = np.logical_or.accumulate(~np.isnan(values), axis=1)
     return replace(
         like,
@@ -32,12 +36,12 @@ def panel_like(like: Panel, values: Floats, covariates: Mapping[str, Floats]) ->
 
 
 def average(total: Floats, weight: Floats) -> Floats:
-    """NaN where there is no weight. Rounded, so that a constant covariate stays constant."""
+    """Return a weighted mean, or NaN with no weight. Rounding keeps a constant constant."""
     fraction, exponent = np.frexp(total / np.where(weight > 0, weight, np.nan))
     return np.asarray(np.ldexp(np.round(fraction * 2.0**40), exponent - 40))
 
 
 def agreed(total: Floats, squares: Floats, count: Floats) -> Floats:
-    """From sums of category codes: the code that all share, or NaN."""
+    """Return the category code that all share, or NaN, given sums of the codes."""
     code = np.round(total / np.where(count > 0, count, np.nan))
     return np.where((total == code * count) & (squares == code**2 * count), code, np.nan)

@@ -83,6 +83,8 @@ def _season(values: Singles, season: int) -> Singles:
 
 
 class Dependence:
+    """The correlation of the leaves' errors, across series and steps, for drawing joint paths."""
+
     def __init__(self, history: Panel, evidence: Evidence, task: Task) -> None:
         self.smoothed, self.seed = Smoothed.of(history, task), task.seed
         self.backtest = standardised(evidence.own).astype(np.float32)
@@ -117,7 +119,7 @@ class Dependence:
 
 
 def standardised(errors: Floats) -> Floats:
-    """(series, fold, step) errors with each series and each step of like size, and 0 for NaN."""
+    """Scale (series, fold, step) errors so that series and steps are alike. NaN becomes 0."""
     for axes, shape in (((1, 2), (-1, 1, 1)), ((0, 1), (1, 1, -1))):
         size = np.sqrt(mean_of(errors**2, axes)).reshape(shape)
         errors = errors / np.where(size > 0, size, np.nan)

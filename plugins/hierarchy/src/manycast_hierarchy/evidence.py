@@ -57,6 +57,7 @@ class Evidence:
 def keep(
     tree: Tree, periods: Sequence[Period], tiers: Sequence[Tier], records: Sequence[Record | None]
 ) -> Arrays:
+    """Return the arrays of backtest errors that reconciliation needs later, to be saved."""
     if (below := records[0]) is None:
         return {}
     fine, horizon = below.outcomes, below.outcomes.actual.shape[1]
@@ -85,12 +86,12 @@ def keep(
 
 
 def mean_of(values: NDArray[Any], axis: int | tuple[int, ...]) -> Floats:
-    """Skipping NaN, and NaN where there is nothing else."""
+    """Return the mean, skipping NaN. It is NaN where there is nothing else."""
     count = (~np.isnan(values)).sum(axis=axis)
     return np.asarray(np.nansum(values, axis=axis) / np.where(count > 0, count, np.nan))
 
 
 def unit_rows(rows: Any) -> Any:
-    """Each row scaled to length 1. One of zeros stays so."""
+    """Scale each row to length 1. A row of zeros stays so."""
     lengths = np.sqrt(np.einsum("nk,nk->n", rows, rows))[:, None]
     return rows / np.where(lengths > 0, lengths, 1)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from manycast import Bools, Floats, Forecast, Ints
 from manycast_hierarchy.dependence import Dependence, Singles
@@ -24,7 +25,7 @@ _MOST_GAIN = 4.0
 
 @dataclass(frozen=True, eq=False)
 class Joint:
-    """For the leaves that are forecast."""
+    """Joint sample paths of the leaves that are forecast, for the quantiles of their totals."""
 
     marginals: Marginals
     dependence: Dependence
@@ -48,9 +49,12 @@ class Joint:
         by_period = [np.full((sum(summing.shape), one.most, count), np.nan) for one in periods]
         running: list[Any] = [0] * len(periods)
         kept = np.empty((leaves, horizon, paths))
+        ends = own.bands[..., [0, -1, 0, -1]]
         levels = [(span, summing[span], summing[span].T.tocsr()) for span in self.spans]
         for step in range(horizon):
-            offsets = self._offsets(step, centre[:, step], draws, levels)
+            table = own.table(step)
+            ends[:, step, :2] = table[:, [0, -1]]
+            offsets = self._offsets(step, table - centre[:, step, None], draws, levels)
             kept[:, step] = centre[:, step, None] + offsets[:, :paths]
             bands[:, step] = self._quantiles(summing @ offsets)
             for index, ahead in enumerate(periods):
@@ -63,30 +67,33 @@ class Joint:
         def nodes(values: Floats) -> Floats:
             return np.vstack([values, summing @ values])
 
-        low, high = nodes(own.bounds).T[..., None] * np.ones(horizon)
-        bands = (bands + (summing @ centre)[..., None]).clip(
-            low[leaves:, :, None], high[leaves:, :, None]
+        # Each leaf's quantiles, between its least and its greatest value.
+        parts = np.dstack([ends.min(axis=2), own.bands, ends.max(axis=2)])
+        bands += (summing @ centre)[..., None]
+        totals = np.stack(
+            [_with_ends(bands[:, step], summing, parts[:, step]) for step in range(horizon)], axis=1
         )
-        only = np.diff(summing.indptr) == 1
-        bands[only] = own.bands[summing.indices[summing.indptr[:-1][only]]]
-        kept = kept.clip(low[:leaves, :, None], high[:leaves, :, None])
+        kept = kept.clip(parts[..., :1], parts[..., -1:])
         summed = (summing @ kept.reshape(leaves, -1)).reshape(len(bands), horizon, paths)
         results = [
             Forecast(own.mean, own.bands, paths=kept if paths else None),
-            Forecast(summing @ own.mean, bands, paths=summed if paths else None),
+            Forecast(summing @ own.mean, totals[..., 1:-1], paths=summed if paths else None),
         ]
-        for ahead, offsets in zip(periods, by_period, strict=True):
-            mean, middle, least, most = (
-                values @ ahead.summing for values in (nodes(own.mean), nodes(centre), low, high)
-            )
+        for ahead, quantiles in zip(periods, by_period, strict=True):
+            mean = nodes(own.mean) @ ahead.summing
             mean[:, ahead.finished :] = np.nan
-            quantiles = (middle[..., None] + offsets).clip(least[..., None], most[..., None])
+            quantiles += (nodes(centre) @ ahead.summing)[..., None]
+            for number in range(ahead.finished):
+                steps, sums = ahead.numbers == number, quantiles[:, number]
+                below = _over_steps(sums[:leaves], parts[:, steps])
+                above = _over_steps(sums[leaves:], totals[:, steps])
+                above = _with_ends(above[:, 1:-1], summing, below)
+                quantiles[:, number] = np.vstack([below, above])[:, 1:-1]
             results.append(Forecast(mean, quantiles))
         return results
 
-    def _offsets(self, step: int, centre: Floats, draws: Singles, levels: Sequence[Any]) -> Singles:
-        """Samples of one step, as (leaf, sample)."""
-        table = self.marginals.table(step) - centre[:, None]
+    def _offsets(self, step: int, table: Floats, draws: Singles, levels: Sequence[Any]) -> Singles:
+        """Samples of one step from each leaf's row of `table`, as (leaf, sample)."""
         weights, points = self.marginals.weights, self.marginals.points
         spread = np.sqrt(np.maximum(table**2 @ weights - (table @ weights) ** 2, 0))
         # The part of a skewed leaf's spread that moves in line with the others.
@@ -127,6 +134,31 @@ class Joint:
         """Values that were drawn, so that a sum of counts stays whole."""
         ranks = np.array(self.marginals.levels) * samples.shape[1]
         return np.sort(samples, axis=1)[:, ranks.astype(np.int64)].astype(np.float64)
+
+
+def _with_ends(sampled: Floats, summing: Matrix, parts: Floats) -> Floats:
+    """Sums' least values, their quantiles and their greatest values, as (sum, level + 2).
+
+    `parts` has the same columns, and `sampled` the sums' quantiles in a sample. A sum's quantile is
+    at least one part's plus the others' least values, and at most one part's plus the others'
+    greatest. Sampling noise can break that where one part is nearly all of the sum.
+    """
+    sizes = np.diff(summing.indptr)
+    filled, starts = sizes > 0, summing.indptr[:-1][sizes > 0]
+    each, ends = parts[summing.indices], summing @ parts[:, [0, -1]]
+    others = ends.repeat(sizes, axis=0) - each[:, [0, -1]]
+    lowest = np.maximum.reduceat(each[:, 1:-1] + others[:, :1], starts)
+    highest = np.minimum.reduceat(each[:, 1:-1] + others[:, 1:], starts)
+    held = sampled.copy()
+    held[filled] = np.maximum(np.minimum(sampled[filled], highest), lowest)
+    return np.hstack([ends[:, :1], held, ends[:, 1:]])
+
+
+def _over_steps(sampled: Floats, parts: Floats) -> Floats:
+    """`_with_ends` for each node's sum over its steps, with `parts` as (node, step, level + 2)."""
+    nodes, steps, columns = parts.shape
+    summing = sparse.kron(sparse.eye_array(nodes), np.ones((1, steps)), "csr")
+    return _with_ends(sampled, summing, parts.reshape(-1, columns))
 
 
 def _lengths(rows: Singles) -> Floats:

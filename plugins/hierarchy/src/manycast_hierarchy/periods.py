@@ -26,6 +26,8 @@ _USUAL_DAYS = _FEWEST_DAYS | {"month": 30, "quarter": 91}
 
 @dataclass(frozen=True)
 class Period:
+    """A calendar period, such as the week or month, that steps are summed over."""
+
     name: Name
     fine: Calendar
     first_weekday: int

@@ -28,6 +28,8 @@ _FINE_TABLE, _COARSE_TABLE, _MANY_LEAVES = 641, 81, 2_000
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """The reconciliation problem at one origin: the base forecasts of every node and period."""
+
     tree: Tree
     tiers: Sequence[Tier]
     base: Sequence[Forecast]
@@ -62,18 +64,18 @@ class Problem:
             errors = [one.flat for one in self.evidence[:2]]
             if errors[0].shape[1] == errors[1].shape[1]:
                 factors = weights.shrunk_factors(np.vstack(errors))
-        return self._with_newcomers(project(leaves, deviation, sums, factors, self._limits))
+        return self._with_new_series(project(leaves, deviation, sums, factors, self._limits))
 
     def split(self, top: Level, rule: str) -> Floats:
         """The leaves' means as shares of one level."""
-        leaves, totals = self.usable[:2]
+        history, (leaves, totals) = self.tiers[0].history, self.usable[:2]
         if rule == "forecast":
-            shares = proportions.by_forecasts(self.tree, top, leaves, totals)
+            shares = proportions.by_forecasts(self.tree, top, history, leaves, totals)
         else:
-            shares = proportions.by_history(top, self.tiers[0].history, leaves, totals, rule)
+            shares = proportions.by_history(top, history, leaves, totals, rule)
         below = sorted((one for one in self.tree.levels if top.holds(one)), key=len, reverse=True)
         groups = [level.parents for level in below]
-        return self._with_newcomers(proportions.within(shares, groups, self._limits))
+        return self._with_new_series(proportions.within(shares, groups, self._limits))
 
     def around(self, mean: Floats, paths: int) -> list[Forecast]:
         """Each tier's whole forecast, given the leaves' means."""
@@ -183,7 +185,7 @@ class Problem:
     def _limits(self) -> Floats:
         return np.where(seasoned(self.tiers[0])[:, None], self.bounds, [-np.inf, np.inf])
 
-    def _with_newcomers(self, mean: Floats) -> Floats:
+    def _with_new_series(self, mean: Floats) -> Floats:
         return np.where(seasoned(self.tiers[0])[:, None], mean, self.base[0].mean)
 
     def _doubt(self, method: str, number: int) -> Floats:

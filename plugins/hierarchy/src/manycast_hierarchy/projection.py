@@ -45,7 +45,7 @@ def project(
     factors: Floats | None,
     bounds: Floats,
 ) -> Floats:
-    """The leaves' reconciled means, as (leaf, step).
+    """Reconcile by least squares, and return the leaves' means as (leaf, step).
 
     `factors` has a row for each leaf and then each of `sums[0]`: two rows' product is the
     correlation of their errors. Other errors are taken as independent.

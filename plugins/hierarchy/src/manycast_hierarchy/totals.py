@@ -18,6 +18,7 @@ _SIZE_STEPS = 168
 
 
 def total_tier(tree: Tree, leaves: Tier, rules: Mapping[str, Rule], task: Task) -> Tier:
+    """Aggregate the leaves' history and covariates into the tier of totals."""
     history, summing = leaves.history, tree.summing.tocsc()
     width, sizes = int(history.lengths.max()), sizes_of(history)
     silence = np.where(leaves.active, 0, history.silence())
@@ -80,14 +81,14 @@ def total_tier(tree: Tree, leaves: Tier, rules: Mapping[str, Rule], task: Task) 
 
 
 def sizes_of(history: Panel) -> Floats:
-    """Each series' mean absolute value when last seen, and a trace where that is zero."""
+    """Return each series' mean absolute value when last seen, and a trace where that is zero."""
     recent = history.tail(np.nan_to_num(history.silence(), posinf=0).astype(np.int64) + _SIZE_STEPS)
     sizes = np.nan_to_num(recent.mean(np.abs(recent.values)))
     return np.asarray(np.maximum(sizes, 1e-9 * (sizes.max(initial=0) or 1)))
 
 
 def seasoned(leaves: Tier) -> Bools:
-    """The leaves that a total's own forecast stands for. A new one is added on top of it."""
+    """Flag the leaves that a total's own forecast covers. A new leaf is added on top of it."""
     return leaves.active & (leaves.history.observed > 0)
 
 

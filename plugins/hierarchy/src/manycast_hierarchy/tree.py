@@ -19,6 +19,8 @@ Matrix = Any
 
 @dataclass(frozen=True, eq=False)
 class Level:
+    """One level of the hierarchy: the totals that share a set of grouping columns."""
+
     columns: tuple[str, ...]
     parents: Ints
     """For each leaf: which of this level's nodes it is part of."""
@@ -41,6 +43,8 @@ class Level:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
+    """The leaves of a hierarchy, and the levels of totals above them."""
+
     values: pd.DataFrame
     """Per leaf: its id columns, and the static columns that levels name."""
     ids: tuple[str, ...]
@@ -119,6 +123,7 @@ class Tree:
 
 
 def name_of(columns: Sequence[str]) -> str:
+    """Return a level's name: its columns joined by `/`, or `total`."""
     return "/".join(columns) or "total"
 
 

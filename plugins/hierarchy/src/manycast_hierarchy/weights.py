@@ -14,7 +14,7 @@ _BACKTEST_SAY, _FOLDS_TO_TRUST, _MOST_LOG_RATIO = 6, 4, 3
 
 
 def measured(evidence: Evidence, own: Floats, centred: bool = False) -> Floats:
-    """Each node's root mean squared error, at every step. With few errors, its `own` deviation."""
+    """Return each node's root mean squared error per step; with few errors, its `own` deviation."""
     errors, count = evidence.flat, (~np.isnan(evidence.flat)).sum(axis=1)
     variance = mean_of(errors**2, 1)
     if centred:

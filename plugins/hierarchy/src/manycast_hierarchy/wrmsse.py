@@ -19,9 +19,9 @@ def _score(outcomes: Outcomes, forecast: Forecast) -> float:
 def _refusal(spec: Spec) -> str | None:
     if spec.reconcile is None:
         return "weighs the levels of a hierarchy. Add `reconcile`, or choose `rmsse`."
-    if any(entry.tune for entry in (spec.models or {}).values()):
+    if any(entry.options.get("tune") for entry in (spec.models or {}).values()):
         return "cannot judge the trials of `tune`, which see one level. Choose `rmsse`."
     return None
 
 
-WRMSSE = Evaluator(_score, refusal=_refusal)
+WRMSSE = Evaluator(_score, refusal=_refusal, across_levels=True)

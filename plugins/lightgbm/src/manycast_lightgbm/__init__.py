@@ -5,6 +5,7 @@ from manycast import Deferred, hookimpl
 
 @hookimpl
 def manycast_models() -> dict[str, Deferred]:
+    """Announce this plugin's models."""
     boosted = "Boosted trees on window features: one model for all series, with covariates."
     forest = "A random forest on window features: one model for all series, with covariates."
     return {

@@ -1,19 +1,23 @@
 """`use: forest`."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import lightgbm as lgb
 import numpy as np
 from pydantic import Field, PositiveInt
 
 from manycast import Capabilities, Floats, Panel, Task
 from manycast_lightgbm.learner import Boosting, Trees, can_split, dataset, fixed
-from manycast_tabular.boosting import HASTE, huber_gradients
+from manycast_tabular.boosting import QUICK_FIT_SPEEDUP, huber_gradients, imported
 from manycast_tabular.learner import Goal, Learner, Regressor, Table
 from manycast_tabular.model import TabularModel
+
+if TYPE_CHECKING:
+    import lightgbm as lgb
 
 # The share of distinct rows in a bootstrap sample. LightGBM draws without replacement.
 _BAG = 0.632
@@ -41,6 +45,10 @@ class Forest(TabularModel):
     def capabilities(self, task: Task) -> Capabilities:
         return replace(super().capabilities(task), runtime="lightgbm")
 
+    def check(self, history: Panel, task: Task) -> None:
+        super().check(history, task)
+        imported("lightgbm")
+
     def learner(self, history: Panel, task: Task) -> Learner:
         return Bagging(
             self.trees, self.leaves, self.leaf_rows, self.feature_share, task.seed, task.threads
@@ -52,6 +60,8 @@ class Forest(TabularModel):
 
 @dataclass(frozen=True)
 class Bagging:
+    """Trains a random forest with LightGBM, and boosted trees for the models of errors."""
+
     trees: int
     leaves: int
     leaf_rows: int
@@ -90,12 +100,12 @@ class Bagging:
             usual = max(np.median(np.abs(error)), 0.1 * np.abs(error).mean(), 1e-9)
             _, weight = huber_gradients(error, _OUTLIER * float(usual))
             data.set_weight(weight)
-        trees = -(-self.trees // HASTE) if rough else self.trees
+        trees = -(-self.trees // QUICK_FIT_SPEEDUP) if rough else self.trees
         return Trees(_grow(settings, data, trees, np.average(label, weights=weight)), self.threads)
 
 
 def _grow(settings: dict[str, Any], data: lgb.Dataset, trees: int, usual: float) -> lgb.Booster:
-    booster = lgb.train(settings, data, trees)
+    booster: lgb.Booster = imported("lightgbm").train(settings, data, trees)
     # In this mode a tree that finds no split predicts 0, which would drag the average down.
     for tree, leaves in enumerate(re.findall(r"\nnum_leaves=(\d+)", booster.model_to_string())):
         if leaves == "1":

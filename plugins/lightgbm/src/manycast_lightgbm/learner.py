@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import lightgbm as lgb
 import numpy as np
 
 from manycast import Floats
 from manycast_lightgbm.limits import Limits
-from manycast_tabular.boosting import (
-    Value,
-    big_leaf_rows,
-    hastened,
-    huber_gradients,
-    leaf_rows,
-    objective_for,
-    positive,
-    weights_of,
-)
+from manycast_tabular import boosting
+from manycast_tabular.boosting import BoostingLearner, Value, imported, objective_for
 from manycast_tabular.learner import Contributions, Goal, Regressor, Table
+
+if TYPE_CHECKING:
+    import lightgbm as lgb
 
 _DEFAULTS: dict[str, Value] = {
     "learning_rate": 0.05,
@@ -61,6 +55,8 @@ _LINEAR_LAMBDA = 1.0
 
 @dataclass(frozen=True)
 class Trees:
+    """A fitted LightGBM booster as a regressor."""
+
     booster: lgb.Booster
     threads: int
     limits: Limits | None = None
@@ -68,7 +64,9 @@ class Trees:
 
     @classmethod
     def load(cls, stem: Path, threads: int) -> Trees:
-        booster = lgb.Booster(model_str=stem.with_suffix(".txt").read_bytes().decode())
+        booster = imported("lightgbm").Booster(
+            model_str=stem.with_suffix(".txt").read_bytes().decode()
+        )
         beside = stem.with_suffix(".limits.json")
         limits = Limits.model_validate_json(beside.read_bytes()) if beside.exists() else None
         return cls(booster, threads, limits)
@@ -102,14 +100,8 @@ class Trees:
             stem.with_suffix(".limits.json").write_bytes(self.limits.model_dump_json().encode())
 
 
-@dataclass(frozen=True)
-class Boosting:
-    objective: str
-    """LightGBM's name for it, or `auto`."""
-    parameters: Mapping[str, Value]
-    """Those that replace the defaults, by their main names, with `num_iterations` among them."""
-    seed: int
-    threads: int
+class Boosting(BoostingLearner):
+    """Trains LightGBM on a table of features, with the loss and defaults that suit each goal."""
 
     def fit(self, table: Table, label: Floats, goal: Goal, *, rough: bool = False) -> Regressor:
         # With few features, a tree that is offered only some would miss the one that matters.
@@ -121,9 +113,9 @@ class Boosting:
             | fixed(self.seed, self.threads)
         )
         if goal in ("rate", "spread"):
-            label = positive(label)
+            label = boosting.positive(label)
         if rough:
-            pace = hastened(settings["learning_rate"], settings["num_iterations"])
+            pace = boosting.quick_fit_params(settings["learning_rate"], settings["num_iterations"])
             settings["learning_rate"], settings["num_iterations"] = pace
         trees = settings.pop("num_iterations")
         limits = None
@@ -134,23 +126,27 @@ class Boosting:
         data = dataset(table, label, settings)
         huber = settings["objective"] == "huber"
         if can_split(data):
-            loss = _huber(label, settings["alpha"]) if huber else settings["objective"]
-            booster = lgb.train(settings | {"objective": loss}, data, trees)
+            loss = (
+                boosting.huber_objective(label, settings["alpha"])
+                if huber
+                else settings["objective"]
+            )
+            booster = imported("lightgbm").train(settings | {"objective": loss}, data, trees)
             if booster.feature_importance().any():
                 return Trees(booster, self.threads, limits)
         # With no split, a custom loss or a linear leaf predicts 0. The median is what ours means.
         settings |= {"objective": "l1" if huber else settings["objective"], "linear_tree": False}
-        booster = lgb.train(settings, dataset(table, label, settings), trees)
+        booster = imported("lightgbm").train(settings, dataset(table, label, settings), trees)
         return Trees(booster, self.threads, limits)
 
     def _chosen(self, rows: int, goal: Goal, rough: bool) -> dict[str, Any]:
         if goal == "spread":
-            return _SPREAD | {"min_data_in_leaf": big_leaf_rows(rows)}
+            return _SPREAD | {"min_data_in_leaf": boosting.big_leaf_rows(rows)}
         if not isinstance(goal, str):
-            return _QUANTILE | {"alpha": goal, "min_data_in_leaf": big_leaf_rows(rows)}
+            return _QUANTILE | {"alpha": goal, "min_data_in_leaf": boosting.big_leaf_rows(rows)}
         if goal == "chance" and rough:
-            return _CHANCE | {"min_data_in_leaf": big_leaf_rows(rows)}
-        leaf, objective = leaf_rows(rows), objective_for(goal, self.objective)
+            return _CHANCE | {"min_data_in_leaf": boosting.big_leaf_rows(rows)}
+        leaf, objective = boosting.leaf_rows(rows), objective_for(goal, self.objective)
         weighted = objective == "huber" and not _linear(self.parameters)
         return {
             "objective": objective,
@@ -171,7 +167,7 @@ def _linear(parameters: Mapping[str, Value]) -> bool:
 
 
 def fixed(seed: int, threads: int) -> dict[str, Any]:
-    """The settings that no option changes."""
+    """Return the LightGBM settings that no option changes."""
     return {
         "seed": seed % 2**31,
         "num_threads": threads,
@@ -186,12 +182,13 @@ def fixed(seed: int, threads: int) -> dict[str, Any]:
 
 
 def dataset(table: Table, label: Floats, settings: dict[str, Any]) -> lgb.Dataset:
+    """Return a table and its label, of shape (row,), as LightGBM's dataset."""
     # Features go by position: LightGBM refuses many of the names that users give columns.
     categories = table.positions("category")
-    data = lgb.Dataset(
+    data: lgb.Dataset = imported("lightgbm").Dataset(
         table.matrix,
         label,
-        weight=weights_of(table),
+        weight=boosting.weights_of(table),
         categorical_feature=categories,
         params=settings,
     )
@@ -199,8 +196,5 @@ def dataset(table: Table, label: Floats, settings: dict[str, Any]) -> lgb.Datase
 
 
 def can_split(data: lgb.Dataset) -> bool:
+    """Return whether any feature varies enough for a tree to split on it."""
     return any(data.feature_num_bin(index) > 1 for index in range(data.num_feature()))
-
-
-def _huber(label: Floats, width: float) -> Callable[[Floats, lgb.Dataset], tuple[Floats, Floats]]:
-    return lambda predicted, _: huber_gradients(predicted - label, width)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from neuralforecast.tsdataset import TimeSeriesDataset
 
-from manycast import Floats, Future, Ints, Options, Panel, Task, imputed
+from manycast import Floats, Future, Ints, Options, Panel, Task, impute
 
 MASK = "available_mask"
 INSIDE = "inside"
@@ -111,7 +111,7 @@ class Inputs:
     ) -> Inputs:
         seasons = task.season(history.lengths)
         # The mask only keeps a gap out of the loss: whatever lies under it is still an input.
-        filled, future = imputed(history, future, seasons)
+        filled, future = impute(history, future, seasons)
         centre, unit = map(history.spread_out, units)
         columns = {"y": (filled.values - centre) / unit, MASK: 1.0 * ~np.isnan(history.values)}
         ahead, row_of = {}, {name: row for row, name in enumerate(layout.ids)}

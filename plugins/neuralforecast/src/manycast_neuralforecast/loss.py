@@ -72,19 +72,29 @@ class Loss(Options):
         return not self.is_point and self.use != "tweedie"
 
     def forecast(
-        self, outputs: Floats, centre: Floats, unit: Floats, levels: Sequence[float], history: Panel
+        self,
+        outputs: Floats,
+        centre: Floats,
+        unit: Floats,
+        levels: Sequence[float],
+        history: Panel,
+        widening: float = 1.0,
     ) -> Forecast:
         """Read (series, horizon, output) values, given each series' centre and unit.
 
         A distribution's outputs are its mean, its standard deviation and its degrees of freedom.
+        `widening` multiplies the spread, and leaves the mean as it is.
         """
         scaled = outputs * unit[:, None, None]
         if self.use == "quantile":
-            return from_quantile_grid(scaled + centre[:, None, None], self.grid, levels, history)
+            values = scaled + centre[:, None, None]
+            forecast = from_quantile_grid(values, self.grid, (*levels, 0.5), history)
+            bands, median = forecast.bands[..., :-1], forecast.bands[..., -1:]
+            return Forecast(forecast.mean, bands + (widening - 1) * (bands - median))
         mean = scaled[..., 0] + centre[:, None]
         if not self.has_quantiles:
             return Forecast(mean)
-        deviation = scaled[..., 1]
+        deviation = widening * scaled[..., 1]
         if self.is_for_counts:
             return Forecast(mean, _count_quantiles(mean, deviation, levels))
         if self.use == "normal":

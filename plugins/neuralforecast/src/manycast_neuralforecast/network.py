@@ -25,6 +25,7 @@ _LEAST_SCALE = 0.25
 
 
 def new_network(name: str, layout: Layout, arguments: dict[str, Any]) -> Network:
+    """Build the library's network of this name, with its handling of windows corrected."""
     network = _corrected(name)(**arguments, **layout.arguments())
     network.lags = layout.lags
     network.scaler.compute_statistics = partial(_floored, network.scaler.compute_statistics)

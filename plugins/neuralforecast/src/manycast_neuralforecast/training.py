@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -13,13 +12,14 @@ import torch
 from pytorch_lightning import Callback
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
-from manycast import InputError
+from manycast import InputError, contained
 from manycast_neuralforecast.network import Network
 
 _CLOSING_SHARE = 0.4
 
 
 def accelerator(device: str) -> str:
+    """Return Lightning's accelerator for the `device` option, or raise if CUDA is absent."""
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError(
             "`device` is cuda, but torch finds no CUDA device here. Use `device: auto` or `cpu`."
@@ -44,24 +44,25 @@ def trainer_arguments(device: str) -> dict[str, Any]:
 
 
 @contextmanager
-def contained(threads: int, device: str) -> Iterator[None]:
-    """Work on so many threads, then put back torch's threads and generators and the environment."""
-    environment, before = dict(os.environ), torch.get_num_threads()
+def on_threads(threads: int, device: str) -> Iterator[None]:
+    """Work on so many threads, then put back torch's threads and all that Lightning seeds."""
     cards = range(torch.cuda.device_count() if accelerator(device) == "cuda" else 0)
-    torch.set_num_threads(threads)
-    try:
-        with torch.random.fork_rng(devices=cards):
+    with contained("lightning_fabric", "pytorch_lightning"), torch.random.fork_rng(devices=cards):
+        before = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        try:
             yield
-    except SystemExit as leaving:
-        # Lightning answers Ctrl-C by ending the process, which may be the user's notebook.
-        if isinstance(leaving.__context__, KeyboardInterrupt):
-            raise KeyboardInterrupt from None
-        raise
-    finally:
-        torch.set_num_threads(before)
-        for name in os.environ.keys() - environment.keys():
-            del os.environ[name]
-        os.environ.update({k: v for k, v in environment.items() if os.environ.get(k) != v})
+        except SystemExit as leaving:
+            # Lightning answers Ctrl-C by ending the process, which may be the user's notebook.
+            if isinstance(leaving.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
+        except RuntimeError as error:
+            if isinstance(error, torch.OutOfMemoryError) or "DefaultCPUAllocator" in str(error):
+                raise MemoryError from error
+            raise
+        finally:
+            torch.set_num_threads(before)
 
 
 def train(network: Network, dataset: Any, held_out: int, patience: int) -> int:

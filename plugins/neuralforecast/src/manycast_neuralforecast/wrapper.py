@@ -30,7 +30,8 @@ from manycast_neuralforecast.criteria import criterion
 from manycast_neuralforecast.inputs import Inputs, Layout, extended, target_units
 from manycast_neuralforecast.loss import Loss
 from manycast_neuralforecast.network import Network, new_network
-from manycast_neuralforecast.training import accelerator, contained, train, trainer_arguments
+from manycast_neuralforecast.training import accelerator, on_threads, train, trainer_arguments
+from manycast_neuralforecast.widening import can_memorise, widening
 
 _PATIENCE, _CHECKS = 4, 15
 _OURS = {"device", "loss", "seasonal_inputs", "early_stop_patience_steps"}
@@ -138,6 +139,8 @@ class Wrapper(Model):
         # The library meets clashing options with an exception of any type, some only when run.
         try:
             self._settled(history, task)._try_out(task)
+        except MemoryError:
+            raise
         except Exception as error:
             reason = str(error).partition("\n")[0] or type(error).__name__
             raise InputError(f"{self._name} cannot work with these options: {reason}") from None
@@ -149,16 +152,31 @@ class Wrapper(Model):
         if settled.chosen_loss().is_non_negative and not self._library.MULTIVARIATE:
             history = history.take(np.flatnonzero(~_negative(history)))
         layout = Layout.of(history, settled._lags(task))
+        trained, loss = settled._trained(history, layout, task), settled.chosen_loss()
+        joint = self._library.MULTIVARIATE
+        drawn = trained.steps * trained.network.windows_batch_size * (len(history) if joint else 1)
+        if not loss.has_quantiles or not can_memorise(history, drawn):
+            return trained
+        factor = widening(
+            history,
+            task.horizon,
+            loss,
+            joint,
+            lambda part: settled._trained(part, layout, task).outputs,
+        )
+        return replace(trained, widening=factor)
+
+    def _trained(self, history: Panel, layout: Layout, task: Task) -> _Trained:
         no_steps = Future(0, dict.fromkeys(history.known, np.empty((len(history), 0))))
-        inputs = Inputs.of(layout, history, no_steps, task, settled.units(history))
-        with contained(task.threads, self.device):
-            network = settled._network(layout, task)
+        inputs = Inputs.of(layout, history, no_steps, task, self.units(history))
+        with on_threads(task.threads, self.device):
+            network = self._network(layout, task)
             patience, held_out = self.early_stop_patience_steps, 0
             if patience != -1:
                 held_out = sizing.held_out(history, task, network.input_size, bool(patience))
             dataset = inputs.for_training(network.input_size, task.horizon)
             steps = train(network, dataset, held_out, patience or _PATIENCE)
-        return _Trained(settled, layout, network, task, steps)
+        return _Trained(self, layout, network, task, steps)
 
     def _refuse_unlearnable_steps(self, history: Panel, task: Task) -> None:
         """Each step has outputs of its own, which stay random if no window reaches it."""
@@ -179,12 +197,12 @@ class Wrapper(Model):
         settled = self.model_validate(saved["options"] | {"device": self.device})
         layout = Layout.model_validate(saved["layout"])
         with (
-            contained(task.threads, self.device),
+            on_threads(task.threads, self.device),
             np.load(folder / "weights.npz", allow_pickle=False) as weights,
         ):
             network = settled._network(layout, task)
             network.load_state_dict({name: torch.from_numpy(weights[name]) for name in weights})
-        return _Trained(settled, layout, network, task, saved["steps"])
+        return _Trained(settled, layout, network, task, saved["steps"], saved.get("widening", 1.0))
 
     def units(self, history: Panel) -> tuple[Floats, Floats]:
         """What to subtract from each series, and divide it by, before the library sees it."""
@@ -248,7 +266,7 @@ class Wrapper(Model):
         if self._name == "TimeXer" and self._window % self.model_dump()["patch_len"]:
             raise ValueError(f"`patch_len` must divide `input_size`, which is {self._window}")
         layout = Layout.of(Panel.of([[0.0], [0.0]]), self._lags(task))
-        with contained(1, self.device), torch.no_grad():
+        with on_threads(1, self.device), torch.no_grad():
             network = self._network(layout, task).eval()
             target = torch.randn(2, network.input_size, network.n_series)
             steps = network.input_size + (0 if self._recurrent else task.horizon)
@@ -264,19 +282,24 @@ class _Trained(Fitted):
     network: Network
     task: Task
     steps: int
+    widening: float = 1.0
 
-    def predict(self, history: Panel, future: Future) -> Forecast:
-        network, horizon, loss = self.network, self.task.horizon, self.model.chosen_loss()
+    def outputs(self, history: Panel, future: Future) -> tuple[Floats, Floats, Floats]:
+        """The network's own, as (series, horizon, output); then each series' centre and unit."""
+        network, horizon = self.network, self.task.horizon
         units = self.model.units(history)
         inputs = Inputs.of(self.layout, history, future, self.task, units)
         network.set_test_size(horizon)
         if type(self.model).__name__ == "TimesNet":
             # It picks periods for a whole batch, which would tie each series to the others.
             network.inference_windows_batch_size = 1
-        with contained(self.task.threads, self.model.device):
+        with on_threads(self.task.threads, self.model.device):
             outputs = network.predict(inputs.for_forecast(network.input_size, horizon))
-        outputs = outputs.astype(np.float64).reshape(len(history), horizon, -1)
-        forecast = loss.forecast(outputs, *units, self.task.quantiles, history)
+        return outputs.astype(np.float64).reshape(len(history), horizon, -1), *units
+
+    def predict(self, history: Panel, future: Future) -> Forecast:
+        loss, levels = self.model.chosen_loss(), self.task.quantiles
+        forecast = loss.forecast(*self.outputs(history, future), levels, history, self.widening)
         if not loss.is_non_negative:
             return forecast
         negative = _negative(history)
@@ -292,6 +315,7 @@ class _Trained(Fitted):
             "options": self.model.model_dump(mode="json"),
             "layout": self.layout.model_dump(mode="json"),
             "steps": self.steps,
+            "widening": self.widening,
         }
         (folder / "network.json").write_text(json.dumps(saved))
         weights = {name: part.cpu().numpy() for name, part in self.network.state_dict().items()}

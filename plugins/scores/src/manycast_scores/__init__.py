@@ -12,6 +12,7 @@ _HOMES = {
 
 @hookimpl
 def manycast_evaluators() -> dict[str, Deferred]:
+    """Announce this plugin's evaluators."""
     return {
         name: Deferred(f"{__name__}.{module}:{name.upper()}")
         for module, names in _HOMES.items()

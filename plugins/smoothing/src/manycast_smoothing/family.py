@@ -28,6 +28,8 @@ _LARGEST_SURPRISE = 3.0
 
 
 class Trend(NamedTuple):
+    """One form of trend in the grid of models."""
+
     share: float
     """How much of the series' overall slope it starts with."""
     beta: float
@@ -57,6 +59,8 @@ class Grid(NamedTuple):
 
 @dataclass(frozen=True)
 class States:
+    """The smoothed level, slope and season of every series under every model of a grid."""
+
     level: Floats
     slope: Floats
     season: Floats
@@ -78,7 +82,10 @@ class Fit:
 
 
 def smooth(values: Floats, lengths: Ints, start: Start, grid: Grid, multiplicative: bool) -> States:
-    """`values` is (series, time), the longest first, each from column 0 and padded with NaN."""
+    """Run the smoothing recursion for every series and model.
+
+    `values` is (series, time), the longest first, each from column 0 and padded with NaN.
+    """
     first_slopes = start.slope[:, None] * grid.share
     first_seasons = np.repeat(start.season.T[..., None], len(grid.alpha), axis=2)
     levels, slopes, seasons, series, alpha, beta, gamma, damping = (
@@ -130,6 +137,10 @@ def fit_family(
     trends: Sequence[Trend],
     horizon: int,
 ) -> Fit:
+    """Smooth with every model of the grid, and average each series' models by their AICc.
+
+    `values` is (series, time), as for `smooth`.
+    """
     grid, count = Grid.of(trends, period), (~np.isnan(values)).sum(axis=1, keepdims=True)
     states = smooth(values, lengths, Start.of(values, period, multiplicative), grid, multiplicative)
     # Laplace's likelihood, which one odd value cannot sway, less AICc's penalty.

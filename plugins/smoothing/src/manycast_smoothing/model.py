@@ -9,6 +9,7 @@ from pydantic import Field
 
 from manycast import Capabilities, DirectModel, Floats, Forecast, Future, Ints, Panel, Task
 from manycast_smoothing.family import TEMPER, Fit, Trend, fit_family
+from manycast_smoothing.lumpy import lumpiness, restrained
 from manycast_smoothing.spaces import Space, spaces
 
 _NONE, _THETA, _DRIFT = Trend(0, 0, 1, 0), Trend(0.5, 0, 1, 1), Trend(1, 0, 1, 1)
@@ -36,6 +37,8 @@ class _Candidate(NamedTuple):
     rows: Ints
     score: Floats
     forecast: Forecast
+    deviation: Floats
+    """Of the first step, in the units of its space."""
 
 
 class Smoothing(DirectModel):
@@ -67,9 +70,15 @@ class Smoothing(DirectModel):
             ]
             if len(found) > 1:
                 level, logs = found
-                evidence = np.minimum(_POINTS_TO_JUDGE / own.tail(kept[rows]).observed, 1)
+                read = own.tail(kept[rows])
+                lumpy = lumpiness(read, logs.deviation)
+                ahead = restrained(logs.forecast, level.forecast.mean, read, lumpy, task.quantiles)
+                evidence = np.minimum(_POINTS_TO_JUDGE / read.observed, 1)
                 odds = (logs.score - level.score) * evidence - _GROWTH_COST / TEMPER
-                found = [level._replace(score=0 * level.score), logs._replace(score=odds)]
+                found = [
+                    level._replace(score=0 * level.score),
+                    logs._replace(score=odds, forecast=ahead),
+                ]
             parts.append((rows, _averaged(found, len(rows), task).forecast))
         return Forecast.assemble(len(history), future.horizon, parts)
 
@@ -90,7 +99,8 @@ class Smoothing(DirectModel):
                 own, trends = values[rows, : lengths[rows[0]]], _TRENDS[self.trend]
                 fit = fit_family(own, lengths[rows], period, multiplicative, trends, task.horizon)
                 forecast = _restored(fit, multiplicative, unit[rows], space, rows, task)
-                yield _Candidate(space.rows[rows], fit.score + offset[rows], forecast)
+                deviation = unit[rows, 0] * fit.deviation[:, 0]
+                yield _Candidate(space.rows[rows], fit.score + offset[rows], forecast, deviation)
 
 
 def _restored(
@@ -117,13 +127,14 @@ def _restored(
 def _averaged(candidates: list[_Candidate], series: int, task: Task) -> _Candidate:
     """Their blend. A series that none covers gets zeros, and a score of minus infinity."""
     weights = np.full((len(candidates), series), -np.inf)
-    for index, (rows, score, _) in enumerate(candidates):
+    for index, (rows, score, *_) in enumerate(candidates):
         weights[index, rows] = score
     whole = np.logaddexp.reduce(weights, axis=0)
     weights = np.exp(weights - np.where(np.isfinite(whole), whole, 0))
-    mean = np.zeros((series, task.horizon))
+    mean, deviation = np.zeros((series, task.horizon)), np.zeros(series)
     bands = np.zeros((*mean.shape, len(task.quantiles)))
-    for weight, (rows, _, forecast) in zip(weights, candidates, strict=True):
+    for weight, (rows, _, forecast, own) in zip(weights, candidates, strict=True):
         mean[rows] += weight[rows, None] * forecast.mean
         bands[rows] += weight[rows, None, None] * forecast.bands
-    return _Candidate(np.arange(series), whole, Forecast(mean, bands))
+        deviation[rows] += weight[rows] * own
+    return _Candidate(np.arange(series), whole, Forecast(mean, bands), deviation)

@@ -15,6 +15,8 @@ _MOST_GROWTH = 4.6
 
 @dataclass(frozen=True)
 class Space:
+    """Some series on one scale, plain or logarithmic, less the effect of known covariates."""
+
     rows: Ints
     """The series that it suits."""
     history: Panel

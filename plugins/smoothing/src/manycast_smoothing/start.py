@@ -12,10 +12,13 @@ from manycast import Floats
 
 # In the starting season, each cycle counts this much of the one before it.
 _FADING = 0.75
+_LEAST_FACTOR = 0.01
 
 
 @dataclass(frozen=True)
 class Start:
+    """Each series' initial season and slope, from a classical decomposition."""
+
     season: Floats
     """As (series, period): factors around 1, or else offsets around 0."""
     adjusted: Floats
@@ -58,8 +61,8 @@ def _season(values: Floats, period: int, multiplicative: bool) -> Floats:
     season -= season.mean(axis=1, keepdims=True)
     signal = (season**2).sum(axis=1) / max(period - 3, 1) + 1e-300
     season *= np.clip(1 - noise / signal, 0, 1)[:, None]
-    season += multiplicative
-    return np.asarray(season)
+    # Centring few lumpy cycles can leave a factor below zero, which has no logarithm.
+    return np.asarray(np.maximum(1 + season, _LEAST_FACTOR) if multiplicative else season)
 
 
 def _bridged(values: Floats) -> Floats:

@@ -6,6 +6,7 @@ from manycast_statsforecast.catalogue import MODELS
 
 @hookimpl
 def manycast_models() -> dict[str, Deferred]:
+    """Announce this plugin's models."""
     return {
         f"statsforecast.{name}": Deferred(f"{__name__}.factory:model_class", summary, (name,))
         for name, (_, summary) in MODELS.items()

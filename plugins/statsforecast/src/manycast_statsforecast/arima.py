@@ -55,6 +55,8 @@ class _Arima(Wrapper):
 
 
 class AutoArima(_Arima, Seasonal):
+    """ARIMA, with its orders chosen for each series."""
+
     test_kwargs: dict[Literal["alpha"], Annotated[float, Field(ge=0.01, le=0.1)]] | None = None
     """The significance of the unit root test, as `{alpha: 0.05}`."""
 
@@ -107,6 +109,8 @@ class AutoArima(_Arima, Seasonal):
 
 
 class Arima(_Arima, Seasonal):
+    """ARIMA of stated orders."""
+
     order: Order = (0, 0, 0)
     """Autoregressive terms, differences and moving average terms, as `[p, d, q]`."""
     seasonal_order: Order = (0, 0, 0)
@@ -139,6 +143,8 @@ class Arima(_Arima, Seasonal):
 
 
 class AutoRegressive(_Arima):
+    """An autoregression on stated lags."""
+
     lags: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)] | None = None
     """How many lags, or which. By default a season of them, or two if it is 1 or over 24."""
     fixed: dict[str, float] | None = None

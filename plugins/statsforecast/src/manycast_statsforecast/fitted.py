@@ -5,18 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from manycast import Fitted, Floats, Forecast, Future, Panel, Task
+from manycast import Capabilities, Fitted, Floats, Forecast, Future, Panel, Task, contained
 from manycast_statsforecast.series import Columns, Series, Unfit
-
-if TYPE_CHECKING:
-    from manycast_statsforecast.wrapper import Wrapper
 
 Structure = dict[str, Any]
 """What a search chose, as arguments for the library that JSON can hold."""
@@ -40,11 +36,22 @@ class Estimate:
         return cls(lambda _: (np.full(task.horizon, value), np.full(shape, value)))
 
 
+class LocalModel(Protocol):
+    """What `PerSeries` needs of a model. `Wrapper` provides it, and documents each part."""
+
+    @property
+    def history(self) -> int | None: ...
+    def capabilities(self, task: Task) -> Capabilities: ...
+    def shortest(self, task: Task) -> int: ...
+    def seasons(self, length: int, task: Task) -> list[int]: ...
+    def estimate(self, series: Series, task: Task, structure: Structure | None) -> Estimate: ...
+
+
 @dataclass(frozen=True, eq=False)
 class PerSeries(Fitted):
-    """Parameters are always estimated on the history being forecast, so no phase is carried."""
+    """A fitted local model. Parameters are estimated anew on the history being forecast."""
 
-    model: Wrapper
+    model: LocalModel
     task: Task
     chosen: Mapping[str, dict[str, Any]] = field(default_factory=dict)
     """By series id: a `structure`, and the `seasons` that it was chosen for."""
@@ -52,18 +59,22 @@ class PerSeries(Fitted):
     """What `fit` found, or why it failed, so that the same history is not estimated twice."""
 
     @classmethod
-    def read(cls, folder: Path, model: Wrapper, task: Task) -> PerSeries:
+    def read(cls, folder: Path, model: LocalModel, task: Task) -> PerSeries:
         return cls(model, task, json.loads((folder / _FILE).read_text("utf-8")))
 
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_text(json.dumps(self.chosen), "utf-8")
 
+    # Some of the library's models seed the global generator and draw from it.
+    @contained()
     def selected_on(self, history: Panel) -> PerSeries:
         chosen: dict[str, dict[str, Any]] = {}
         estimates: dict[str, tuple[Series, Estimate | str]] = {}
         for key, series in self._each(history):
             try:
                 estimate = self._estimate(series, None)
+            except MemoryError:
+                raise
             except Exception as error:
                 estimates[key] = series, _reason(error)
                 continue
@@ -73,6 +84,7 @@ class PerSeries(Fitted):
                 chosen[key] = {"seasons": seasons, "structure": estimate.structure}
         return replace(self, chosen=chosen, estimates=estimates)
 
+    @contained()
     def predict(self, history: Panel, future: Future) -> Forecast:
         mean = np.full((len(history), future.horizon), np.nan)
         quantiles = np.full((*mean.shape, len(self.task.quantiles)), np.nan)
@@ -81,6 +93,8 @@ class PerSeries(Fitted):
             ahead = {name: column[row] for name, column in future.known.items()}
             try:
                 mean[row], bands = self._forecast(key, series, ahead)
+            except MemoryError:
+                raise
             except Exception as error:  # the library raises every kind, bare `Exception` too
                 failures[row] = _reason(error)
             else:
@@ -103,8 +117,12 @@ class PerSeries(Fitted):
         choice = self.chosen.get(key)
         # A series that has since grown to two seasons deserves a new search.
         if choice and choice["seasons"] == self.model.seasons(len(series), self.task):
-            with suppress(Exception):
+            try:
                 return _finite(self._estimate(series, choice["structure"]).forecast(ahead))
+            except MemoryError:
+                raise
+            except Exception:  # the structure no longer fits, so the search runs again
+                pass
         return _finite(self._estimate(series, None).forecast(ahead))
 
     def _estimate(self, series: Series, structure: Structure | None) -> Estimate:

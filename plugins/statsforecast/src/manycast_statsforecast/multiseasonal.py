@@ -31,6 +31,8 @@ _ONE_DEVIATION = NormalDist().cdf(1)
 
 
 class MultiSeasonal(Wrapper):
+    """The base of models that take several seasons at once."""
+
     season_length: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)] | None = None
     """Steps in each season. By default, those of the data's seasons that fit twice."""
 
@@ -151,6 +153,8 @@ def _trend_model(entry: str | dict[str, JsonValue]) -> Wrapper:
 
 
 class Tbats(MultiSeasonal):
+    """TBATS: trigonometric seasons, a Box-Cox power, a trend and ARMA errors."""
+
     fewest = 12
 
     @model_validator(mode="after")
@@ -176,9 +180,11 @@ class Tbats(MultiSeasonal):
         levels = (*task.quantiles, _ONE_DEVIATION)
         result = transformed.predict(task.horizon, level=interval_levels(levels))
         quantiles, centre = read_quantiles(result, levels), result["mean"][:, None]
-        nodes, weights = np.polynomial.hermite_e.hermegauss(21)
-        outcomes = _undo_box_cox(centre + (quantiles[:, -1:] - centre) * nodes, power)
-        return outcomes @ weights / weights.sum(), _undo_box_cox(quantiles[:, :-1], power)
+        # The upper tail decides the mean, so that takes the errors' own shape (Duan's smearing).
+        errors = estimator.model_["errors"].ravel()
+        scores = (errors - errors.mean()) / (errors.std() or 1)
+        outcomes = _undo_box_cox(centre + (quantiles[:, -1:] - centre) * scores, power)
+        return outcomes.mean(axis=1), _undo_box_cox(quantiles[:, :-1], power)
 
 
 def _undo_box_cox(values: Floats, power: float) -> Floats:
@@ -189,6 +195,8 @@ def _undo_box_cox(values: Floats, power: float) -> Floats:
 
 
 class AutoTbats(Tbats):
+    """TBATS, with its components chosen for each series."""
+
     selects = True
 
     def structure(self, estimator: Estimator) -> Structure:
@@ -196,6 +204,8 @@ class AutoTbats(Tbats):
 
 
 class Mfles(MultiSeasonal):
+    """MFLES: a boosted decomposition into trend, seasons and regressors."""
+
     has_quantiles = False
     takes_known = True
     fewest = 6
@@ -212,8 +222,8 @@ class Mfles(MultiSeasonal):
     def read(self, estimator: Estimator, values: Floats, ahead: Floats | None, task: Task) -> Steps:
         mean, _ = super().read(estimator, values, ahead, task)
         if estimator.model_["model"].multiplicative:
-            # A fit to logarithms gives the median; Duan's smearing makes it the mean.
-            mean = mean * np.mean(values / estimator.model_["fitted"])
+            # A fit to logarithms gives the median, which falls short of the mean by this ratio.
+            mean = mean * values.sum() / estimator.model_["fitted"].sum()
         return mean, None
 
 
@@ -243,6 +253,8 @@ Setting = Literal[
 
 
 class AutoMfles(Mfles):
+    """MFLES, with its settings chosen by cross-validation."""
+
     test_size: PositiveInt | None = None
     """Steps in each validation window. By default, the horizon."""
     config: dict[Setting, Annotated[list[JsonValue], Field(min_length=1)]] | None = None

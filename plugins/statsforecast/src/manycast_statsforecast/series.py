@@ -18,6 +18,8 @@ class Unfit(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Series:
+    """One series' values and known covariates, each with a value per step."""
+
     values: Floats
     known: Columns
     """Known covariates over the history, by name."""

@@ -14,15 +14,21 @@ from manycast_statsforecast.wrapper import Estimator, Seasonal, Wrapper
 
 
 class Drift(Wrapper):
+    """The random walk with drift."""
+
     fewest = 4
 
 
 class SeasonalNaive(Seasonal):
+    """Repeats the last season."""
+
     def shortest(self, task: Task) -> int:
         return (self.season_length or 1) + 2
 
 
 class SeasonalPool(Seasonal):
+    """The conformal seasonal pool."""
+
     fewest = 10
     cycles = 2
 
@@ -34,22 +40,30 @@ class SeasonalPool(Seasonal):
 
 
 class PointOnly(Wrapper):
+    """The base of models that give no quantiles."""
+
     has_quantiles = False
     fewest = 2
 
 
 class Croston(PointOnly):
+    """Croston's method and its relatives, for intermittent demand."""
+
     def units(self, series: Series, task: Task) -> tuple[float, float]:
         # The library counts a negative value as a demand but leaves its size out.
         return min(float(series.values.min()), 0.0), 1.0
 
 
 class SeasonalSmoothing(Seasonal):
+    """Simple exponential smoothing of each point of the season."""
+
     has_quantiles = False
     cycles = 2
 
 
 class WindowAverage(PointOnly):
+    """The mean of the last few values."""
+
     window_size: PositiveInt | None = None
     """How many values to average. By default a season, or the horizon where there is none."""
 
@@ -62,6 +76,8 @@ class WindowAverage(PointOnly):
 
 
 class SeasonalWindowAverage(Seasonal):
+    """The mean of the last few seasons, at each point of the season."""
+
     window_size: PositiveInt | None = None
     """How many seasons to average. By default three, or as many as there are."""
 
@@ -81,6 +97,8 @@ class SeasonalWindowAverage(Seasonal):
 
 
 class Constant(Wrapper):
+    """A model that forecasts a constant."""
+
     fewest = 1
 
     def capabilities(self, task: Task) -> Capabilities:

@@ -8,10 +8,15 @@ from typing import Self
 
 import numpy as np
 from pydantic import field_validator, model_validator
+from statsforecast.ets import forecast_ets
 
 from manycast import Floats, InputError, Panel, Task
-from manycast_statsforecast.fitted import Structure
+from manycast_statsforecast.ets_variance import seasonal_variance
+from manycast_statsforecast.fitted import Steps, Structure
+from manycast_statsforecast.quantiles import interval_levels, read_quantiles
 from manycast_statsforecast.wrapper import Estimator, Seasonal
+
+_OWN_VARIANCE = "own_variance"
 
 
 class _Ets(Seasonal):
@@ -34,8 +39,28 @@ class _Ets(Seasonal):
             )
         super().check(history, task)
 
+    def build(self, length: int, task: Task, structure: Structure) -> Estimator:
+        form = {key: value for key, value in structure.items() if key != _OWN_VARIANCE}
+        estimator = super().build(length, task, form)
+        # A form saved without this key keeps the intervals that its run was calibrated on.
+        estimator.own_variance = not structure or _OWN_VARIANCE in structure
+        return estimator
+
+    def read(self, estimator: Estimator, values: Floats, ahead: Floats | None, task: Task) -> Steps:
+        fit = estimator.model_
+        if fit["components"][2] == "N" or not estimator.own_variance:
+            return super().read(estimator, values, ahead, task)
+        mean = np.asarray(estimator.predict(task.horizon)["mean"], np.float64)
+        # One step from a level of zero gives the quantiles of the fitted error distribution.
+        standard = fit | {"components": "ANNN", "states": np.zeros((1, 1)), "sigma2": 1.0}
+        errors = forecast_ets(standard, 1, interval_levels(task.quantiles))
+        deviation = np.sqrt(seasonal_variance(fit, mean))
+        return mean, mean[:, None] + deviation[:, None] * read_quantiles(errors, task.quantiles)
+
 
 class AutoEts(_Ets):
+    """ETS, with its error, trend and season chosen for each series."""
+
     model: str = "ZZZ"
     """Error, trend and season: each Additive, Multiplicative, None, or Z to choose."""
     damped: bool | None = None
@@ -66,20 +91,26 @@ class AutoEts(_Ets):
 
     def structure(self, estimator: Estimator) -> Structure:
         components = estimator.model_["components"]
-        return {"model": components[:3], "damped": components[3] == "D"}
+        return {"model": components[:3], "damped": components[3] == "D", _OWN_VARIANCE: True}
 
 
 class Holt(_Ets):
+    """Holt's linear trend method."""
+
     def form(self) -> str:
         return "ZAN"
 
 
 class HoltWinters(_Ets):
+    """The additive Holt-Winters method."""
+
     def form(self) -> str:
         return "ZAA"
 
 
 class AutoCes(Seasonal):
+    """Complex exponential smoothing, with its form chosen for each series."""
+
     selects = True
     fewest = 8
 
@@ -88,6 +119,8 @@ class AutoCes(Seasonal):
 
 
 class Theta(Seasonal):
+    """The Theta method and its variants."""
+
     fewest = 8  # its intervals discard the first three errors
 
     def train(self, estimator: Estimator, values: Floats, known: Floats | None) -> Estimator:
@@ -100,6 +133,8 @@ class Theta(Seasonal):
 
 
 class AutoTheta(Theta):
+    """The Theta method, with its variant chosen for each series."""
+
     selects = True
 
     def structure(self, estimator: Estimator) -> Structure:

@@ -31,6 +31,8 @@ Level = Literal[
 
 
 class Ucm(Seasonal):
+    """The unobserved components model: a structural model in state space form."""
+
     level: Level | bool = "local level"
     """A named form of level and trend; or true, to build one from the other options."""
 

@@ -18,7 +18,15 @@ _TRANSFORMS = {
 
 @hookimpl
 def manycast_transforms() -> dict[str, Deferred]:
+    """Announce this plugin's transforms."""
     return {
         name: Deferred(f"{__name__}.{target}", summary)
         for name, (target, summary) in _TRANSFORMS.items()
     }
+
+
+@hookimpl
+def manycast_wrappers() -> dict[str, Deferred]:
+    """Announce the key `as_known` of a model's entry."""
+    summary = "Forecasts past covariates, and uses them as known ones."
+    return {"as_known": Deferred(f"{__name__}.as_known:AsKnownKey", summary)}

@@ -15,6 +15,8 @@ _FEWEST_CHANGES = 4
 
 
 class Lagged(Transform):
+    """The base of transforms that subtract the value from some steps earlier."""
+
     levels = SOME_LEVELS
 
     @abstractmethod

@@ -23,12 +23,14 @@ def phases(history: Panel, season: int) -> Ints:
 
 
 def means(groups: Ints, count: int, column: Floats) -> Floats:
+    """Return the mean of `column` in each of `count` groups, as (count,). NaN if it is empty."""
     seen = ~np.isnan(column)
     totals = np.bincount(groups[seen], column[seen], count).astype(np.float64)
     return divided(totals, np.bincount(groups[seen], minlength=count), np.nan)
 
 
 def quantile(groups: Ints, count: int, column: Floats, level: float = 0.5) -> Floats:
+    """Return a quantile of `column` in each of `count` groups, as (count,)."""
     seen = ~np.isnan(column)
     groups, column = groups[seen], column[seen]
     ordered = np.append(column[np.lexsort((column, groups))], np.nan)
@@ -39,7 +41,7 @@ def quantile(groups: Ints, count: int, column: Floats, level: float = 0.5) -> Fl
 
 
 def variance(history: Panel, column: Floats) -> Floats:
-    """Per series, and 0 where there is nothing to go by."""
+    """Return each series' variance, and 0 where there is nothing to go by."""
     return np.nan_to_num(history.mean((column - history.spread_out(history.mean(column))) ** 2))
 
 

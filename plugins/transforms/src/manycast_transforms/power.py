@@ -1,7 +1,7 @@
 """The logarithm and Box-Cox powers."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -10,17 +10,19 @@ from pydantic import Field
 
 from manycast import Changed, Floats, Forecast, Future, Panel, Task, Transform
 from manycast_transforms.flat import divided, means, series_of
+from manycast_transforms.smearing import smeared_mean
 from manycast_transforms.spread import normal_scores
 
 _POWERS = np.linspace(0, 1, 21)
 # A model's guess at the spread of fewer values is not safe to exponentiate.
 _FEWEST_VALUES = 3
-# The mean is summed over these normal scores, which is exact to 1% up to a log deviation of 2.
-_SCORES = np.linspace(-5, 5, 41)
-_WEIGHTS = np.exp(-(_SCORES**2) / 2) / np.exp(-(_SCORES**2) / 2).sum()
+# Series are padded to one length for the mean, so only this many are taken at once.
+_BATCH = 500
 
 
 class Power(Transform):
+    """The base of the logarithm and the Box-Cox transform."""
+
     levels = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
 
     shift: float | None = None
@@ -50,9 +52,10 @@ class Power(Transform):
         logs = np.log(np.where(values <= 0, floor, values))
         changed = np.where(power == 0, logs, divided(np.abs(values) ** power, power))
         changed = np.where(np.isnan(values), np.nan, changed)
-        extent = history.reduce(np.fmax, changed) - history.reduce(np.fmin, changed)
-        inverse = partial(_inverse, powers=powers, shifts=shifts)
-        undo = partial(_undo, inverse=inverse, extent=extent, levels=task.quantiles)
+
+        def undo(forecast: Forecast) -> Forecast:
+            return _undo(forecast, replace(history, values=changed), future, task, powers, shifts)
+
         return Changed(changed, undo, {int(row): why for row, why in failures.items()})
 
 
@@ -104,39 +107,28 @@ def _least_positive(history: Panel, values: Floats) -> Floats:
     return np.nan_to_num(history.reduce(np.fmin, np.where(values > 0, values, np.nan)), nan=1e-12)
 
 
-def _inverse(values: Floats, powers: Floats, shifts: Floats) -> Floats:
+def _inverse(values: Floats, powers: Floats) -> Floats:
     """Of an array whose first axis is the series."""
     result, wide = np.empty_like(values), (-1, *[1] * (values.ndim - 1))
     logged = powers == 0
     power = powers[~logged].reshape(wide)
     result[logged] = np.exp(values[logged])
     result[~logged] = np.maximum(power * values[~logged], 0) ** (1 / power)
-    return result - shifts.reshape(wide)
+    return result
 
 
 def _undo(
-    forecast: Forecast, inverse: Callable[[Floats], Floats], extent: Floats, levels: Sequence[float]
+    forecast: Forecast, changed: Panel, future: Future, task: Task, powers: Floats, shifts: Floats
 ) -> Forecast:
-    """Quantiles go through a rising function as they are, but the mean must be integrated."""
-    shapes = _interpolation(levels)
-    centre, reach = forecast.mean, extent[:, None]
-    # The model's own mean stands; its quantiles only say how outcomes lie around it.
-    middle = forecast.bands @ (shapes @ _WEIGHTS)
-    mean = np.zeros_like(centre)
-    for shape, weight in zip(shapes.T, _WEIGHTS, strict=True):
-        # An overstated tail would decide the mean, so none strays beyond the history's range.
-        mean += weight * inverse(centre + (forecast.bands @ shape - middle).clip(-reach, reach))
-    paths = None if forecast.paths is None else inverse(forecast.paths)
-    return Forecast(mean, inverse(forecast.bands), paths=paths)
-
-
-def _interpolation(levels: Sequence[float]) -> Floats:
-    """From quantiles at `levels` to those at the scores. It is exact for a normal distribution."""
-    known = normal_scores(levels)
-    weights = np.array([np.interp(_SCORES, known, column) for column in np.eye(len(known))])
-    # The tails go on at the rate from the quartile outwards, since close levels are noisy.
-    for outer, inner in ((0, levels.index(0.25)), (-1, levels.index(0.75))):
-        beyond = np.maximum((_SCORES - known[outer]) / (known[outer] - known[inner]), 0)
-        weights[outer] += beyond
-        weights[inner] -= beyond
-    return weights
+    """Quantiles and paths go through a rising function as they are, but the mean does not."""
+    scores, columns = normal_scores(Power.levels), np.searchsorted(task.quantiles, Power.levels)
+    deviation = forecast.bands[..., columns] @ scores / (scores @ scores)
+    mean, usable = np.full_like(deviation, np.nan), np.flatnonzero(forecast.finite())
+    for start in range(0, len(usable), _BATCH):
+        rows = usable[start : start + _BATCH]
+        inverse = partial(_inverse, powers=powers[rows])
+        own = changed.take(rows), future.take(rows), task
+        mean[rows] = smeared_mean(forecast.mean[rows], deviation[rows], *own, powers[rows], inverse)
+    paths = None if forecast.paths is None else _inverse(forecast.paths, powers)
+    shifted = Forecast(mean, _inverse(forecast.bands, powers), paths=paths)
+    return shifted.rescaled(1.0, -shifts[:, None])

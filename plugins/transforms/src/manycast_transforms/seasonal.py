@@ -16,7 +16,7 @@ from manycast import (
     Panel,
     Task,
     Transform,
-    imputed,
+    impute,
     unexplained,
 )
 from manycast_transforms.spread import SOME_LEVELS, widened
@@ -27,6 +27,8 @@ _WINDOW_USED = 0.7
 
 
 class Adjustment(Transform):
+    """The base of transforms that take seasons out, and add them back to the forecast."""
+
     levels = SOME_LEVELS
 
     window: Annotated[int, Field(ge=3)] = 11
@@ -50,7 +52,7 @@ class Adjustment(Transform):
         seasons = sorted({season for season in self.lengths(task) if season > 1})
         first = min(seasons, default=1)
         fitting = np.where(history.lengths >= 2 * first, first, 1)
-        filled, _ = imputed(replace(rest, known={}, past={}), Future(future.horizon), fitting)
+        filled, _ = impute(replace(rest, known={}, past={}), Future(future.horizon), fitting)
         values, steps = history.values.copy(), np.arange(future.horizon)
         ahead, doubt = np.zeros((len(history), future.horizon)), np.zeros((len(history), 1))
         for row in np.flatnonzero(fitting > 1).tolist():

@@ -13,17 +13,18 @@ SOME_LEVELS = (0.1, 0.5, 0.9)
 
 
 def normal_scores(levels: Sequence[float]) -> Floats:
+    """Return the standard normal quantile at each level."""
     return np.asarray(ndtri(levels))
 
 
 def deviation_of(forecast: Forecast, levels: Sequence[float]) -> Floats:
-    """That of the normal distribution with the same 80% interval, as (series, horizon)."""
+    """Return the deviation of the normal with the same 80% interval, as (series, horizon)."""
     low, high = (forecast.bands[..., list(levels).index(level)] for level in (0.1, 0.9))
     return (high - low) / (2 * float(ndtri(0.9)))
 
 
 def widened(forecast: Forecast, variance: Floats, levels: Sequence[float]) -> Forecast:
-    """With independent normal noise added, whose variance broadcasts to (series, horizon)."""
+    """Add independent normal noise, whose variance broadcasts to (series, horizon)."""
     own = deviation_of(forecast, levels)
     more = np.sqrt(own**2 + variance) - own
     bands = forecast.bands + more[..., None] * normal_scores(levels)

@@ -2,26 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xgboost as xgb
 
 from manycast import Floats
-from manycast_tabular.boosting import (
-    Value,
-    big_leaf_rows,
-    hastened,
-    huber_gradients,
-    leaf_rows,
-    objective_for,
-    positive,
-    weights_of,
-)
+from manycast_tabular import boosting
+from manycast_tabular.boosting import BoostingLearner, Value, imported, objective_for
 from manycast_tabular.learner import Goal, Regressor, Table
+
+if TYPE_CHECKING:
+    import xgboost as xgb
 
 _OBJECTIVES = {
     "huber": "reg:squarederror",
@@ -47,13 +40,15 @@ _ERRORS: dict[str, Value] = {
 
 @dataclass(frozen=True)
 class Trees:
+    """A fitted XGBoost booster as a regressor."""
+
     booster: xgb.Booster
     threads: int
 
     @classmethod
     def load(cls, stem: Path, threads: int) -> Trees:
         saved = bytearray(stem.with_suffix(".json").read_bytes())
-        return cls(xgb.Booster({"nthread": threads}, model_file=saved), threads)
+        return cls(imported("xgboost").Booster({"nthread": threads}, model_file=saved), threads)
 
     def predict(self, table: Table) -> Floats:
         if not len(table):
@@ -64,34 +59,31 @@ class Trees:
         stem.with_suffix(".json").write_bytes(self.booster.save_raw("json"))
 
 
-@dataclass(frozen=True)
-class Boosting:
-    objective: str
-    parameters: Mapping[str, Value]
-    """Those that replace the defaults, by their main names, with `n_estimators` among them."""
-    seed: int
-    threads: int
+class Boosting(BoostingLearner):
+    """Trains XGBoost on a table of features, with the loss and defaults that suit each goal."""
 
     def fit(self, table: Table, label: Floats, goal: Goal, *, rough: bool = False) -> Regressor:
         if goal in ("rate", "spread"):
-            label = positive(label)
+            label = boosting.positive(label)
         settings: dict[str, Any] = _DEFAULTS | self._chosen(label, goal)
         settings |= {"seed": self.seed % 2**31, "nthread": self.threads, "verbosity": 0}
         rate, trees = settings.pop("learning_rate"), settings.pop("n_estimators")
-        settings["learning_rate"], trees = hastened(rate, trees) if rough else (rate, trees)
+        if rough:
+            rate, trees = boosting.quick_fit_params(rate, trees)
+        settings["learning_rate"] = rate
         width, custom = settings.pop("huber_slope"), None
         if goal == "centre" and objective_for(goal, self.objective) == "huber":
             if isinstance(width, str) or width <= 0:
-                raise xgb.core.XGBoostError("huber_slope must be a number above 0")
-            custom = _huber(label, width)
+                raise imported("xgboost").core.XGBoostError("huber_slope must be a number above 0")
+            custom = boosting.huber_objective(label, width)
         data = _matrix(table, self.threads, label)
-        return Trees(xgb.train(settings, data, trees, obj=custom), self.threads)
+        return Trees(imported("xgboost").train(settings, data, trees, obj=custom), self.threads)
 
     def _chosen(self, label: Floats, goal: Goal) -> dict[str, Any]:
         rows = len(label)
         if not isinstance(goal, str) or goal == "spread":
             # Under both losses a row weighs about 1.
-            shared = _ERRORS | {"min_child_weight": big_leaf_rows(rows)}
+            shared = _ERRORS | {"min_child_weight": boosting.big_leaf_rows(rows)}
             if goal != "spread":
                 return shared | {"objective": "reg:quantileerror", "quantile_alpha": goal}
             mean = float(label.mean())
@@ -113,7 +105,7 @@ class Boosting:
             "base_score": start,
             "reg_lambda": 0.2 if objective == "huber" else 1,
             "max_depth": int(np.clip(np.log2(rows / 200), 3, 6)),
-            "min_child_weight": weight * leaf_rows(rows),
+            "min_child_weight": weight * boosting.leaf_rows(rows),
             **self.parameters,
         }
 
@@ -121,15 +113,11 @@ class Boosting:
 def _matrix(table: Table, threads: int, label: Floats | None = None) -> xgb.DMatrix:
     # Features go by position: XGBoost refuses many of the names that users give columns.
     types = ["c" if kind == "category" else "q" for kind in table.kinds]
-    return xgb.DMatrix(
+    return imported("xgboost").DMatrix(
         table.matrix,
         label,
-        weight=weights_of(table),
+        weight=boosting.weights_of(table),
         feature_types=types,
         enable_categorical=True,
         nthread=threads,
     )
-
-
-def _huber(label: Floats, width: float) -> Callable[[Floats, xgb.DMatrix], tuple[Floats, Floats]]:
-    return lambda predicted, _: huber_gradients(predicted - label, width)

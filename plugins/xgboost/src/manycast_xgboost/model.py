@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from xgboost.core import XGBoostError
-
 from manycast import Task
 from manycast_tabular.boosting import BoostedModel, Library, Value
 from manycast_tabular.learner import Learner, Regressor
@@ -40,7 +38,7 @@ class XGBoost(BoostedModel):
 
     library: ClassVar[Library] = Library(
         name="XGBoost",
-        error=XGBoostError,
+        error="xgboost.core:XGBoostError",
         trees="n_estimators",
         tunable=frozenset(_TUNABLE.split()),
         spellings=_ALIASES | {name: name for name in _REFUSED.split()},

@@ -1,0 +1,77 @@
+"""Writing tables: to the spec's `output`, and to files that the user names."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from manycast.api.stores import store_at
+from manycast.contract.atomic import check_writable, replacing_file
+from manycast.contract.datasets import Output
+from manycast.contract.errors import InputError
+from manycast.contract.options import configure
+from manycast.contract.paths import is_among
+from manycast.contract.spec import OutputSpec
+from manycast.data.read import open_source
+from manycast.engine.loaded import LoadedSpec
+from manycast.registry import Registry
+
+
+def _opened(choice: OutputSpec, registry: Registry) -> Output:
+    kind = registry.get("output", choice.use, "output")
+    output: Output = configure(kind, choice.options, "output", OutputSpec.model_fields)
+    return output
+
+
+def check_output(loaded: LoadedSpec) -> None:
+    """Refuse the spec's `output` if it cannot be written, or would replace the data."""
+    spec, folder, registry = loaded
+    if spec.output is None:
+        return
+    data, path = spec.data, spec.output.options.get("path")
+    if isinstance(path, str) and is_among(folder / Path(path).expanduser(), loaded.inputs):
+        raise InputError(f"output: writing {path} would replace the data. Choose another name.")
+    source = open_source(data, registry) if data.source or data.path else None
+    _opened(spec.output, registry).check(folder, source)
+
+
+def write_output(loaded: LoadedSpec, forecast: pd.DataFrame) -> str | None:
+    """Write the forecast if the spec has an `output`, and say where it went."""
+    spec, folder, registry = loaded
+    return _opened(spec.output, registry).write(forecast, folder) if spec.output else None
+
+
+def check_tables(paths: Iterable[Path], registry: Registry, inputs: Iterable[Path] = ()) -> None:
+    """As `check_files`, and also refuse a file that no writer takes."""
+    check_files(paths := list(paths), registry, inputs)
+    for path in paths:
+        writer_of(path, registry)
+
+
+def check_files(paths: Iterable[Path], registry: Registry, inputs: Iterable[Path] = ()) -> None:
+    """Refuse files that cannot be written, or that an input, a run or one of the others uses."""
+    taken = list(inputs)
+    for path in paths:
+        check_writable(path)
+        folders = path.resolve().parents if "folder" in registry.entries("store") else ()
+        runs = [one for folder in folders for one in store_at(folder, registry).files()]
+        if is_among(path, [*taken, *runs]):
+            raise InputError(f"Writing {path} would replace something in use. Choose another name.")
+        taken.append(path)
+
+
+def writer_of(path: Path, registry: Registry) -> Callable[[pd.DataFrame, Path], None]:
+    """Return the writer for a file's suffix. Raise `InputError` if it must not write that file."""
+    write: Callable[[pd.DataFrame, Path], None] = registry.get(
+        "writer", path.suffix.lower(), str(path)
+    )
+    if check := getattr(write, "check", None):
+        check(path)
+    return write
+
+
+def write_table(table: pd.DataFrame, path: Path, registry: Registry) -> None:
+    """Write a table with the writer for its suffix. The file is replaced whole or not at all."""
+    write = writer_of(path, registry)
+    with replacing_file(path) as draft:
+        write(table, draft)

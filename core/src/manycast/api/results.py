@@ -1,0 +1,369 @@
+"""A finished run, and the workbench on which plugins try its fits."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import pandas as pd
+
+from manycast.api.output import check_files, write_table
+from manycast.api.parts import refuse_parts
+from manycast.api.sources import Sources, spec_for_newer
+from manycast.api.stores import Location, SavedRun, store_at
+from manycast.api.text import describe_results
+from manycast.contract.calendar import Ints
+from manycast.contract.errors import InputError, label, reason_of, suggest
+from manycast.contract.forecast import Forecast
+from manycast.contract.future import Future
+from manycast.contract.keeping import keeping
+from manycast.contract.panel import Bools, Panel
+from manycast.contract.spec import ExecutorSpec, Spec
+from manycast.data.plain import reader_of
+from manycast.data.read import Data, read_again, read_file
+from manycast.engine import tables
+from manycast.engine.base_models import Context
+from manycast.engine.fitted import FittedModel
+from manycast.engine.plan import Plan
+from manycast.engine.predict import PredictResult, predict
+from manycast.engine.prediction import Prediction, newer_prediction
+from manycast.engine.problem import Problem, resume
+from manycast.engine.state import TrainedState
+from manycast.registry import Registry
+from manycast.registry.frames import like, to_pandas
+
+log = logging.getLogger("manycast")
+_TABLES = "forecast", "leaderboard", "backtest", "series", "paths", "temporal", "history"
+_SPLITS = "step", "series", "level"
+WithTables = TypeVar("WithTables", "Run", Prediction)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """A finished run: its forecast, its scores and its fitted models.
+
+    `manycast.run` and `manycast.load` return one. Print it to see the leaderboard and the notes.
+    Plugins add methods to it, such as `plot` and `explain`.
+    """
+
+    forecast: pd.DataFrame
+    """The id and time columns, then `mean` and a column per quantile."""
+    leaderboard: pd.DataFrame
+    """Each model's scores in the backtest, best first."""
+    backtest: pd.DataFrame
+    """Each model's forecasts in each fold, beside the actual values."""
+    series: pd.DataFrame
+    """Per series: its status, what forecast it, and why if it fell back."""
+    notes: tuple[str, ...]
+    """What was assumed, left out or worked around."""
+    trained: TrainedState
+    versions: Mapping[str, str]
+    """The libraries that made the run."""
+    registry: Registry = field(default_factory=Registry)
+    paths: pd.DataFrame | None = None
+    """The forecast's rows with a column per sample path, if the delivered model draws them."""
+    split_scores: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """What `scores` returns."""
+    temporal: pd.DataFrame | None = None
+    """Totals over longer periods, if `reconcile` asks for them."""
+    history: pd.DataFrame | None = None
+    """The last steps of each series and total, as `actual`, for charts. Older runs have none."""
+    sections: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """The table of each of the spec's sections, which is also `run.KEY`."""
+    in_pandas: Run | None = None
+    """The same run with pandas frames, if this one has another library's tables."""
+    was_opened: bool = False
+    """Whether it comes from a folder, which may be a stranger's."""
+
+    @classmethod
+    def of(cls, saved: SavedRun, registry: Registry, was_opened: bool = False) -> Run:
+        """Make a run from what a store keeps."""
+        tables = dict(saved.tables)
+        own: dict[str, Any] = {key: tables.pop(key, None) for key in _TABLES}
+        own["split_scores"] = {by: tables.pop(f"by_{by}") for by in _SPLITS if f"by_{by}" in tables}
+        own |= {"notes": tuple(saved.notes), "trained": saved.state, "versions": saved.versions}
+        return cls(**own, sections=tables, registry=registry, was_opened=was_opened)
+
+    def saved(self) -> SavedRun:
+        """Return the run as plain data for a store, with the files that plugins make of it."""
+        run, files = self.in_pandas or self, {}
+        for name in self.registry.entries("run_file"):
+            try:
+                files[name] = self.registry.get("run_file", name, name)(run)
+            except Exception as error:
+                # The forecast matters more than anything made from it.
+                log.warning("%s was not written: %s", name, reason_of(error))
+        tables = {key: table for key in _TABLES if (table := getattr(run, key)) is not None}
+        tables |= {f"by_{by}": table for by, table in run.split_scores.items()}
+        return SavedRun({**tables, **run.sections}, run.notes, run.trained, run.versions, files)
+
+    def converted(self, convert: Callable[[pd.DataFrame], Any] | None) -> Run:
+        """Return the same run with every table passed through `convert`, such as to Polars."""
+        if convert is None:
+            return self
+        scores, sections = (
+            {key: convert(table) for key, table in tables.items()}
+            for tables in (self.split_scores, self.sections)
+        )
+        run = _converted(self, convert)
+        return replace(run, split_scores=scores, sections=sections, in_pandas=self)
+
+    def scores(self, by: Literal["step", "series", "level"]) -> pd.DataFrame:
+        """Return the backtest's scores, with a row for each model and step, series or level."""
+        if by not in _SPLITS:
+            raise InputError(f"by: must be 'step', 'series' or 'level'; got {by!r}.")
+        if by == "level" and not self.spec.reconcile:
+            raise InputError("by: this run has no levels. They come with `reconcile`.")
+        if by not in self.split_scores:
+            raise InputError(
+                f"This run was saved without scores by {by}. Run its model/spec.yaml again, or "
+                "work them out from its `backtest` table."
+            )
+        return self.split_scores[by]
+
+    @property
+    def spec(self) -> Spec:
+        """The spec, with the columns, seasons and models that were worked out."""
+        return self.trained.spec
+
+    @property
+    def details(self) -> dict[str, dict[str, Any]]:
+        """What each model behind the forecast reports of its fit."""
+        details = {name: saved.details for name, saved in self.trained.models.items()}
+        for tier, trained in self.trained.tiers.items():
+            details |= {f"{name} ({tier})": own.details for name, own in trained.models.items()}
+        return details
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        """For each ensemble behind the forecast, its members' weights."""
+        return {
+            name: facts["weights"] for name, facts in self.details.items() if "weights" in facts
+        }
+
+    def predict(
+        self, data: object, future: object = None, *, progress: bool = True, **keys: Any
+    ) -> pd.DataFrame:
+        """Forecast from newer history, keeping global models and weights. Notes are logged.
+
+        `keys` may give a shorter `horizon`, or say how to read this table, as `gaps="zero"` does.
+
+        >>> days = pd.date_range("2024-01-01", periods=30)
+        >>> sales = pd.DataFrame({"day": days, "units": range(30)})
+        >>> last_week = manycast.run({"horizon": 2, "models": {"line": "drift"}}, sales[:-7])
+        >>> last_week.predict(sales)["mean"].tolist()
+        [30.0, 31.0]
+        """
+        prediction = self.predict_in_full(data, future, progress=progress, **keys)
+        for note in prediction.notes:
+            log.warning(note)
+        return prediction.forecast
+
+    @keeping()
+    def predict_in_full(
+        self, data: object, future: object = None, *, progress: bool = True, **keys: Any
+    ) -> Prediction:
+        """Forecast as `predict` does, and also return the notes and the other tables."""
+        problem = self._on(data, future, keys, needs_future=True, keep=False)._problem()
+        prediction = newer_prediction(problem, self.trained, Context(progress))
+        convert = like(data, self.registry)
+        return _converted(prediction, convert) if convert else prediction
+
+    def on(
+        self, data: object, future: object = None, *, needs_future: bool = True, **keys: Any
+    ) -> Workbench:
+        """Join this run's fits to some data: a table, a file, or a spec that says where it is."""
+        return self._on(data, future, keys, needs_future, keep=True)
+
+    def _on(
+        self, data: object, future: object, keys: Mapping[str, Any], needs_future: bool, keep: bool
+    ) -> Workbench:
+        own, sources = self.in_pandas or self, Sources.of(data, future, self.registry)
+        refuse_parts(sources.loaded)
+        spec = spec_for_newer(self.trained, sources.spec, keys, needs_future)
+        tables = list(sources.read(spec.data, own.forecast, self.registry))
+        calendar, steps = self.trained.calendar, self.trained.fitted_spec.steps.stop
+        # Popped, so that nothing here holds a large table once it has been read.
+        read = read_again(
+            spec, self.registry, tables.pop(0), tables[0], calendar, needs_future, keep, None, steps
+        )
+        executor = self.spec.executor
+        if sources.spec and "executor" in sources.spec.model_fields_set:
+            executor = sources.spec.executor
+        elif self.was_opened and executor.use != "local":
+            # It could name any machine to send the data to.
+            executor = ExecutorSpec()
+        sections = dict.fromkeys(spec.sections) | (sources.spec.sections if sources.spec else {})
+        spec = spec.model_copy(update={**sections, "executor": executor})
+        folder = sources.loaded.folder if sources.loaded else Path()
+        return Workbench(spec, read, self.registry, own, folder, sources.files())
+
+    def __getattr__(self, name: str) -> Any:
+        """A method that a plugin adds; or a section's table, which is None if not asked for."""
+        if name.startswith("_") or name in ("registry", "sections"):
+            raise AttributeError(name)
+        if name in self.sections or name in self.registry.names("section"):
+            return self.sections.get(name)
+        try:
+            method = self.registry.get("method", name, "run")
+        except InputError as error:
+            raise AttributeError(str(error)) from None
+        return partial(method, self.in_pandas or self)
+
+    def save(self, path: Location) -> None:
+        """Write the run to a new or empty folder, or in place of an earlier run."""
+        store = store_at(path, self.registry)
+        store.check()
+        store.save(self.saved())
+
+    def __repr__(self) -> str:
+        if self.in_pandas:
+            return repr(self.in_pandas)
+        levels = self.split_scores.get("level")
+        return describe_results(self.spec, self.leaderboard, levels, self.weights, self.notes)
+
+
+def _converted(result: WithTables, convert: Callable[[pd.DataFrame], Any]) -> WithTables:
+    fields = vars(result).items()
+    return replace(
+        result, **{key: convert(one) for key, one in fields if isinstance(one, pd.DataFrame)}
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Workbench:
+    """Data as manycast has read it, for a plugin's command or method to work on.
+
+    `manycast.read(spec)` returns one. `run.on(data)` returns one that also has the run's fits, and
+    so can forecast. Its tables are always pandas tables.
+    """
+
+    spec: Spec
+    _data: Data
+    registry: Registry
+    run: Run | None = None
+    folder: Path = Path()
+    """What the spec's paths are relative to."""
+    inputs: Sequence[Path] = ()
+    """Files that `write` must not replace."""
+
+    @property
+    def history(self) -> Panel:
+        """The history of every series, stopped ones included. It has no totals."""
+        return self._data.history
+
+    @property
+    def future(self) -> Future:
+        """Every step that the models forecast, of which `spec.steps` are delivered."""
+        return self._data.future
+
+    @property
+    def stopped(self) -> Bools:
+        """Which series have stopped, and so are not forecast, as (series,)."""
+        return self._data.stopped
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """What was assumed or left out in reading the data."""
+        return self._data.notes
+
+    def times(self, ticks: Ints) -> pd.Index[Any]:
+        """Convert a flat array of ticks to times of the user's own type."""
+        return self._data.styled_times(ticks)
+
+    def period(self, time: object, place: str) -> tuple[Any, Any]:
+        """Return the first and last instant that a time names, on the data's clock.
+
+        `place` is where the user gave it, for messages.
+        """
+        calendar, data = self.history.calendar, self.spec.data
+        if calendar.unit == "integer":
+            data = data.model_copy(update={"frequency": "1"})
+        reader, text = reader_of(self.registry), label(time)
+        try:
+            answers = ((one, one.times(pd.Index([text]), data, reader)) for one in reader.parsers)
+            parser, times = next((one, answer[0]) for one, answer in answers if answer)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+        if times.hasnans or isinstance(times, pd.DatetimeIndex) == (calendar.unit == "integer"):
+            example = calendar.label(self.history.origins[0])
+            raise InputError(f"{place}: cannot read {text!r} as a time. Write one like {example}.")
+        if not isinstance(times, pd.DatetimeIndex):
+            return times[0], times[0]
+        if times.tz is None or calendar.zone is None:
+            first = times[0].tz_localize(calendar.zone, True, "shift_forward")
+        else:
+            first = times[0].tz_convert(calendar.zone)
+        length = parser.length(text)
+        return first, first + length - pd.Timedelta(microseconds=1) if length else first
+
+    def actuals(self, steps: int | None = None) -> pd.DataFrame:
+        """Return the last steps of each series, as the id and time columns and `actual`."""
+        return tables.history_table(self._data, self.history.tail(steps), self.history.keys)
+
+    def changed(self, history: Panel | None = None, future: Future | None = None) -> Workbench:
+        """Return a workbench with another history or future for the same series."""
+        history = self.history if history is None else history
+        return replace(
+            self, _data=replace(self._data, history=history, future=future or self.future)
+        )
+
+    def with_plan(self, future: object) -> Workbench:
+        """Read again with another future table, or a file relative to the spec."""
+        if isinstance(future, str | PathLike):
+            future = read_file(
+                Path(future), self.spec.data, self.registry, self.folder, is_future=True
+            )
+        return replace(self, _data=self._data.with_plan(future))
+
+    def predict(self) -> Prediction:
+        """Forecast this data with the run's fits, as `Run.predict_in_full` does."""
+        return newer_prediction(self._problem(), self._run.trained, Context())
+
+    def forecasts(self, rows: Ints | None = None) -> dict[str, Forecast]:
+        """Return the unreconciled forecast of each model behind the delivered one, by name.
+
+        Stopped series are NaN. So are those outside `rows`, unless a model needs all at once.
+        """
+        result = predict(self._problem(), self._run.trained, Context(), reconcile=False, rows=rows)
+        shape = len(self.history), self.future.horizon
+        return {
+            name: Forecast.assemble(*shape, [(result.origin.rows, one.forecast)])
+            for name, one in result.models.items()
+        }
+
+    def fitted(self, name: str) -> FittedModel:
+        """Open one of the fitted models behind the delivered forecast, on this data."""
+        (plan, result), saved = self._predicted, self._run.trained.models
+        if name not in result.models:
+            hint = suggest(name, result.models)
+            raise InputError(f"No model behind the delivered forecast is named {name!r}. {hint}")
+        return FittedModel(plan.nodes[name], saved[name], result, plan)
+
+    @cached_property
+    def _predicted(self) -> tuple[Plan, PredictResult]:
+        problem = self._problem()
+        return problem.plan, predict(problem, self._run.trained, Context())
+
+    def in_pandas(self, table: object, what: str) -> pd.DataFrame:
+        """Convert a pandas, Polars or Arrow table to pandas. `what` names it in a message."""
+        return to_pandas(table, what, self.registry)
+
+    def write(self, table: pd.DataFrame, path: Path) -> None:
+        """Write a table as CSV, Parquet or Excel, by the path's suffix."""
+        check_files([path], self.registry, self.inputs)
+        write_table(table, path, self.registry)
+
+    @property
+    def _run(self) -> Run:
+        if self.run is None:
+            raise InputError("This needs a run's fits: use `run.on(data)`.")
+        return self.run
+
+    def _problem(self) -> Problem:
+        return resume(self._run.trained, self._data, self.registry, self.spec.executor)

@@ -1,0 +1,127 @@
+"""Newer tables for a saved run: as frames, as files, or through a spec that says where they are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pandas.api.types import is_integer_dtype
+
+from manycast.contract.errors import InputError, pluralize, suggest
+from manycast.contract.options import Options, configure
+from manycast.contract.spec import DataSpec, Spec
+from manycast.data.columns import retyped
+from manycast.data.read import open_source, read_file, table_of
+from manycast.engine.loaded import LoadedSpec
+from manycast.engine.state import TrainedState
+from manycast.registry import Registry
+from manycast.registry.spec_file import read_spec, read_yaml
+
+# Of the keys under `data`: those that only say how a table is read, and those that a fit fixes.
+_READING = {"gaps", "origin", "duplicates", "id_match", "fill", "extrapolate"}
+_READING |= {"dates", "decimal", "missing", "timezone"}
+_FITTED = "target", "known", "past", "static", "holidays", "bounds"
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A saved run may be a stranger's, so only the user's own spec names a source or an output."""
+
+    table: object
+    future: object
+    loaded: LoadedSpec | None = None
+
+    @property
+    def spec(self) -> Spec | None:
+        return self.loaded.spec if self.loaded else None
+
+    @classmethod
+    def of(cls, table: object, future: object, registry: Registry) -> Sources:
+        table, future = (
+            Path(one) if isinstance(one, str | PathLike) else one for one in (table, future)
+        )
+        if not (isinstance(table, Path) and _is_spec(table)):
+            return cls(table, future)
+        spec, folder = read_spec(table, registry)
+        if future is None and spec.data.future:
+            future = folder / spec.data.future
+        return cls(table, future, LoadedSpec(spec, folder, registry))
+
+    def files(self) -> list[Path]:
+        own = self.loaded.inputs if self.loaded else []
+        return [one for one in (self.table, self.future, *own) if isinstance(one, Path)]
+
+    def read(self, data: DataSpec, like: pd.DataFrame, registry: Registry) -> tuple[object, object]:
+        """`data` is the run's, and `like` its forecast."""
+        table, future = self.table, self.future
+        if own := self.loaded:
+            table = table_of(open_source(own.spec.data, registry), data, own.folder)
+            table = _with_ids_like(table, like, data)
+            data = data.model_copy(update=own.spec.data.model_extra)
+        elif isinstance(table, Path):
+            table = _with_ids_like(read_file(table, data, registry, Path()), like, data)
+        if isinstance(future, Path):
+            future = _with_ids_like(read_file(future, data, registry, Path(), True), like, data)
+        return table, future
+
+
+def _is_spec(path: Path) -> bool:
+    """JSON may hold a spec or a table."""
+    if path.suffix.lower() == ".json":
+        with suppress(InputError):
+            return isinstance(read_yaml(path).get("data"), dict)
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+def spec_for_newer(
+    trained: TrainedState, given: Spec | None, keys: Mapping[str, Any], forecasts: bool = True
+) -> Spec:
+    """A run's spec, with the horizon and the ways of reading that a user now asks for.
+
+    They come from the spec `given` and from `keys`. What only a new fit could give is refused.
+    """
+    spec, keys = trained.fitted_spec, dict(keys)
+    horizon = keys.pop("horizon", None)
+    if stray := sorted(keys.keys() - _READING):
+        raise InputError(f"predict has no key {stray[0]!r}. {suggest(stray[0], _READING)}")
+    if given:
+        keys = given.data.model_dump(include=_READING, exclude_defaults=True) | keys
+        horizon = given.horizon if horizon is None and forecasts else horizon
+    if given and forecasts:
+        _refuse_other(given, trained.spec, "", ("quantiles",))
+        _refuse_other(given.backtest, trained.spec.backtest, "backtest.", ("gap",))
+        _refuse_other(given.data, spec.data, "data.", _FITTED)
+    asked = configure(DataSpec, spec.data.model_dump() | keys, "data")
+    data = asked.model_copy(update={"fill": spec.data.fill | asked.fill})
+    horizon = spec.horizon if horizon is None else configure(Spec, {"horizon": horizon}).horizon
+    if horizon > spec.horizon:
+        raise InputError(
+            f"horizon: the run's models were fitted for {pluralize(spec.horizon, 'step')}, so they "
+            f"cannot forecast {horizon:,}. Ask for fewer, or run the spec again."
+        )
+    return spec.model_copy(update={"data": data, "horizon": horizon})
+
+
+def _refuse_other(given: Options, own: Options, place: str, keys: Iterable[str]) -> None:
+    for key in given.model_fields_set.intersection(keys):
+        new, old = getattr(given, key), getattr(own, key)
+        if isinstance(new, tuple) and isinstance(old, tuple) and key != "bounds":
+            new, old = sorted(new), sorted(old)
+        if new != old:
+            raise InputError(
+                f"{place}{key}: the run was fitted with {old!r}, not {new!r}. Write it as it was, "
+                "or run the spec again."
+            )
+
+
+def _with_ids_like(table: pd.DataFrame, like: pd.DataFrame, data: DataSpec) -> pd.DataFrame:
+    """A text file's ids as whole numbers, where the run's were."""
+    for name in data.id or ():
+        if name in table and is_integer_dtype(like[name]) and table[name].dtype != like[name].dtype:
+            table[name] = retyped(pd.Index(table[name].astype(object)), like[name].dtype)
+    return table

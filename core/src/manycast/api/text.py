@@ -1,0 +1,137 @@
+"""Results in words and aligned columns, for a terminal or a notebook."""
+
+from collections.abc import Mapping, Sequence
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manycast.contract.errors import pluralize
+from manycast.contract.spec import Spec
+from manycast.data.read import Data
+from manycast.data.summary import describe_series, describe_span
+from manycast.engine.problem import Problem
+
+_SHOWN = ("mase", "wape", "value_wape", "rmse", "wrmsse", "bias", "coverage")
+_PERCENTAGES = ("wape", "wql", "value_wape", "value_wql", "mape", "smape", "bias", "coverage")
+
+
+def describe_data(problem: Problem) -> str:
+    """Say in one line how many series there are, their span and the horizon."""
+    count = pluralize(len(problem.data.history), "series")
+    if problem.tiers.reconciler and (totals := len(problem.tiers.present[1].history)):
+        count += f" and {pluralize(totals, 'total')}"
+    spec = problem.plan.spec
+    gap = f", after a gap of {spec.backtest.gap}" if spec.backtest.gap else ""
+    return f"{count}, {describe_span(problem.data)}; horizon {spec.horizon}{gap}."
+
+
+def describe_reading(data: Data, horizon: int) -> str:
+    """Describe what is left of a table with problems, when those are passed over."""
+    first = f"Problems aside: {pluralize(len(data.history), 'series')}, {describe_span(data)}."
+    return "\n".join([first, *describe_series(data, horizon), *describe_notes(data.notes)])
+
+
+def describe_plan(problem: Problem) -> str:
+    """Describe the series, covariates and models, as `manycast check` prints them."""
+    spec = problem.plan.spec
+    lines = [describe_data(problem), *describe_series(problem.data, spec.horizon)]
+    for kind in ("known", "past", "static"):
+        if names := getattr(spec.data, kind):
+            typed = [
+                f"{name} (labels)" if name in spec.data.categorical else name for name in names
+            ]
+            lines.append(f"{kind.capitalize()} covariates: {', '.join(typed)}.")
+    if derived := [name for name in problem.data.history.known if name not in spec.data.known]:
+        lines.append(f"Known covariates added: {', '.join(derived)}.")
+    models = ", ".join(f"{name} ({entry.use})" for name, entry in (spec.models or {}).items())
+    lines.append(f"Models: {models}. Delivered: {spec.forecast}.")
+    return "\n".join(lines + describe_notes(problem.data.notes))
+
+
+def describe_results(
+    spec: Spec,
+    leaderboard: pd.DataFrame,
+    levels: pd.DataFrame | None,
+    weights: Mapping[str, Any],
+    notes: Sequence[str],
+) -> str:
+    """Format the leaderboard, the scores by level, the weights and the notes."""
+    lines = [f"No backtest scores. Delivered: {spec.forecast}."]
+    if leaderboard["mae"].notna().any():
+        lines = _leaderboard(spec, leaderboard)
+    if levels is not None and len(levels):
+        lines += [_scope(spec, leaderboard, levels), "", *_levels(spec, levels)]
+        lines += [""] if weights else []
+    for name, shares in weights.items():
+        listed = ", ".join(f"{member} {share:.2f}" for member, share in shares.items())
+        lines.append(f"Weights of {name}: {listed}.")
+    return "\n".join(lines + describe_notes(notes))
+
+
+def describe_notes(notes: Sequence[str]) -> list[str]:
+    """Format notes as the lines of a bulleted list."""
+    items = [
+        fill(note, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
+        for note in notes
+    ]
+    return ["", "Notes", *items] if notes else []
+
+
+def _leaderboard(spec: Spec, table: pd.DataFrame) -> list[str]:
+    names = [f"{'*' if name == spec.delivered_name else ' '} {name}" for name in table["model"]]
+    columns = {"  model": names}
+    for metric in dict.fromkeys((spec.metric, *_SHOWN)):
+        if metric in table:
+            columns[metric] = _formatted(table[metric].to_numpy(), metric)
+    if table["fallbacks"].any():
+        columns["fallbacks"] = [f"{count:,}" for count in table["fallbacks"]]
+    columns["seconds"] = [f"{seconds:.1f}" for seconds in table["seconds"]]
+    noted = zip(_aligned(columns), ["", *table["note"]], strict=True)
+    rows = ["  ".join(row).rstrip() for row in noted]
+    legend = f"* is delivered. Ranked by {spec.metric}; lower is better."
+    if len(spec.quantiles) > 1:
+        legend += f" Coverage should be {spec.quantiles[-1] - spec.quantiles[0]:.0%}."
+    return [*rows, "", legend]
+
+
+def _scope(spec: Spec, leaderboard: pd.DataFrame, levels: pd.DataFrame) -> str:
+    """Say whether totals were scored. The first release pooled them, and so matches no level."""
+    own, by_level = (
+        one["mae"][one["model"] == spec.delivered_name] for one in (leaderboard, levels)
+    )
+    if np.isclose(by_level, own.iloc[0], atol=0).any():
+        return "Totals are not in these scores, except wrmsse. Each level's are below."
+    return "These scores pool the totals with their parts. Each level's are below."
+
+
+def _levels(spec: Spec, scores: pd.DataFrame) -> list[str]:
+    """The delivered model before and after reconciling, a line per level."""
+    period = scores["period"] if "period" in scores else pd.Series("", scores.index)
+    scores = scores.set_index("  " + scores["level"] + period.where(period == "", " by " + period))
+    after = scores[scores["model"] == spec.delivered_name]
+    before = scores[scores["model"] == spec.forecast].reindex(after.index)
+    columns = {"  level": list(after.index), "series": [f"{size:,}" for size in after["series"]]}
+    for metric in (spec.metric, "coverage"):
+        if metric in scores:
+            columns[f"{metric} before"] = _formatted(before[metric].to_numpy(), metric)
+            columns[f"{metric} reconciled"] = _formatted(after[metric].to_numpy(), metric)
+    return _aligned(columns)
+
+
+def _aligned(columns: Mapping[str, Sequence[str]]) -> list[str]:
+    """The first column to the left, and the others to the right."""
+    cells: list[list[str]] = []
+    for head, column in columns.items():
+        width, align = max(map(len, [head, *column])), str.rjust if cells else str.ljust
+        cells.append([align(cell, width) for cell in (head, *column)])
+    return ["  ".join(row) for row in zip(*cells, strict=True)]
+
+
+def _formatted(values: Any, metric: str) -> list[str]:
+    style = "+.1%" if metric == "bias" else ".1%"
+    if metric not in _PERCENTAGES:
+        largest = np.abs(np.nan_to_num(values)).max()
+        style = ",.0f" if largest >= 1000 else ".3f" if largest >= 0.01 or largest == 0 else ".2e"
+    return ["-" if np.isnan(value) else format(value, style) for value in values]

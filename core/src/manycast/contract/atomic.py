@@ -1,0 +1,87 @@
+"""Writing beside the destination and renaming, so that even a kill leaves what was there."""
+
+import glob
+import os
+import platform
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+from zlib import crc32
+
+import psutil
+
+from manycast.contract.errors import InputError
+from manycast.contract.paths import refuse_url
+
+_DRAFT = f".draft-{crc32(platform.node().encode()):08x}"
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f"{_DRAFT}-{os.getpid()}-{uuid4().hex[:8]}-{path.name}")
+
+
+def check_writable(path: Path, *, as_folder: bool = False) -> None:
+    """Raise `InputError` unless this file can be written, or with `as_folder`, files in it."""
+    refuse_url(path)
+    if os.path.exists(path) and not as_folder:
+        if not path.is_file():
+            raise InputError(f"Writing {path} would replace something in use. Choose another name.")
+        if not os.access(path, os.W_OK):
+            raise InputError(f"Cannot write {path}: it is read-only. Choose another name.")
+        # `os.path.ismount` misses what is bound from the same disk.
+        if path.resolve() in {Path(one.mountpoint) for one in psutil.disk_partitions(all=True)}:
+            raise InputError(
+                f"{path} is a mount point, so it cannot be replaced whole. Mount its folder."
+            )
+    _try_creating(path / "run" if os.path.isdir(path) else path, path)
+
+
+def _try_creating(path: Path, given: Path) -> None:
+    """Permissions alone do not say whether a file can be made, as on a network disk."""
+    path = Path(os.path.realpath(path))
+    folder = next(parent for parent in path.parents if os.path.exists(parent))
+    if not folder.is_dir():
+        raise InputError(f"Cannot create {given}: {folder} is a file. Choose another place.")
+    try:
+        (probe := _draft_of(folder / path.name)).touch()
+        probe.unlink()
+    except OSError as error:
+        raise InputError(f"Cannot write {given}: {error.strerror}. Choose another place.") from None
+
+
+@contextmanager
+def replacing_file(path: Path) -> Iterator[Path]:
+    """Yield a path to write. That file then takes the place of `path`, and its permissions."""
+    refuse_url(path)
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = _draft_of(target)
+    try:
+        yield draft
+        # There may be no earlier file, and some disks have no permissions.
+        with suppress(OSError):
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        if not error.errno:
+            raise
+        raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """Yield an empty folder beside `path`, then remove it. Any that a kill left are removed too."""
+    refuse_url(path)
+    for left in path.parent.glob(f"{_DRAFT}-*-????????-{glob.escape(path.name)}"):
+        if not psutil.pid_exists(int(left.name.split("-")[2])):
+            shutil.rmtree(left, ignore_errors=True)
+    draft = _draft_of(path)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

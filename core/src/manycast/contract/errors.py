@@ -1,0 +1,58 @@
+"""The errors that manycast explains, and the wording they share."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class ManycastError(Exception):
+    """A failure with a message written for the user."""
+
+    def __init__(self, message: str) -> None:
+        # A database's address, put under the wrong key, would be quoted with its password.
+        super().__init__(re.sub(r"(\w:/+[^/\s:@]*:)\S*@", r"\1***@", message))
+
+
+class InputError(ManycastError, ValueError):
+    """The spec, the data or an argument is wrong. The command line exits with 2."""
+
+
+class ModelError(ManycastError):
+    """A model, other than a blend's member, failed on every series. The command exits with 1."""
+
+
+def reason_of(error: Exception) -> str:
+    """Why a series failed, as it is recorded."""
+    if isinstance(error, InputError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".splitlines()[0][:300]
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """A sentence offering the closest of `choices`, or listing them when none is close."""
+    options = sorted(choices)
+    spellings = {option.lower(): option for option in options}
+    spellings |= {
+        tail: option
+        for option in options
+        if (tail := option.lower().rpartition(".")[2]) not in spellings
+    }
+    if close := get_close_matches(str(word).strip().lower(), spellings, n=1, cutoff=0.7):
+        return f"Did you mean {spellings[close[0]]!r}?"
+    return f"Choose from: {listing(options, 20)}." if options else "There are none to choose from."
+
+
+def listing(items: Sequence[object], most: int = 3) -> str:
+    """The first few items, and how many more there are."""
+    shown = ", ".join(map(str, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def pluralize(count: int, noun: str) -> str:
+    """`3 folds`, `1 fold`, `1,200 series`."""
+    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
+
+
+def label(value: object) -> str:
+    """A value as text, with 7.0 and 7 alike: one empty cell makes a column of 7s into floats."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

@@ -1,0 +1,39 @@
+"""What middleware implements. It wraps the work of a run, as a cache or a tracer does."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from manycast.engine.jobs import JobResult
+from manycast.engine.loaded import LoadedSpec
+from manycast.engine.requests import JobRequest
+
+Results = Iterator[tuple[JobRequest, JobResult]]
+
+
+class Middleware:
+    """Wraps the jobs of a run. Each run, or each part of one, makes its own instance.
+
+    Only `manycast run` calls the methods after `jobs`.
+    """
+
+    def __init__(self, loaded: LoadedSpec) -> None:
+        self.loaded = loaded
+
+    def jobs(
+        self, requests: Sequence[JobRequest], run: Callable[[Sequence[JobRequest]], Results]
+    ) -> Results:
+        """Yield each request with its result, in any order. `run` does the work of some or all."""
+        return run(requests)
+
+    def restore(self, replacing: Callable[[], AbstractContextManager[Path]]) -> str | None:
+        """Return None to let the run go ahead, or else supply it and return the text to print.
+
+        To supply it, write its files into the empty folder that `with replacing()` gives.
+        """
+
+    def keep(self, saved: Path, printed: str) -> None:
+        """Take note of a finished run. The folder `saved` holds its files and nothing else."""
+
+    def summary(self) -> str | None:
+        """Return a line to print after the results, if there is anything to say."""

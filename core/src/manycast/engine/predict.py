@@ -1,0 +1,79 @@
+"""`predict`: forecasting from newer history with a run's saved fits.
+
+It takes the steps that `train` takes at the present, and learns nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from manycast.contract.calendar import Ints
+from manycast.contract.keeping import keeping
+from manycast.engine.base_models import Context, Stage, run_base_models
+from manycast.engine.forecasting import forecast_origin, total_failure_of, with_left_out
+from manycast.engine.origins import Origin, present
+from manycast.engine.plan import Plan
+from manycast.engine.problem import Problem
+from manycast.engine.reconciling import TierForecast, reconcile_present
+from manycast.engine.state import TrainedState
+from manycast.engine.store import BacktestStore, ModelForecast
+from manycast.engine.tiers import name_of
+
+
+@dataclass(frozen=True, eq=False)
+class PredictResult:
+    """Every model's forecast at the present, as arrays."""
+
+    origin: Origin
+    models: Mapping[str, ModelForecast]
+    """Of the user's own series, before any reconciling."""
+    tiers: Sequence[TierForecast] = ()
+    """With `reconcile`: every tier, before and after."""
+
+
+@keeping()
+def predict(
+    problem: Problem,
+    state: TrainedState,
+    context: Context,
+    reconcile: bool = True,
+    rows: Ints | None = None,
+) -> PredictResult:
+    """Forecast each tier with its saved fits, and reconcile them if the run did.
+
+    With `reconcile` off, only `rows` are forecast, unless a model needs all series at once.
+    """
+    plan, tiers = problem.plan, problem.tiers
+    origin = present(problem.data, plan.spec, plan.task)
+    if rows is not None and not reconcile and all(node.is_apart for node in plan.delivering()):
+        origin = origin.narrowed(np.flatnonzero(np.isin(origin.rows, rows)))
+    if not (reconcile and tiers.reconciler):
+        return PredictResult(origin, _predict_tier(plan, origin, state, context))
+    origins, plans = tiers.origins(origin, tiers.present), tiers.plans_from(plan)
+    states = [state, *(state.tiers.get(name_of(tier)) for tier in tiers.present[1:])]
+    results = [
+        _predict_tier(own, at, saved, context) if own and saved and len(at.rows) else {}
+        for own, at, saved in zip(plans, origins, states, strict=True)
+    ]
+    reconciled = reconcile_present(
+        tiers.reconciler, tiers.present, origins, plans, results, state.reconciler
+    )
+    return PredictResult(origin, results[0], reconciled)
+
+
+def _predict_tier(
+    plan: Plan, origin: Origin, state: TrainedState, context: Context
+) -> dict[str, ModelForecast]:
+    stage = Stage(origin, plan.delivering(), saved=state.models)
+    [base] = run_base_models(plan, [stage], context)
+    feeding = [node.name for node in plan.feeding(plan.delivered)]
+    failed = {
+        name: why
+        for name, result in base.items()
+        # What a fallback cannot forecast is passed on to the next.
+        if (name in feeding or result.refused) and (why := total_failure_of(plan, name, [result]))
+    }
+    return with_left_out(plan, forecast_origin(plan, stage, base, BacktestStore()), failed)

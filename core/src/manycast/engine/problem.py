@@ -1,0 +1,64 @@
+"""A spec joined to its data, checked and ready for `train` or `predict`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from manycast.contract.spec import ExecutorSpec, Spec
+from manycast.data.read import Data
+from manycast.engine.loaded import LoadedSpec, sections_of
+from manycast.engine.origins import windowed, with_window
+from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
+from manycast.engine.state import TrainedState
+from manycast.engine.tiers import Tiers
+from manycast.registry.plugins import Registry
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What is to be forecast, and with which models."""
+
+    plan: Plan
+    """The models of the user's own series, which are the first tier."""
+    data: Data
+    tiers: Tiers
+
+
+def check_spec(spec: Spec, registry: Registry, folder: Path) -> Spec:
+    """Refuse what is wrong with the spec whatever the data, and pin what models settle."""
+    sections_of(spec, registry)
+    LoadedSpec(spec, folder, registry).cache()
+    if spec.models:
+        spec = with_pins(spec, registry, folder)
+        make_plan(spec, registry)
+    return spec
+
+
+def prepare(spec: Spec, data: Data, registry: Registry, folder: Path) -> Problem:
+    """Choose the models for this data if a preset is to, and refuse any that cannot work on it."""
+    spec = with_window(spec.model_copy(update={"data": data.spec}), data.history, data.notes)
+    history = windowed(data.history, spec)
+    preset = None if spec.models else spec
+    if preset:
+        spec = with_pins(with_models(spec, registry, history, data.notes), registry, folder)
+    plan = make_plan(spec, registry)
+    check_against(plan, history)
+    return Problem(plan, data, Tiers.of(plan, data).planned(preset, registry, data.notes))
+
+
+def resume(state: TrainedState, data: Data, registry: Registry, executor: ExecutorSpec) -> Problem:
+    """Join a run's models to newer data."""
+
+    def plan_of(tier: TrainedState) -> Plan:
+        spec = tier.fitted_spec.model_copy(update={"executor": executor})
+        return make_plan(spec, registry, only_delivered=True)
+
+    plan, plans = plan_of(state), {name: plan_of(tier) for name, tier in state.tiers.items()}
+    # A series of the run that only the plan mentions is left out, not a new product.
+    familiar = np.array([name in state.series for name in data.history.ids])
+    stopped = data.stopped | (familiar & (data.history.observed == 0))
+    data = replace(data, stopped=stopped, notes=list(data.notes))
+    return Problem(plan, data, replace(Tiers.of(plan, data), plans=plans))

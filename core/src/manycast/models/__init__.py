@@ -1,0 +1,1 @@
+"""The built-in models and scores, and the wrappers that supply what a model lacks."""

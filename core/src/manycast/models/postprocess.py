@@ -1,0 +1,78 @@
+"""The last step for every model's forecast, which makes it finite, ordered and bounded."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from manycast.contract.forecast import TOO_SHORT, Forecast
+from manycast.contract.panel import Bools, Floats, Panel
+
+Bounds = tuple[float | None, float | None]
+
+
+def bounds_of(history: Panel, stated: Bounds | None) -> Floats:
+    """Each series' lowest and highest allowed forecast, as (series, 2)."""
+    bounds = np.tile([-np.inf, np.inf], (len(history), 1))
+    if stated is None:
+        bounds[~(history.reduce(np.fmin, history.values) < 0), 0] = 0
+        return bounds
+    for side, limit in enumerate(stated):
+        if limit is not None:
+            bounds[:, side] = limit
+    return bounds
+
+
+def postprocess(
+    forecast: Forecast, fallback: Forecast, bounds: Floats, levels: Sequence[float] = ()
+) -> tuple[Forecast, Bools]:
+    """Take `fallback` for series that failed, sort, clip; and say which series were clipped.
+
+    Sample paths are kept only if the quantiles' `levels` are given.
+    """
+    failed = forecast.fell_back()
+    mean = np.where(failed[:, None], fallback.mean, forecast.mean)
+    bands = np.sort(np.where(failed[:, None, None], fallback.bands, forecast.bands), axis=-1)
+    low, high = bounds[:, :1], bounds[:, 1:]
+    outside = (np.minimum(mean, bands[..., 0]) < low) | (np.maximum(mean, bands[..., -1]) > high)
+    low_3d, high_3d = low[..., None], high[..., None]
+    paths = None
+    if forecast.paths is not None and levels:
+        paths = _completed(forecast.paths, Forecast(mean, bands), levels).clip(low_3d, high_3d)
+    safe = Forecast(mean.clip(low, high), bands.clip(low_3d, high_3d), forecast.failures, paths)
+    return safe, outside.any(axis=1)
+
+
+def _completed(paths: Floats, forecast: Forecast, levels: Sequence[float]) -> Floats:
+    """Series with no paths of their own, such as those that fell back, follow their quantiles."""
+    rows, count = np.flatnonzero(~np.isfinite(paths).all(axis=(1, 2))), paths.shape[-1]
+    if not len(rows):
+        return paths
+    lacking = forecast.take(rows)
+    order = np.random.default_rng(0).random((len(rows), 1, count)).argsort()
+    drawn = np.take_along_axis(lacking.sampled(levels, count), order, axis=-1)
+    whole = (lacking.bands % 1 == 0).all(axis=(1, 2), keepdims=True)
+    paths = paths.copy()
+    paths[rows] = np.where(whole, drawn.round(), drawn)
+    return paths
+
+
+def total_failure(attempts: Sequence[Forecast]) -> str:
+    """Why a model failed on every series; or nothing if it did not, or all were only too short."""
+    reasons = Counter(why for forecast in attempts for why in forecast.failures.values())
+    if reasons.total() < sum(map(len, attempts)):
+        return ""
+    del reasons[TOO_SHORT]
+    return reasons.most_common(1)[0][0] if reasons else ""
+
+
+def with_failures_marked(forecast: Forecast) -> Forecast:
+    """Make NaN and `failures` agree: a series with either gets both."""
+    unexplained = dict.fromkeys(np.flatnonzero(~forecast.finite()).tolist(), "not finite")
+    failures = unexplained | dict(forecast.failures)
+    if not failures:
+        return forecast
+    blank = np.zeros((len(forecast), 1))
+    blank[list(failures)] = np.nan
+    masked = forecast.rescaled(1.0, blank)
+    return Forecast(masked.mean, masked.quantiles, failures, masked.paths)

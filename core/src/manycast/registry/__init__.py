@@ -1,0 +1,3 @@
+"""Finding the installed plugins, and reading a spec."""
+
+from manycast.registry.plugins import Registry as Registry

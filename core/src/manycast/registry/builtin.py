@@ -1,0 +1,37 @@
+"""What core itself announces, through the same hooks as any plugin."""
+
+from manycast.contract.hooks import Deferred, hookimpl
+
+_METRICS = "sql wql mase rmsse mae rmse wape smape mape bias coverage"
+
+
+@hookimpl
+def manycast_models() -> dict[str, Deferred]:
+    return {
+        "naive": Deferred("manycast.models.baselines:Naive", "The last value."),
+        "seasonal_naive": Deferred(
+            "manycast.models.baselines:SeasonalNaive", "The last season, again."
+        ),
+        "mean": Deferred("manycast.models.baselines:Mean", "The mean of the history."),
+        "drift": Deferred(
+            "manycast.models.baselines:Drift", "A line through the first and last values."
+        ),
+        "ensemble": Deferred(
+            "manycast.models.ensemble:Ensemble", "A blend of other declared models."
+        ),
+    }
+
+
+@hookimpl
+def manycast_evaluators() -> dict[str, Deferred]:
+    return {name: Deferred(f"manycast.models.metrics:{name.upper()}") for name in _METRICS.split()}
+
+
+@hookimpl
+def manycast_executors() -> dict[str, Deferred]:
+    return {"local": Deferred("manycast.execution.executor:LocalExecutor", "This machine's cores.")}
+
+
+@hookimpl
+def manycast_parsers() -> dict[str, Deferred]:
+    return {"plain": Deferred("manycast.data.plain:PlainParser", "Typed columns and ISO dates.")}

@@ -1,0 +1,213 @@
+"""What the installed plugins announce, looked up by kind and name."""
+
+import os
+import sys
+from collections.abc import Iterable
+from functools import lru_cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, Literal
+
+import pluggy
+
+from manycast.contract.errors import InputError, ManycastError, suggest
+from manycast.contract.hooks import Deferred, Hooks
+from manycast.registry import builtin
+
+Kind = Literal[
+    "dataset",
+    "model",
+    "evaluator",
+    "reconciler",
+    "preset",
+    "executor",
+    "cache",
+    "middleware",
+    "store",
+    "writer",
+    "transform",
+    "covariate",
+    "tuner",
+    "wrapper",
+    "output",
+    "frame",
+    "parser",
+    "command",
+    "method",
+    "section",
+    "run_file",
+]
+
+# Only for messages: the folders to install, for each name that manycast's own plugins announce.
+_SHIPPED: dict[str, dict[Kind, str]] = {
+    "./adapters/cache": {"cache": "disk", "middleware": "cache"},
+    "./adapters/files": {
+        "command": "init",
+        "dataset": "competitions files sql tsf",
+        "frame": "polars pyarrow",
+        "output": "file sql",
+        "parser": "files",
+        "store": "folder",
+        "writer": ".csv .parquet .xlsx",
+    },
+    "./adapters/files ./adapters/dask": {"executor": "dask"},
+    "./adapters/mlflow": {"method": "log_to_mlflow"},
+    "./plugins/analysis": {"method": "explain monitor plot what_if", "section": "scenarios"},
+    "./plugins/auto": {"preset": "best default fast", "tuner": "optuna", "wrapper": "tune"},
+    "./plugins/bootstrap": {"model": "bagged_ets bootstrap"},
+    "./plugins/hierarchy": {"reconciler": "hierarchy"},
+    "./plugins/lightgbm": {"model": "forest glm lightgbm linear network quantile_regression"},
+    "./plugins/transforms": {
+        "covariate": "holidays",
+        "transform": "box_cox despike detrend difference log mstl scale "
+        "seasonal_difference stl svd",
+        "wrapper": "as_known",
+    },
+    **{f"./plugins/lightgbm ./plugins/{name}": {"model": name} for name in ("catboost", "xgboost")},
+    **{
+        f"./plugins/{name}": {"model": name}
+        for name in ("chronos", "darts", "neuralforecast", "smoothing", "statsforecast")
+    },
+}
+_HOMES = {
+    (kind, name): folders
+    for folders, kinds in _SHIPPED.items()
+    for kind, names in kinds.items()
+    for name in names.split()
+}
+
+
+class Registry:
+    """The built-ins, every installed plugin, and any `plugins` given as modules or objects."""
+
+    def __init__(self, plugins: Iterable[object] = ()) -> None:
+        self.problems: list[str] = []
+        self._announced: dict[Kind, dict[str, Any]] = {}
+        self._manager = pluggy.PluginManager("manycast")
+        self._manager.add_hookspecs(Hooks)
+        self._manager.register(builtin, "core")
+        # pluggy's own loader stops at the first failed import and skips repeated names.
+        for point in installed_plugins():
+            try:
+                self._register(point.load(), point.value)
+            except Exception as error:
+                self._report(point.value, error)
+        self._installed = {name for name, _ in self._manager.list_name_plugin()}
+        self._owners: dict[Kind, dict[str, str]] = {}
+        self._given = tuple(plugins)
+        for plugin in self._given:
+            if not self._manager.is_registered(plugin):
+                self._register(plugin, getattr(plugin, "__name__", None) or repr(plugin))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process finds the installed plugins for itself."""
+        return Registry, (self._given,)
+
+    def is_installed(self, kind: Kind, name: str) -> bool:
+        """Whether it comes from core or an installed plugin, and not from `plugins`."""
+        return name in self.entries(kind) and self._owners[kind][name] in self._installed
+
+    def scheme_of(self, location: object) -> str | None:
+        """Return a location's scheme, such as `s3`, if a store is announced for it."""
+        scheme, found, _ = str(location).partition("://")
+        return scheme if found and scheme in self.entries("store") else None
+
+    def entries(self, kind: Kind) -> dict[str, Any]:
+        """Everything of one kind by name, not yet imported."""
+        if kind not in self._announced:
+            self._announced[kind] = self._collect(kind)
+        return self._announced[kind]
+
+    def names(self, kind: Kind) -> set[str]:
+        """The installed names of one kind, and those that manycast's other plugins would add."""
+        return {*self.entries(kind), *(name for own, name in _HOMES if own == kind)}
+
+    def entry(self, kind: Kind, name: str, place: str) -> Any:
+        """One entry, not yet imported. `place` is where the user named it."""
+        entries = self.entries(kind)
+        if name in entries:
+            return entries[name]
+        family = name.partition(".")[0] or name
+        installed = any(other.partition(".")[0] == family for other in entries)
+        if (kind, family) in _HOMES and not installed:
+            way_out = install_hint(kind, family)
+        elif not entries:
+            way_out = f"No installed plugin provides any {kind}."
+        else:
+            absent = [home for home_kind, home in _HOMES if home_kind == kind and "." not in home]
+            known = [home for home in absent if not any(e.startswith(home) for e in entries)]
+            way_out = suggest(name, [*entries, *known])
+        raise InputError("\n".join([f"{place}: no {kind} {name!r}. {way_out}", *self.problems]))
+
+    def get(self, kind: Kind, name: str, place: str) -> Any:
+        """One entry, imported."""
+        entry = self.entry(kind, name, place)
+        try:
+            return resolve(entry)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+        except (ImportError, OSError) as error:
+            raise ManycastError(
+                f"{place}: {name!r} is installed but cannot be imported: {error}"
+            ) from error
+
+    def _register(self, plugin: object, name: str) -> None:
+        try:
+            self._manager.register(plugin, name)
+            self._manager.check_pending()
+        except pluggy.PluginValidationError:
+            self._manager.unregister(name=name)
+            raise
+
+    def _report(self, plugin: str, error: Exception) -> None:
+        self.problems.append(
+            f"The plugin {plugin} is broken and was skipped: {type(error).__name__}: {error}"
+        )
+
+    def _collect(self, kind: Kind) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        owners = self._owners[kind] = {}
+        plural = kind if kind == "middleware" else f"{kind}s"
+        for hook in getattr(self._manager.hook, f"manycast_{plural}").get_hookimpls():
+            try:
+                announced = dict(hook.function())
+            except Exception as error:
+                self._report(hook.plugin_name, error)
+                continue
+            if clash := sorted(announced.keys() & entries.keys()):
+                raise ManycastError(
+                    f"The plugins {owners[clash[0]]} and {hook.plugin_name} both announce the "
+                    f"{kind} {clash[0]!r}. Uninstall one of them."
+                )
+            entries |= announced
+            owners |= dict.fromkeys(announced, hook.plugin_name)
+        return entries
+
+
+def install_hint(kind: Kind, name: str) -> str:
+    """Say how to install the plugin of manycast's own that announces a name."""
+    return f"Install its plugin from manycast's checkout: pip install {_HOMES[kind, name]}"
+
+
+def installed_plugins() -> list[EntryPoint]:
+    """List the `manycast` entry points of the installed distributions."""
+    folders = (folder or "." for folder in sys.path)
+    return _plugins_in(
+        tuple((one, os.stat(one).st_mtime_ns) for one in folders if os.path.exists(one))
+    )
+
+
+@lru_cache(maxsize=1)
+def _plugins_in(folders: object) -> list[EntryPoint]:
+    """Searching every package takes longer than a small run, so it waits for a folder to change."""
+    return sorted(entry_points(group="manycast"), key=lambda point: point.value)
+
+
+def resolve(entry: Any) -> Any:
+    """Return what a hook announced, importing it first if it is `Deferred`."""
+    return entry.load() if isinstance(entry, Deferred) else entry
+
+
+def summary(entry: Any) -> str:
+    """Return the first line of an entry's description, without importing it."""
+    text = entry.summary if isinstance(entry, Deferred) else entry.__doc__ or ""
+    return text.strip().partition("\n")[0]

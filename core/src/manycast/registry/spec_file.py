@@ -1,0 +1,97 @@
+"""Specs as YAML text."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
+
+from manycast.contract.errors import InputError
+from manycast.contract.options import Options, configure
+from manycast.contract.paths import refuse_url
+from manycast.contract.spec import Spec
+from manycast.registry.encoding import encoding_of
+from manycast.registry.plugins import Registry
+
+SpecLike = Spec | Mapping[str, Any] | str | PathLike[str]
+
+LARGEST_FILE, DEEPEST, MOST_VALUES = 256 * 1024, 24, 100_000
+
+
+def read_spec(spec: SpecLike, registry: Registry) -> tuple[Spec, Path]:
+    """The spec, and the folder that its paths are relative to."""
+    if isinstance(spec, Spec):
+        return spec, Path()
+    if isinstance(spec, Mapping):
+        _refuse_vast(spec, "The spec")
+        return parse_spec(spec, registry), Path()
+    return parse_spec(read_yaml(Path(spec)), registry), Path(spec).parent
+
+
+def parse_spec(content: Mapping[str, Any], registry: Registry) -> Spec:
+    """Validate a spec's keys. Those that neither core nor a plugin owns are refused."""
+    keys = [*Spec.model_fields, *registry.names("section")]
+    configure(Options, {key: one for key, one in content.items() if key not in keys}, "", keys)
+    return configure(Spec, content)
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Read a spec's file as YAML 1.2, and refuse one that is past the limits on size."""
+    refuse_url(path)
+    try:
+        with path.open("rb") as file:
+            raw = file.read(LARGEST_FILE + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read the spec {path}: {error.strerror}.") from None
+    if len(raw) > LARGEST_FILE:
+        raise InputError(f"{path} is over {LARGEST_FILE // 1024} KiB, the limit for a spec.")
+    try:
+        text = raw.decode(encoding_of(raw) or "utf_8")
+        _refuse_expanding(text, path)
+        content = YAML(typ="safe", pure=True).load(text)
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
+        raise InputError(f"{path}{line}: not valid YAML: {error.problem}.{hint}") from None
+    except InputError:
+        raise
+    except (YAMLError, ValueError) as error:
+        raise InputError(f"{path} is not YAML text in UTF-8: {str(error)[:200]}") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} is not a spec: it should hold keys such as `data` and `horizon`.")
+    _refuse_vast(content, str(path))
+    return content
+
+
+def _refuse_expanding(text: str, path: Path) -> None:
+    """Count what aliases stand for before anything is built, since merging copies it."""
+    sizes, open_nodes, count = dict[str, int](), list[tuple[str, int]](), 0
+    for event in YAML(typ="safe", pure=True).parse(text):
+        count += sizes.get(event.anchor, 1) if isinstance(event, AliasEvent) else 1
+        if isinstance(event, CollectionStartEvent):
+            open_nodes.append((event.anchor, count))
+        elif isinstance(event, CollectionEndEvent):
+            anchor, start = open_nodes.pop()
+            sizes[anchor] = count - start
+        _within_limits(count, len(open_nodes), str(path))
+
+
+def _refuse_vast(content: object, name: str) -> None:
+    layer, count = [content], 0
+    for depth in range(DEEPEST + 2):
+        nested = [one for one in layer if isinstance(one, Mapping | list | tuple)]
+        count += sum(map(len, nested))
+        _within_limits(count, depth + 1 if nested else 0, name)
+        layer = [
+            part for one in nested for part in (one.values() if isinstance(one, Mapping) else one)
+        ]
+
+
+def _within_limits(count: int, depth: int, name: str) -> None:
+    if depth > DEEPEST:
+        raise InputError(f"{name} is nested over {DEEPEST} deep, which is the limit.")
+    if count > MOST_VALUES:
+        raise InputError(f"{name} holds over {MOST_VALUES:,} values, which is the limit.")

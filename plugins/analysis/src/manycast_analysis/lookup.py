@@ -1,0 +1,68 @@
+"""Finding the steps and the series that a user names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from manycast import InputError, Ints, Workbench, label, labels_of, suggest
+
+
+def tick_at(bench: Workbench, time: object, place: str) -> int:
+    """Return the tick of the step that a time falls in. `place` is where the user gave it."""
+    return _floor(bench, bench.period(time, place)[0])
+
+
+def first_tick(bench: Workbench, time: object, place: str) -> int:
+    """Return the first tick dated at that time or later. A month's row stands for all its days."""
+    instant, calendar = bench.period(time, place)[0], bench.history.calendar
+    tick = _floor(bench, instant)
+    dated = calendar.times(np.array([tick]))[0]
+    if calendar.unit == "day":
+        dated, instant = dated.normalize(), instant.normalize()
+    return tick + calendar.step * bool(calendar.unit != "month" and dated < instant)
+
+
+def last_tick(bench: Workbench, time: object, place: str) -> int:
+    """Return the last tick dated up to that time, or within the day or period that it names."""
+    instant, calendar = bench.period(time, place)[1], bench.history.calendar
+    tick = _floor(bench, instant)
+    # A closed day counts as the next open one.
+    is_later = calendar.unit != "month" and calendar.times(np.array([tick]))[0] > instant
+    return tick - calendar.step * bool(is_later)
+
+
+def _floor(bench: Workbench, instant: Any) -> int:
+    calendar = bench.history.calendar
+    tick = int(calendar.ticks(pd.Index([instant]))[0])
+    return tick - (tick - int(bench.history.origins[0])) % calendar.step
+
+
+def rows_where(bench: Workbench, where: Mapping[str, object] | str, place: str) -> Ints:
+    """Return the series with these values, or one of a list, in id or static columns.
+
+    As text it is `store=7,item=tea`, or the value alone where there is one id column.
+    """
+    history = bench.history
+    columns = list(dict.fromkeys([*map(str, history.keys), *history.static]))
+    if isinstance(where, str):
+        parts = [part.partition("=") for part in where.split(",")]
+        is_bare = len(history.keys.columns) == 1 and parts[0][0].strip() not in columns
+        is_bare |= len(history.keys.columns) == 1 and "=" not in where
+        where = {columns[0]: where} if is_bare else {name.strip(): one for name, _, one in parts}
+    chosen = np.ones(len(history), bool)
+    for name, wanted in where.items():
+        if name not in columns:
+            raise InputError(
+                f"{place}: {name!r} is not an id or static column. {suggest(name, columns)}"
+            )
+        labels = labels_of(history, name)
+        values = list(map(label, wanted if isinstance(wanted, list | tuple) else [wanted]))
+        if absent := sorted(set(values).difference(labels)):
+            hint = suggest(absent[0], set(labels))
+            raise InputError(f"{place}: no series has {name} {absent[0]!r}. {hint}")
+        chosen &= np.isin(labels, values)
+    if not chosen.any():
+        raise InputError(f"{place}: no one series has all of those values.")
+    return np.flatnonzero(chosen)

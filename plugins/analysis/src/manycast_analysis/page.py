@@ -1,0 +1,67 @@
+"""The one HTML page. It works offline, may load nothing, and runs only its own two scripts."""
+
+import base64
+import hashlib
+from collections.abc import Iterable
+from functools import cache
+from html import escape
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from manycast import ManycastError, replacing_file
+
+_HERE = Path(__file__).parent
+
+
+def document(title: str, body: Iterable[str], script: Path = _HERE / "draw.js") -> bytes:
+    """Return a whole page. `title` is text, `body` is HTML, and `script` draws the charts."""
+    scripts, hashes = _scripts(script)
+    # Plotly styles its charts inline, and saves a picture by way of a blob.
+    policy = (
+        f"default-src 'none'; script-src {hashes}; style-src 'unsafe-inline'; "
+        "img-src data: blob:; base-uri 'none'; form-action 'none'"
+    )
+    parts = [
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f'<title>{escape(title)}</title><link rel="icon" href="data:,">',
+        f"<style>{(_HERE / 'page.css').read_text('utf-8')}</style></head><body>",
+        *body,
+    ]
+    return b"\n".join(["\n".join(parts).encode(errors="replace"), scripts, b"</body></html>\n"])
+
+
+def save_page(path: str | PathLike[str], title: str, sections: Iterable[str]) -> None:
+    """Write a page with `title` as its heading, and each piece of HTML in a box of its own."""
+    body = [f"<h1>{escape(title)}</h1>", *(f"<section>{one}</section>" for one in sections)]
+    with replacing_file(Path(path)) as draft:
+        draft.write_bytes(document(title, ["<main>", *body, "</main>"]))
+
+
+def chart(figure: Any) -> str:
+    """Return the element in which a Plotly figure is drawn when the page opens."""
+    height = figure.layout.height
+    return f'<div style="height: {height}px" data-figure="{escape(figure.to_json())}"></div>'
+
+
+def bullets(lines: Iterable[str]) -> str:
+    """Return lines of text as an HTML list."""
+    return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
+
+
+@cache
+def _scripts(own: Path) -> tuple[bytes, str]:
+    """Return the script elements for Plotly and `own`, and their hashes for the policy."""
+    # Found without importing it, which would slow every save.
+    plotly = find_spec("plotly")
+    if plotly is None or plotly.origin is None:
+        raise ManycastError("The report needs Plotly: pip install plotly")
+    paths = Path(plotly.origin).parent / "package_data/plotly.min.js", own
+    # A browser hashes a script after making its line ends alike.
+    texts = [path.read_bytes().replace(b"\r\n", b"\n") for path in paths]
+    hashes = (base64.b64encode(hashlib.sha256(text).digest()).decode() for text in texts)
+    elements = b"\n".join(b"<script>%b</script>" % text for text in texts)
+    return elements, " ".join(f"'sha256-{one}'" for one in hashes)

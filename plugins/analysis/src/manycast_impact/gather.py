@@ -1,0 +1,194 @@
+"""From a user's question and data to a `Study`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from manycast import Floats, InputError, Ints, Panel, Workbench, listing, pluralize, suggest
+from manycast_analysis.lookup import first_tick, last_tick, rows_where
+from manycast_analysis.values import Where
+from manycast_impact.study import FEWEST_BEFORE, Study
+
+LONGEST_BEFORE = 1500
+LONGEST_AFTER = 5000
+MOST_CANDIDATES = 2000
+MOST_LABELS = 12
+LEAST_OVERLAP = 0.9
+
+
+def name_of(history: Panel, row: int) -> str:
+    """Return a series' name, as in `store='7'`."""
+    return history.name(row).removeprefix("series ")
+
+
+def treated_rows(bench: Workbench, treated: Where | None) -> Ints:
+    """Return the rows of the treated series, or raise if it is unclear which they are."""
+    if treated is None and len(bench.history) > 1:
+        example = ",".join(f"{key}={one}" for key, one in bench.history.keys.iloc[0].items())
+        raise InputError(
+            f"treated: there are {len(bench.history):,} series. Say which one the intervention "
+            f"touched, as in --treated {example}."
+        )
+    return np.zeros(1, np.int64) if treated is None else rows_where(bench, treated, "treated")
+
+
+def gather(
+    bench: Workbench,
+    rows: Ints,
+    start: object,
+    end: object,
+    controls: Sequence[Where] | None,
+    ignore: Sequence[str],
+    notes: list[str],
+) -> Study:
+    """Collect the treated series, its controls and its covariates into a `Study`."""
+    study = _treated(bench, rows, start, end, notes)
+    return replace(
+        study,
+        controls=_controls(bench, rows, study, controls, notes),
+        covariates=_covariates(bench.history, rows, study, ignore, notes),
+    )
+
+
+def _on_ticks(history: Panel, column: Floats, rows: Ints, ticks: Ints) -> Floats:
+    """A column as (rows, ticks), with NaN wherever a series has no such step."""
+    back, apart = np.divmod(history.origins[rows, None] - ticks, history.calendar.step)
+    inside = (apart == 0) & (back >= 0) & (back < history.lengths[rows, None])
+    values = np.full(back.shape, np.nan)
+    values[inside] = column[(history.offsets[rows + 1, None] - 1 - back)[inside]]
+    return values
+
+
+def _treated(bench: Workbench, rows: Ints, start: object, end: object, notes: list[str]) -> Study:
+    history, label = bench.history, bench.history.calendar.label
+    ticks = history.take(rows[:1]).ticks()
+    actual = _on_ticks(history, history.values, rows, ticks).sum(axis=0)
+    observed = ticks[~np.isnan(actual)]
+    if not len(observed):
+        raise InputError("treated: there is no step at which every treated series has a value.")
+    span = f"The treated series runs from {label(observed[0])} to {label(observed[-1])}."
+    first = first_tick(bench, start, "start")
+    last = observed[-1] if end is None else last_tick(bench, end, "end")
+    if end is not None and last < first:
+        raise InputError(f"end: {label(last)} is before the start, {label(first)}. Swap them.")
+    earlier, later = observed[observed < first], observed[(observed >= first) & (observed <= last)]
+    if not len(later):
+        raise InputError(f"start: nothing was observed in the period from {label(first)}. {span}")
+    if len(earlier) < FEWEST_BEFORE:
+        raise InputError(
+            f"start: {label(first)} leaves {pluralize(len(earlier), 'value')} to learn from, and "
+            f"{FEWEST_BEFORE} are needed. {span}"
+        )
+    if len(earlier) > LONGEST_BEFORE:
+        notes.append(f"Only the last {LONGEST_BEFORE:,} values before the start were learned from.")
+    if last > observed[-1]:
+        notes.append(f"The data ends on {label(observed[-1])}, before the end that was asked for.")
+    elif end is None and last < ticks[-1]:
+        notes.append(f"The period ends on {label(last)}: a treated series has no value after that.")
+    kept = (ticks >= earlier[-LONGEST_BEFORE:][0]) & (ticks <= later[-1])
+    before = int((ticks[kept] < first).sum())
+    data = bench.spec.data
+    study = Study(
+        ticks[kept],
+        actual[kept],
+        before,
+        data.seasons or (),
+        stated_bounds=data.bounds,
+        summed=len(rows),
+    )
+    if study.after > LONGEST_AFTER:
+        raise InputError(
+            f"end: the period has {study.after:,} steps, and the most is {LONGEST_AFTER:,}. Give "
+            "an earlier end, or a coarser `data.frequency`."
+        )
+    if not study.is_answerable:
+        raise InputError(
+            f"treated: every value before {label(first)} is {study.actual[0]:g}, so nothing shows "
+            "how it usually varies. Choose a series with a history."
+        )
+    if missing := study.after - len(later):
+        notes.append(f"The totals leave out {pluralize(missing, 'step')} with no value.")
+    return study
+
+
+def _overlaps(values: Floats, study: Study) -> bool:
+    """Whether it has values at nearly all of the treated series' steps, both before and after."""
+    parts = np.split(~np.isnan(values), [study.before])
+    wanted = np.split(~np.isnan(study.actual), [study.before])
+    return all(part[own].mean() >= LEAST_OVERLAP for part, own in zip(parts, wanted, strict=True))
+
+
+def _filled(values: Floats, before: int) -> Floats:
+    """With straight lines across gaps, but not across the start."""
+    parts = []
+    for part in np.split(values, [before]):
+        present = np.flatnonzero(~np.isnan(part))
+        parts.append(np.interp(np.arange(len(part)), present, part[present]))
+    return np.concatenate(parts)
+
+
+def _controls(
+    bench: Workbench, treated: Ints, study: Study, named: Sequence[Where] | None, notes: list[str]
+) -> dict[str, Floats]:
+    history = bench.history
+    if named is None:
+        rows = np.arange(len(history))
+    elif not named:
+        return {}
+    else:
+        rows = np.concatenate([rows_where(bench, where, "controls") for where in named])
+    rows = np.setdiff1d(rows, treated)
+    if named and not len(rows):
+        raise InputError("controls: these are the treated series. Name some that were left alone.")
+    if len(rows) > MOST_CANDIDATES:
+        notes.append(f"Of {len(rows):,} possible controls, {MOST_CANDIDATES:,} random were tried.")
+        rows = np.random.default_rng(bench.spec.seed).choice(rows, MOST_CANDIDATES, replace=False)
+    columns = _on_ticks(history, history.values, rows, study.ticks)
+    found = {name_of(history, int(row)): one for row, one in zip(rows, columns, strict=True)}
+    usable = {name: values for name, values in found.items() if _overlaps(values, study)}
+    if short := [name for name in found if name not in usable]:
+        problem = (
+            f"over a tenth of the values are missing before or after the start in {listing(short)}"
+        )
+        if named and not usable:
+            raise InputError(f"controls: {problem}. Name others, or use --no-controls.")
+        notes.append(f"Left out as controls: {problem}.")
+    observed = ~np.isnan(study.actual)
+    if gapped := sum(bool(np.isnan(values[observed]).any()) for values in usable.values()):
+        notes.append(f"Gaps in {pluralize(gapped, 'control')} were filled with straight lines.")
+    return {name: _filled(values, study.before) for name, values in usable.items()}
+
+
+def _covariates(
+    history: Panel, rows: Ints, study: Study, ignore: Sequence[str], notes: list[str]
+) -> dict[str, Floats]:
+    """The known covariates, averaged over the treated series. Each common label is a column."""
+    for name in ignore:
+        if name not in history.known:
+            hint = suggest(name, history.known)
+            raise InputError(f"ignore: {name!r} is not a known covariate. {hint}")
+    covariates, unusable = dict[str, Floats](), []
+    for name in (name for name in history.known if name not in ignore):
+        values = _on_ticks(history, history.known[name], rows, study.ticks)
+        columns = {name: values.mean(axis=0)}
+        if labels := history.categories.get(name):
+            known = values[:, study.seen]
+            codes, counts = np.unique(known[known >= 0], return_counts=True)
+            common = codes[np.argsort(-counts, kind="stable")][:MOST_LABELS].astype(int)
+            columns = {f"{name}={labels[code]}": (values == code).mean(axis=0) for code in common}
+        filled = {
+            key: _filled(column, study.before)
+            for key, column in columns.items()
+            if _overlaps(column, study)
+        }
+        varied = {key: column for key, column in filled.items() if np.ptp(column[study.seen])}
+        covariates |= varied
+        if not varied:
+            unusable.append(name)
+    if unusable:
+        notes.append(
+            f"Not allowed for, being often missing or constant before the start: "
+            f"{listing(unusable)}. Whatever these did counts towards the effect."
+        )
+    return covariates

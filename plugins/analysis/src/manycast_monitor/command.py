@@ -1,0 +1,58 @@
+"""The two ways in: `run.monitor(data)` and `manycast monitor`."""
+
+from argparse import Namespace
+from os import PathLike
+from pathlib import Path
+from typing import cast
+
+import pandas as pd
+
+from manycast import InputError, Run, Workbench, configure
+from manycast_monitor import RETRAIN_STATUS
+from manycast_monitor.align import align
+from manycast_monitor.verdict import Monitoring, judge
+
+Table = pd.DataFrame | str | PathLike[str]
+
+
+def monitor(
+    run: Run, data: object, forecast: Table | None = None, *, false_alarms: float = 0.05
+) -> Monitoring:
+    """Score the run's forecast, or a later one from `predict`, against the actuals in `data`."""
+    return _monitored(run.on(data, needs_future=False), forecast, false_alarms)
+
+
+def command(bench: Workbench, options: Namespace) -> None:
+    """Run `manycast monitor`."""
+    outputs = {"series": options.out, "points": options.points}
+    outputs = {table: path for table, path in outputs.items() if path}
+    result = _monitored(bench, options.forecast, options.false_alarms)
+    print(result, flush=True)
+    for table, path in outputs.items():
+        bench.write(getattr(result, table), path)
+        print(f"The table of {table} is in {path}", flush=True)
+    if options.fail_on_retrain and result.retrain:
+        raise SystemExit(RETRAIN_STATUS)
+
+
+def _monitored(bench: Workbench, forecast: Table | None, false_alarms: float) -> Monitoring:
+    if not 0 < false_alarms <= 0.5:
+        raise InputError(
+            f"false alarms: must be above 0 and at most 0.5, such as 0.05; got {false_alarms}."
+        )
+    run = cast(Run, bench.run)
+    later = None if forecast is None else _read(forecast, run, bench)
+    return judge(align(run, bench, later), false_alarms)
+
+
+def _read(forecast: Table, run: Run, bench: Workbench) -> pd.DataFrame:
+    if isinstance(forecast, str | PathLike):
+        files = bench.registry.get("dataset", "files", "forecast")
+        text = [name for name in run.forecast if name not in run.spec.forecast_columns]
+        forecast = configure(files, {"path": str(forecast)}, "forecast").read(Path(), text)
+    forecast = bench.in_pandas(forecast, "forecast")
+    if absent := [name for name in run.forecast if name not in forecast]:
+        raise InputError(
+            f"forecast: it has no column {absent[0]!r}. Give what `predict` wrote with this run."
+        )
+    return forecast[list(run.forecast)].reset_index(drop=True)

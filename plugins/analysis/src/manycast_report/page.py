@@ -1,0 +1,43 @@
+"""report.html: its sections, and the data that its script draws from."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from manycast import Run
+from manycast_analysis.page import document
+from manycast_report import sections
+from manycast_report.catalogue import as_json, catalogue
+from manycast_report.charts import CHARTS
+from manycast_report.fan import Fan
+from manycast_report.record import Evidence
+from manycast_report.view import View
+
+
+def report(run: Run) -> bytes:
+    """Return report.html for a run."""
+    view = View(run)
+    evidence, fan = Evidence(view), Fan(view)
+    shown = catalogue(evidence, fan)
+    charts = {name: chart for name, make in CHARTS.items() if (chart := make(evidence))}
+    data = {
+        "series": shown.list_json,
+        "pieces": shown.charts_json,
+        "figures": as_json(charts | {"forecast": fan.template()}),
+    }
+    parts = [
+        "<main>",
+        sections.summary(evidence),
+        sections.explorer(evidence, shown),
+        sections.attention(evidence),
+        sections.hierarchy(view, charts),
+        sections.accuracy(view, charts),
+        sections.models(view, charts),
+        sections.notes(view),
+        "</main>",
+        *(
+            f'<script type="application/json" id="{key}">{one}</script>'
+            for key, one in data.items()
+        ),
+    ]
+    return document(f"Forecast of {view.target}", parts, Path(__file__).with_name("report.js"))

@@ -1,0 +1,143 @@
+"""A scenario as it is declared, and the known covariates that it gives."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import ConfigDict, Field, model_validator
+
+from manycast import Bools, Floats, Future, InputError, Options, Workbench, pluralize, suggest
+from manycast_analysis.lookup import first_tick, last_tick, rows_where
+
+
+class Change(Options):
+    """New values of known covariates, for some series and steps."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    set: dict[str, Any] = Field(default_factory=dict)
+    """A number or a label for each column."""
+    multiply: dict[str, float] = Field(default_factory=dict)
+    """A factor for each column, after `set`."""
+    add: dict[str, float] = Field(default_factory=dict)
+    """An amount for each column, after `multiply`."""
+    where: dict[str, Any] = Field(default_factory=dict)
+    """A value, or a list of them, for id or static columns. The default is every series."""
+    start: Any = Field(None, alias="from")
+    """The first time to change. The default is the horizon's first."""
+    end: Any = Field(None, alias="to")
+    """The last time to change; a day, a week or a month includes the whole of it."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.set, *self.multiply, *self.add]
+
+    def applied(self, bench: Workbench, future: Future, place: str) -> Future:
+        known, cells = dict(future.known), self._cells(bench, place)
+        for name in dict.fromkeys(self.columns):
+            if name not in known:
+                raise InputError(
+                    f"{place}: {name!r} is not under `data.known`, and only what is known in "
+                    f"advance can be changed. {suggest(name, known)}"
+                )
+            value = self._number(bench, name, place) if name in self.set else known[name]
+            if name in bench.history.categories and name in {**self.multiply, **self.add}:
+                raise InputError(f"{place}: {name!r} holds labels, so it can only be `set`.")
+            changed = value * self.multiply.get(name, 1) + self.add.get(name, 0)
+            known[name] = np.where(cells, changed, known[name])
+        return replace(future, known=known)
+
+    def _number(self, bench: Workbench, name: str, place: str) -> float:
+        value, labels = self.set[name], bench.history.categories.get(name)
+        if labels is None and isinstance(value, int | float) and np.isfinite(value):
+            return float(value)
+        if labels is None:
+            raise InputError(f"{place}.set: {name!r} holds numbers; got {value!r}.")
+        if value is None:
+            return np.nan
+        if str(value) not in labels:
+            raise InputError(
+                f"{place}.set: {name!r} has never been {value!r}, so its effect is unknown. "
+                f"{suggest(value, labels)}"
+            )
+        return labels.index(str(value))
+
+    def _cells(self, bench: Workbench, place: str) -> Bools:
+        history, calendar = bench.history, bench.history.calendar
+        ticks = history.future_ticks(bench.future.horizon)
+        cells = np.zeros(ticks.shape, bool)
+        cells[rows_where(bench, self.where, f"{place}.where")] = True
+        if self.start is not None:
+            cells &= ticks >= first_tick(bench, self.start, f"{place}.from")
+        if self.end is not None:
+            cells &= ticks <= last_tick(bench, self.end, f"{place}.to")
+        if not cells[~bench.stopped].any():
+            span = f"{calendar.label(ticks.min())} to {calendar.label(ticks.max())}"
+            raise InputError(
+                f"{place}: it covers no step of a series that is forecast. The horizon is {span}."
+            )
+        return cells
+
+
+class Scenario(Change):
+    """One scenario. Its `future` table applies first, then its own change, then `changes`."""
+
+    future: str | None = None
+    """A file, relative to the spec, in place of `data.future`."""
+    changes: tuple[Change, ...] = ()
+    """More changes, in order, each with its own series and steps."""
+    guardrail: Literal["best", "worst"] | None = None
+    """Makes this scenario one edge of what the others should stay within."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, value: object) -> object:
+        return {"changes": value} if isinstance(value, list) else value
+
+    @model_validator(mode="after")
+    def _does_something(self) -> Self:
+        narrowed = self.where or self.start is not None or self.end is not None
+        if not all(one.columns for one in self.changes) or (
+            not self.columns and (narrowed or not (self.future or self.changes))
+        ):
+            raise ValueError("give `set`, `multiply` or `add`; or a `future` table alone.")
+        return self
+
+    def on(self, bench: Workbench, place: str) -> Workbench:
+        if self.future:
+            try:
+                planned = bench.with_plan(self.future)
+            except InputError as error:
+                raise InputError(f"{place}.future: {error}") from None
+            if planned.history.ids != bench.history.ids:
+                odd = min(set(planned.history.ids) ^ set(bench.history.ids))
+                raise InputError(
+                    f"{place}.future: it must list the same series as the base, unlike {odd}."
+                )
+            bench = planned
+        future = bench.future
+        for change in (self, *self.changes):
+            future = change.applied(bench, future, place) if change.columns else future
+        return bench.changed(future=future)
+
+
+def beyond_history(base: Workbench, changed: Workbench) -> list[str]:
+    """The columns that a scenario takes outside what their series have had."""
+    history, found = changed.history, []
+    for name, values in changed.future.known.items():
+        if name in history.categories:
+            continue
+        past = np.where(np.isnan(history.values), np.nan, history.known[name])
+        low, high = (history.reduce(pick, past)[:, None] for pick in (np.fmin, np.fmax))
+        is_new = (values != base.future.known[name]) & ~changed.stopped[:, None]
+        excess: Floats = np.where(is_new, np.fmax(low - values, values - high), np.nan)
+        if (rows := np.flatnonzero((excess > 0).any(axis=1))).size:
+            row, step = np.unravel_index(np.nanargmax(excess), excess.shape)
+            found.append(
+                f"{name!r} leaves the range of its history in {pluralize(len(rows), 'series')}, so "
+                f"the effect is a guess: it is {values[row, step]:g} for {history.name(int(row))}, "
+                f"which has had {low[row, 0]:g} to {high[row, 0]:g}."
+            )
+    return found

@@ -1,0 +1,129 @@
+"""Counts and sparse demand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import lgamma
+from pathlib import Path
+
+import numpy as np
+
+from manycast import Bools, Floats, Panel, count_quantiles, sparse_counts
+from manycast_tabular.learner import (
+    Contributions,
+    Goal,
+    Learner,
+    Regressor,
+    Table,
+    contributions_of,
+)
+
+_SHARES = (np.arange(40) + 0.5) / 40
+_DISPERSIONS = np.exp(np.linspace(-5, 2, 22))
+# The hurdle is the better guide to the zeros and small counts, and the errors' own shape to tails.
+_HURDLE_SHARE = 2 / 3
+
+
+def mostly_counts(history: Panel) -> bool:
+    """Whether most series are sparse counts, and a ratio to the level would suit the others."""
+    lowest, highest = (history.reduce(pick, history.values) for pick in (np.fmin, np.fmax))
+    # Ratios learned from counts are far coarser than the changes of a nearly level series.
+    unsuited = (lowest < 0) | ((lowest < highest) & (lowest > 0.99 * highest))
+    return bool(not unsuited.any() and 2 * sparse_counts(history).sum() > len(history))
+
+
+@dataclass(frozen=True)
+class TwoParts:
+    """A rate as the chance of any demand, times the mean size of demand when there is some."""
+
+    chance: Regressor
+    size: Regressor
+
+    @classmethod
+    def load(cls, stem: Path, read: Callable[[Path], Regressor]) -> TwoParts:
+        return cls(*(read(stem.with_name(f"{stem.name}-{part}")) for part in ("chance", "size")))
+
+    def predict(self, table: Table) -> Floats:
+        return np.clip(self.chance.predict(table), 0, 1) * self.size.predict(table)
+
+    def contributions(self, table: Table) -> Contributions | None:
+        chance, size = (contributions_of(part, table) for part in (self.chance, self.size))
+        if chance is None or size is None:
+            return None
+        # Each factor's change counts at the other's midpoint, which sums to the product's change.
+        mid_chance, mid_size = ((one.start + one.total)[:, None] / 2 for one in (chance, size))
+        return Contributions(
+            chance.start * size.start, chance.parts * mid_size + size.parts * mid_chance
+        )
+
+    def save(self, stem: Path) -> None:
+        self.chance.save(stem.with_name(f"{stem.name}-chance"))
+        self.size.save(stem.with_name(f"{stem.name}-size"))
+
+
+@dataclass(frozen=True)
+class ZeroInflated:
+    """Learns rates in two parts, and anything else as its inner learner does."""
+
+    inner: Learner
+
+    def fit(self, table: Table, label: Floats, goal: Goal, *, rough: bool = False) -> Regressor:
+        if goal != "rate":
+            return self.inner.fit(table, label, goal, rough=rough)
+        any_demand = label > 0
+        sized = any_demand if any_demand.any() else ~any_demand
+        return TwoParts(
+            self.inner.fit(table, any_demand.astype(np.float64), "chance", rough=rough),
+            self.inner.fit(table.take(sized), label[sized], "rate", rough=rough),
+        )
+
+
+@dataclass(frozen=True)
+class Hurdle:
+    """A hurdle model of intermittent demand: a chance of none, else 1 plus a negative binomial."""
+
+    chance: Regressor
+    dispersion: float
+
+    @classmethod
+    def fit(cls, table: Table, actual: Floats, mean: Floats, learner: Learner) -> Hurdle:
+        """`mean` is forecast by fits that did not see these rows."""
+        some = actual > 0
+        chance = learner.fit(table, some.astype(np.float64), "chance", rough=True)
+        extra = _extra(mean, np.clip(chance.predict(table), 1e-9, 1))[some]
+        return cls(chance, _likeliest_dispersion(np.maximum(actual[some] - 1, 0), extra))
+
+    def quantiles(
+        self, table: Table, mean: Floats, plain: Floats, whole: Bools, levels: Sequence[float]
+    ) -> Floats:
+        """As (row, level), given `plain` ones from the errors' shape, and which rows are counts."""
+        chance = np.clip(self.chance.predict(table), 1e-9, 1)
+        among_sales = 1 - (1 - np.array(levels)) / chance[:, None]
+        quantiles = np.where(among_sales > 0, np.maximum(plain, 0), 0)
+        extra, among_sales = _extra(mean, chance)[whole], among_sales[whole]
+        # The far tail gets levels of its own, or a 99% quantile would be capped at the last share.
+        grid = np.union1d(_SHARES, 1 - (1 - _SHARES[-1]) / 2.0 ** np.arange(1, 8))
+        # Means within a percent of each other share one distribution, which is worked out once.
+        rungs, which = np.unique(np.round(np.log(extra), 2), return_inverse=True)
+        means = np.exp(rungs)
+        sizes = 1 + count_quantiles(means, means + self.dispersion * means**2, grid.tolist())
+        nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, among_sales)
+        hurdle = np.where(among_sales > 0, sizes[which[:, None], nearest], 0)
+        quantiles[whole] = _HURDLE_SHARE * hurdle + (1 - _HURDLE_SHARE) * plain[whole].clip(0)
+        return quantiles
+
+
+def _extra(mean: Floats, chance: Floats) -> Floats:
+    """The mean number of units beyond the first, when there is any demand."""
+    return np.maximum(mean / chance - 1, 1e-3)
+
+
+def _likeliest_dispersion(count: Floats, mean: Floats) -> float:
+    distinct, times = np.unique(count, return_counts=True)
+
+    def likelihood(size: float) -> float:
+        ways = times @ [lgamma(value + size) - lgamma(size) for value in distinct]
+        return float(ways - size * np.log1p(mean / size).sum() - count @ np.log1p(size / mean))
+
+    return float(max(_DISPERSIONS, key=lambda dispersion: likelihood(1 / dispersion)))
