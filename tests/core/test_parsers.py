@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import manycast
-from manycast import InputError
+from manycast import InputError, testing
 from manycast.registry import plugins
 from manycast_analysis.lookup import first_tick, last_tick, tick_at
 
@@ -93,6 +93,75 @@ def test_core_alone_reads_large_steps_when_told_and_adds_up_repeats(core_alone):
 def test_core_alone_asks_what_keeps_a_forecast_right(table, data, question, core_alone):
     with pytest.raises(InputError, match=question):
         manycast.check({"horizon": 2, "data": data, "models": {"a": "naive"}}, pd.DataFrame(table))
+
+
+CALENDARS = ["D", "B", "W-SAT", "MS", "ME", "QS", "YE", "h", "15min", None]
+
+
+def generated(seed):
+    """A table, its future table and a spec's `data`. Some are tidy, and some are not."""
+    rng = np.random.default_rng(seed)
+    frequency, zone = CALENDARS[seed % len(CALENDARS)], rng.choice([None, "Europe/Berlin"])
+    times = np.arange(45) * 2
+    if frequency:
+        times = pd.date_range("2024-03-01", periods=45, freq=frequency, tz=zone)
+    parts = []
+    for index in rng.permutation(4):
+        part = pd.DataFrame({"shop": "ab"[index % 2], "item": index // 2, "t": times})
+        part = part.assign(y=rng.poisson(9, 45) * 1.0, price=rng.uniform(2, 3, 45), size=index)
+        part["deal"], part["visits"] = rng.choice(["no", "half", "free"], 45), rng.normal(size=45)
+        part.loc[42 - 20 * (rng.random() < 0.1) :, "y"] = np.nan
+        parts.append(part[rng.integers(8) :])
+    table = pd.concat(parts, ignore_index=True)
+    data = {"id": ["shop", "item"], "target": "y", "known": [], "past": "visits", "static": "size"}
+    if rng.random() < 0.5:
+        data["known"] = ["price", "deal"]
+    if rng.random() < 0.4:
+        table = table.drop(index=rng.choice(table.dropna().index, 4))
+        data["gaps"] = rng.choice(["zero", "missing", None])
+    if rng.random() < 0.3:
+        table = pd.concat([table, table.dropna().sample(3, random_state=seed).assign(y=5.0)])
+        data["duplicates"] = rng.choice(["sum", "mean", "refuse"])
+    data["origin"] = rng.choice([None, "shared", "own"])
+    if rng.random() < 0.5:
+        return table.sample(frac=1, random_state=seed), None, data
+    return (
+        table.dropna(),
+        table[["shop", "item", "t", "price", "deal"]].groupby("shop").tail(50),
+        data,
+    )
+
+
+def test_core_alone_reads_what_the_files_adapter_does_or_else_names_it(monkeypatch):
+    def both_ways(seed):
+        table, future, data = generated(seed)
+        with monkeypatch.context() as patch:
+            patch.setattr(plugins, "installed_plugins", list)
+            alone = manycast.read({"horizon": 3, "data": data}, table, future)
+        return alone, manycast.read({"horizon": 3, "data": data}, table, future)
+
+    refusals = []
+    for seed in range(60):
+        try:
+            found, expected = both_ways(seed)
+        except InputError as error:
+            refusals.append(str(error))
+            continue
+        assert found.spec == expected.spec
+        assert found.history.calendar == expected.history.calendar
+        pd.testing.assert_frame_equal(found.actuals(), expected.actuals())
+        for name in ("known", "past", "static", "categories"):
+            np.testing.assert_equal(getattr(found.history, name), getattr(expected.history, name))
+        np.testing.assert_equal(found.future.known, expected.future.known)
+        np.testing.assert_equal(found.stopped, expected.stopped)
+    assert len(refusals) < 25
+    assert all(re.search(INSTALL, refusal) for refusal in refusals)
+
+
+@pytest.mark.parametrize("checks", [testing.MODEL_CHECKS, testing.EXECUTOR_CHECKS])
+def test_the_conformance_suites_need_no_plugin(checks, core_alone):
+    for check in checks:
+        check("seasonal_naive" if checks is testing.MODEL_CHECKS else "local")
 
 
 def test_core_alone_forecasts_from_iso_text(core_alone):

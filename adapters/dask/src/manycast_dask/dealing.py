@@ -13,8 +13,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import compute, dataset, parquet
 
-from manycast import DataSpec, InputError, Ints, id_keys
+from manycast import DataSpec, InputError, Ints
 from manycast_files.columnar import plain_type
+from manycast_files.reading.ids import id_keys
 
 Hashes = NDArray[np.uint64]
 

@@ -13,9 +13,8 @@ from manycast.api.output import check_output, write_output
 from manycast.api.results import Run, Workbench, log
 from manycast.api.stores import Location, SavedRun, store_at
 from manycast.api.text import describe_data, describe_plan, describe_reading
-from manycast.contract.errors import ManycastError
+from manycast.contract.errors import ManycastError, ValidationReport
 from manycast.contract.keeping import keeping
-from manycast.contract.report import ValidationReport
 from manycast.contract.sections import Section
 from manycast.contract.spec import Spec
 from manycast.data.read import examine, read_data

@@ -14,9 +14,8 @@ from manycast.api.sources import spec_for_newer
 from manycast.contract.errors import InputError, pluralize
 from manycast.contract.executors import Parts, Spreading, Tables
 from manycast.contract.panel import Panel
+from manycast.contract.parsers import ByDate, merged_by_date
 from manycast.contract.spec import ExecutorSpec, Spec
-from manycast.data.absent import ByDate, merged_by_date
-from manycast.data.grid import WholeTable
 from manycast.data.read import read_again, read_by_date
 from manycast.engine.base_models import Context
 from manycast.engine.loaded import LoadedSpec
@@ -116,8 +115,8 @@ class PartForecaster:
         spec, steps = spec.model_copy(update={"data": data}), self.trained.fitted_spec.steps.stop
         try:
             calendar = self.trained.calendar
-            whole = WholeTable(int(self.peers.origins[0]), self.by_date)
-            read = read_again(spec, registry, *tables, calendar, True, False, whole, steps)
+            whole = {"last_tick": int(self.peers.origins[0]), "by_date": self.by_date}
+            read = read_again(spec, registry, *tables, calendar, True, False, steps, **whole)
         except InputError as error:
             raise InputError(f"In one part, which numbers its rows anew: {error}") from None
         # A series is not new for having been outside the sample.

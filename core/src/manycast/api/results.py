@@ -190,7 +190,7 @@ class Run:
         calendar, steps = self.trained.calendar, self.trained.fitted_spec.steps.stop
         # Popped, so that nothing here holds a large table once it has been read.
         read = read_again(
-            spec, self.registry, tables.pop(0), tables[0], calendar, needs_future, keep, None, steps
+            spec, self.registry, tables.pop(0), tables[0], calendar, needs_future, keep, steps
         )
         executor = self.spec.executor
         if sources.spec and "executor" in sources.spec.model_fields_set:
@@ -319,7 +319,9 @@ class Workbench:
             future = read_file(
                 Path(future), self.spec.data, self.registry, self.folder, is_future=True
             )
-        return replace(self, _data=self._data.with_plan(future))
+        if self._data.again is None:
+            raise InputError("Another future table needs a section in the spec, or `run.on`.")
+        return replace(self, _data=self._data.again(future))
 
     def predict(self) -> Prediction:
         """Forecast this data with the run's fits, as `Run.predict_in_full` does."""

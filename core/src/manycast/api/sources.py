@@ -15,8 +15,8 @@ from pandas.api.types import is_integer_dtype
 from manycast.contract.errors import InputError, pluralize, suggest
 from manycast.contract.options import Options, configure
 from manycast.contract.spec import DataSpec, Spec
-from manycast.data.columns import retyped
 from manycast.data.read import open_source, read_file, table_of
+from manycast.data.table import retyped
 from manycast.engine.loaded import LoadedSpec
 from manycast.engine.state import TrainedState
 from manycast.registry import Registry

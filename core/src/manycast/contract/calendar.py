@@ -17,10 +17,6 @@ Unit = Literal["integer", "elapsed", "clock", "day", "month"]
 
 SECOND = 1_000_000
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
-WEEKDAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-EVERY_DAY, WORKING_DAYS = "1111111", "1111100"
-# Values of `Calendar.day` with a meaning beyond a day's number.
-MONTH_END, FIRST_WORKING_DAY, LAST_WORKING_DAY = 31, -1, -2
 _EPOCH = np.datetime64("1970-01-01")
 
 
@@ -36,6 +32,11 @@ class Calendar:
     >>> quarters.label(tick + quarters.step), quarters.seasons
     ('2025-01-01', (4,))
     """
+
+    WEEKDAY_NAMES = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+    EVERY_DAY, WORKING_DAYS = "1111111", "1111100"
+    # Values of `day` with a meaning beyond a day's number.
+    MONTH_END, FIRST_WORKING_DAY, LAST_WORKING_DAY = 31, -1, -2
 
     unit: Unit = "integer"
     """What one tick is."""
@@ -116,7 +117,7 @@ class Calendar:
     def describe(self) -> str:
         """Describe the frequency in words.
 
-        >>> Calendar("month", day=MONTH_END).describe()
+        >>> Calendar("month", day=Calendar.MONTH_END).describe()
         'monthly (month ends)'
         """
         if self.unit == "integer":
@@ -125,14 +126,16 @@ class Calendar:
             name = {1: "monthly", 3: "quarterly", 12: "yearly"}.get(self.step)
             anchor = {
                 1: "month starts",
-                MONTH_END: "month ends",
-                FIRST_WORKING_DAY: "first working days",
-                LAST_WORKING_DAY: "last working days",
+                self.MONTH_END: "month ends",
+                self.FIRST_WORKING_DAY: "first working days",
+                self.LAST_WORKING_DAY: "last working days",
             }.get(self.day, f"day {self.day}")
             return f"{name or f'every {self.step} months'} ({anchor})"
-        if self.weekdays != EVERY_DAY:
+        if self.weekdays != self.EVERY_DAY:
             days = (
-                name for name, on in zip(WEEKDAY_NAMES, self.weekdays, strict=True) if on == "1"
+                name
+                for name, on in zip(self.WEEKDAY_NAMES, self.weekdays, strict=True)
+                if on == "1"
             )
             return f"daily ({', '.join(days)})"
         length = self.step * DAY if self.unit == "day" else self.step
@@ -155,9 +158,9 @@ class Calendar:
         else:
             first = ticks.astype("M8[M]").astype("M8[D]")
             last = (ticks + 1).astype("M8[M]").astype("M8[D]") - 1
-            if self.day == FIRST_WORKING_DAY:
+            if self.day == self.FIRST_WORKING_DAY:
                 days = np.busday_offset(first, 0, "forward")
-            elif self.day == LAST_WORKING_DAY:
+            elif self.day == self.LAST_WORKING_DAY:
                 days = np.busday_offset(last, 0, "backward")
             else:
                 days = np.minimum(first + (self.day - 1), last)

@@ -1,8 +1,12 @@
 """The errors that manycast explains, and the wording they share."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from difflib import get_close_matches
+
+_MOST_SHOWN = 30
 
 
 class ManycastError(Exception):
@@ -56,3 +60,31 @@ def pluralize(count: int, noun: str) -> str:
 def label(value: object) -> str:
     """A value as text, with 7.0 and 7 alike: one empty cell makes a column of 7s into floats."""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+@dataclass
+class ValidationReport:
+    """The notes and the problems that reading a table has found so far."""
+
+    notes: list[str] = field(default_factory=list)
+    """What was assumed, as sentences for the user."""
+    problems: list[str] = field(default_factory=list)
+    """What stops the run. They are gathered, so that the user can mend all at once."""
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Record an `InputError` as a problem, and go on after the block."""
+        try:
+            yield
+        except InputError as error:
+            self.problems.append(str(error))
+
+    def refuse(self) -> None:
+        """Raise one `InputError` that lists the problems, if there are any."""
+        problems = list(dict.fromkeys(self.problems))
+        if len(problems) == 1:
+            raise InputError(problems[0])
+        if problems:
+            more = len(problems) - _MOST_SHOWN
+            lines = problems[:_MOST_SHOWN] + ([f"And {more:,} more."] if more > 0 else [])
+            raise InputError("\n- ".join([f"There are {len(problems):,} problems:", *lines]))

@@ -1,17 +1,69 @@
-"""What a parser implements, to turn a table as it was written into typed columns."""
+"""What a parser implements, to turn a table as it was written into a `Panel`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import pandas as pd
 
-from manycast.contract.calendar import Ints
-from manycast.contract.panel import Floats
-from manycast.contract.report import ValidationReport
+from manycast.contract.calendar import Calendar, Ints
+from manycast.contract.errors import ValidationReport
+from manycast.contract.future import Future
+from manycast.contract.panel import Bools, Floats, Panel
 from manycast.contract.spec import DataSpec
+
+ByDate = Mapping[str, "pd.Series[Any]"]
+"""For some known covariates, the number or label at each tick that has a row."""
+
+
+@dataclass(frozen=True)
+class ReadRequest:
+    """What a table is being read for."""
+
+    horizon: int
+    """The number of steps that the future must have."""
+    needed: slice
+    """The steps for which known covariates must be given. Empty if nothing is to be forecast."""
+    calendar: Calendar | None = None
+    """A saved run's calendar, which the table must follow. With none, it is worked out."""
+    last_tick: int | None = None
+    """Where the table is one part of a larger one: the origin of the whole."""
+    by_date: ByDate | None = None
+    """Likewise: the known covariates that the whole has for each date."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table laid out on a regular time grid."""
+
+    spec: DataSpec
+    """The spec's `data`, with the seasons and any other keys that were worked out."""
+    history: Panel
+    future: Future
+    stopped: Bools
+    """Which series have stopped, and so are not forecast, as (series,)."""
+    time_type: Any
+    """The type in which the user holds times: a dtype, or `datetime.date`."""
+    merged: int
+    """How many rows were added into others of the same series and time."""
+
+
+def merged_by_date(parts: Sequence[ByDate]) -> ByDate:
+    """Join each part's `by_date`, keeping the columns that belong to the date, as holidays do."""
+    shared = set.intersection(*map(set, parts))
+    dates = {name: pd.concat([part[name] for part in parts]).groupby(level=0) for name in shared}
+    return {
+        name: values.first()
+        for name, values in dates.items()
+        if values.nunique().max() <= 1 < values.size().max()
+    }
+
+
+def longest_silence(horizon: int, seasons: tuple[int, ...]) -> int:
+    """Return the most steps that a series may go unobserved before it is taken to have stopped."""
+    return max(horizon, seasons[0])
 
 
 class Parser:
@@ -30,7 +82,22 @@ class Parser:
         self, table: pd.DataFrame, data: DataSpec, reader: Reader
     ) -> tuple[pd.DataFrame, DataSpec] | None:
         """Return the table with a row per series and time, and `data` with its `time` set."""
-        return None
+
+    def roles(self, table: pd.DataFrame, data: DataSpec, reader: Reader) -> DataSpec | None:
+        """Return `data` with the `id`, `time` and `target` of a long table filled in."""
+
+    def grid(
+        self, tables: list[pd.DataFrame], data: DataSpec, request: ReadRequest, reader: Reader
+    ) -> Grid | None:
+        """Lay out a long table and any future table, calling the methods below for their cells.
+
+        To add a check of your own, append to `reader.problems` and return None.
+        """
+
+    def by_date(
+        self, tables: list[pd.DataFrame], data: DataSpec, calendar: Calendar, reader: Reader
+    ) -> ByDate | None:
+        """For one part of a table, find the known covariates that never differ between series."""
 
     def holds(
         self,
@@ -42,7 +109,6 @@ class Parser:
 
         `missing` lists the values that the spec says are no value.
         """
-        return None
 
     def join(
         self, columns: Sequence[pd.Series[Any]], data: DataSpec
@@ -51,7 +117,6 @@ class Parser:
 
         Return each row's index into the joined values (-1 if it is empty), and those values.
         """
-        return None
 
     def times(
         self, values: pd.Index[Any], data: DataSpec, reader: Reader
@@ -61,20 +126,17 @@ class Parser:
         Also return the value of `data.dates` that was worked out, or None. The index's name, if
         it has one, is the time zone of its times.
         """
-        return None
 
     def length(self, text: str) -> pd.DateOffset | None:
         """Return the length of the period named by a text that this parser's `times` has read.
 
         None means an instant. With a length, a range that ends at `2024-Q1` includes March.
         """
-        return None
 
     def numbers(
         self, columns: Sequence[pd.Series[Any]], data: DataSpec, reader: Reader
     ) -> Sequence[Floats | None] | None:
         """Read each column as (n_rows,) floats, or give None for one that is left to others."""
-        return None
 
     def periods(
         self,
@@ -91,7 +153,6 @@ class Parser:
         (n_rows,). Return the period's date for each of `times`, and the target to merge;
         or `times` itself if they date their periods already.
         """
-        return None
 
 
 @dataclass
@@ -99,6 +160,10 @@ class Reader(ValidationReport):
     """The parsers in the order that they are asked, with the `notes` and `problems` so far."""
 
     parsers: Sequence[Parser] = ()
+    decimal: str | None = None
+    """The decimal mark of numbers that were not plain, which a run keeps for newer tables."""
+    ids_guessed: bool = False
+    """Whether the spec left the id columns to be worked out."""
 
     def ask(self, method: str, *arguments: Any) -> Any:
         """Call a method of each parser in turn, and return the first answer that is not None."""

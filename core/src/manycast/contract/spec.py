@@ -150,6 +150,11 @@ class DataSpec(Options):
         return self
 
     @property
+    def has_roles(self) -> bool:
+        """Whether the id, time and target columns are all named."""
+        return None not in (self.id, self.time, self.target)
+
+    @property
     def covariates(self) -> tuple[str, ...]:
         return (*self.known, *self.past, *self.static)
 

@@ -1,1 +1,1 @@
-"""From a user's table to a `Panel`, by the rules in docs/how-to/data.md."""
+"""From the spec's `data` to a `Panel`: a dataset fetches the table, and parsers lay it out."""

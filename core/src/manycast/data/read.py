@@ -1,5 +1,6 @@
 """Reading the spec's tables into the arrays that the engine works on."""
 
+import datetime as dt
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -12,22 +13,14 @@ import pandas as pd
 
 from manycast.contract.calendar import Calendar, Ints
 from manycast.contract.datasets import Dataset
-from manycast.contract.errors import InputError, listing, pluralize
-from manycast.contract.future import Future
+from manycast.contract.errors import InputError, ValidationReport, listing, pluralize
 from manycast.contract.options import Options, configure
-from manycast.contract.panel import Bools, Panel
-from manycast.contract.parsers import Reader
-from manycast.contract.report import ValidationReport
+from manycast.contract.panel import Panel
+from manycast.contract.parsers import ByDate, Grid, Reader, ReadRequest
 from manycast.contract.spec import DataSpec, Spec
-from manycast.data.absent import ByDate, values_by_date
-from manycast.data.covariates import check_plan, with_fills
 from manycast.data.derived import source_options, with_derived
-from manycast.data.grid import WholeTable, lay_out
 from manycast.data.plain import reader_of
-from manycast.data.roles import require_columns, roles_stated, with_roles
-from manycast.data.rows import read_rows
-from manycast.data.table import as_table
-from manycast.data.times import Times
+from manycast.data.table import as_table, require_columns
 from manycast.data.value import check_value
 from manycast.registry import Registry
 
@@ -36,34 +29,35 @@ _FUTURE_OPTIONS = {"encoding": "encoding", "sheet": "future_sheet"}
 
 
 @dataclass(frozen=True)
-class Data:
+class Data(Grid):
     """A table as arrays: its history, its known future, and how it was read."""
 
-    spec: DataSpec
-    """With the columns' roles and the seasons filled in."""
-    history: Panel
-    future: Future
-    stopped: Bools
-    times: Times
     notes: list[str]
     steps: slice
     """Which of the future's steps are delivered."""
-    merged: int = 0
-    """How many rows were added into others of the same series and time."""
     again: Callable[[object], "Data"] | None = None
     """Lays the same table out with another future table. Kept only where it may be needed."""
     peers: Panel | None = None
     """Where this is one part of a table: series that stand for the whole."""
 
-    def with_plan(self, future: object) -> "Data":
-        if self.again is None:
-            raise InputError("Another future table needs a section in the spec, or `run.on`.")
-        return self.again(future)
-
     def styled_times(self, ticks: Ints) -> "pd.Index[Any]":
         """The times of a flat array of ticks, in the user's own type."""
         distinct, inverse = np.unique(ticks, return_inverse=True)
-        return self.times.styled(self.history.calendar.times(distinct)).take(inverse)
+        return _typed(self.history.calendar.times(distinct), self.time_type).take(inverse)
+
+
+def _typed(times: "pd.Index[Any]", kind: Any) -> "pd.Index[Any]":
+    if not isinstance(times, pd.DatetimeIndex):
+        own = times.astype(kind)
+        return own if (own == times).all() else times
+    if kind is dt.date:
+        return pd.Index(times.date)
+    if isinstance(kind, pd.PeriodDtype):
+        return pd.PeriodIndex(times, dtype=kind)
+    try:
+        return times.astype(kind)
+    except pd.errors.OutOfBoundsDatetime:
+        return times
 
 
 def open_source(data: DataSpec, registry: Registry) -> Dataset:
@@ -97,7 +91,7 @@ def read_file(
 
 def table_of(source: Dataset, data: DataSpec, folder: Path) -> pd.DataFrame:
     """Read a dataset's table, taking only the spec's columns where the others cannot matter."""
-    if roles_stated(data) and data.shape in (None, "long"):
+    if data.has_roles and data.shape in (None, "long"):
         table = source.read_columns(folder, text_columns(data), data.columns_named)
         # The other columns matter only if they could hold a plan that the spec does not name.
         is_whole = len(table.columns) != len(set(data.columns_named))
@@ -109,7 +103,7 @@ def table_of(source: Dataset, data: DataSpec, folder: Path) -> pd.DataFrame:
 
 def text_columns(data: DataSpec) -> list[str] | None:
     """Name the columns that a reader must leave as text. None stands for all of them."""
-    if not roles_stated(data) or data.decimal == ",":
+    if not data.has_roles or data.decimal == ",":
         return None
     times = () if data.shape == "date_columns" else data.time_columns
     return [*(data.id or ()), *times, *data.categorical]
@@ -179,7 +173,7 @@ def examine(
             found.unused = {name: reader.holds("numbers", tables.long[name]) for name in filled}
         reader.ids_guessed = data.id is None
         table = table if spec.sections else None
-        if not roles_stated(data):
+        if not data.has_roles:
             reader.notes.insert(0, tables.describe_roles())
         if future is None and data.future and needs_future:
             future = read_file(data.future, roles, registry, folder, is_future=True)
@@ -206,14 +200,14 @@ def read_again(
     calendar: Calendar,
     needs_future: bool = True,
     keep: bool = True,
-    whole: WholeTable | None = None,
     fitted_steps: int = 0,
+    **whole: Any,
 ) -> Data:
     """Newer tables, for a saved run with this spec and calendar, whose models forecast
     `fitted_steps` if that is more than the spec asks for.
 
-    With `keep`, the table stays in memory for `Data.with_plan`. `whole` is given where the table
-    is only a part of the data.
+    With `keep`, the table stays in memory for `Data.again`. Where the table is only
+    a part of the data, `whole` holds the keys of `ReadRequest` that describe the rest.
     """
     if not needs_future:
         # Nothing is forecast from them, so it does not matter where each series ends.
@@ -226,7 +220,7 @@ def read_again(
         again = partial(read_again, spec, registry, table, **same) if keep else None
         del table
         tables.add_plan(future)
-        read = tables.to_arrays(spec, needs_future, calendar, whole, fitted_steps)
+        read = tables.to_arrays(spec, needs_future, fitted_steps, calendar=calendar, **whole)
     if any(re.search(_ANSWERS, problem) for problem in reader.problems):
         reader.problems[-1] += (
             " For a saved run, write that key in a spec given as --data, or pass it to `predict`."
@@ -238,11 +232,10 @@ def read_again(
 def read_by_date(
     data: DataSpec, registry: Registry, table: object, future: object, calendar: Calendar
 ) -> ByDate:
-    """One part's `values_by_date`. Its other problems are left for when it is forecast."""
+    """One part's `by_date`. Its other problems are left for when it is forecast."""
     tables = _Tables(table, data, registry, reader := reader_of(registry))
     tables.add_plan(future)
-    rows = read_rows(tables.long, tables.plan, data, calendar, reader, is_part=True)
-    return values_by_date(with_fills(rows, data, True, reader)[0], data.known)
+    return reader.ask("by_date", [tables.long, *tables.plan], data, calendar, reader) or {}
 
 
 def _check_metric(spec: Spec, registry: Registry) -> None:
@@ -260,11 +253,12 @@ class _Tables:
         self.registry, self.reader = registry, reader
         frame = as_table(table, "The table", data, registry)
         reader.notes += frame.attrs.pop("notes", [])
-        self.long, data = reader.ask("reshape", frame, data, reader)
-        self.data = with_roles(self.long, data, reader)
+        self.long: pd.DataFrame
+        self.long, data = reader.ask("reshape", frame, data, reader) or (frame, data)
+        self.data: DataSpec = reader.ask("roles", self.long, data, reader)
         taken = (*self.data.columns_named, self.data.target_column)
         self.unused = [name for name in self.long.columns if name not in taken]
-        self.plan: pd.DataFrame | None = None
+        self.plan: list[pd.DataFrame] = []
 
     def describe_roles(self) -> str:
         time = " and ".join(map(repr, self.data.time_columns))
@@ -285,25 +279,18 @@ class _Tables:
             plan[ids[-1]] = np.repeat(names, len(plan) // len(names))
         wanted = {"id": ids, "time": data.time_columns, "known": data.known}
         require_columns(plan, wanted, "the future table")
-        self.plan = plan.drop(columns=list(data.past), errors="ignore")
+        self.plan = [plan.drop(columns=list(data.past), errors="ignore")]
 
     def holds_labels(self, name: str) -> bool:
         if name in (*self.data.categorical, *(self.data.id or ())):
             return True
         column = self.long[name]
-        if column.isna().all() and self.plan is not None and name in self.plan:
-            column = self.plan[name]
+        if column.isna().all() and self.plan and name in self.plan[0]:
+            column = self.plan[0][name]
         return not self.reader.holds("numbers", column, self.data.missing)
 
-    def to_arrays(
-        self,
-        spec: Spec,
-        needs_future: bool,
-        calendar: Calendar | None = None,
-        whole: WholeTable | None = None,
-        fitted_steps: int = 0,
-    ) -> Data:
-        """Lay both tables out as `spec` says. The last three arguments are `read_again`'s."""
+    def to_arrays(self, spec: Spec, needs_future: bool, fitted_steps: int = 0, **keys: Any) -> Data:
+        """Have a parser lay both tables out. `keys` are those of a `ReadRequest`."""
         data, reader, notes = spec.data, self.reader, self.reader.notes
         outputs = [*spec.forecast_columns, *(["level"] if spec.reconcile else [])]
         for key, names in {"id": data.id or (), "time": [data.time_column]}.items():
@@ -312,33 +299,16 @@ class _Tables:
                     f"data.{key}: the forecast has its own column {clash[0]!r}. Rename yours."
                 )
         if not needs_future:
-            data = data.model_copy(
-                update={"known": data.known}
-            )  # stated, so no plan is asked about
-        rows = read_rows(self.long, self.plan, data, calendar, reader, is_part=whole is not None)
-        seasons = data.seasons or rows.calendar.seasons
-        rows, fills = with_fills(rows, data, calendar is not None, reader)
-        horizon, needed = (
-            max(fitted_steps, spec.steps.stop),
-            spec.steps if needs_future else slice(0),
-        )
-        grid = lay_out(rows, data, horizon, seasons, needed, reader, whole)
-        if needs_future:
-            check_plan(grid.history, grid.future, ~grid.stopped, data, reader)
-        if data.bounds:
-            low, high = data.bounds
-            values = grid.history.values
-            outside = (values < (-np.inf if low is None else low)) | (
-                values > (np.inf if high is None else high)
-            )
-            if outside.any():
-                notes.append(
-                    f"Outside the stated bounds: {pluralize(int(outside.sum()), 'value')}."
-                )
-        found = {"dates": data.dates or rows.times.form, "decimal": data.decimal or reader.decimal}
-        resolved = data.model_copy(update={"seasons": seasons, "fill": fills, **found})
-        history, ahead = with_derived(grid.history, grid.future, data, self.registry)
+            # Now `known` counts as stated, so no unused column is taken for a plan.
+            data = data.model_copy(update={"known": data.known})
+        needed = spec.steps if needs_future else slice(0)
+        request = ReadRequest(max(fitted_steps, spec.steps.stop), needed, **keys)
+        grid: Grid = reader.ask("grid", [self.long, *self.plan], data, request, reader)
+        limits = zip((np.less, np.greater), data.bounds or (), strict=False)
+        values = grid.history.values
+        if outside := sum(int(past(values, at).sum()) for past, at in limits if at is not None):
+            notes.append(f"Outside the stated bounds: {pluralize(outside, 'value')}.")
+        history, future = with_derived(grid.history, grid.future, data, self.registry)
         notes[:] = dict.fromkeys(notes)
-        return Data(
-            resolved, history, ahead, grid.stopped, rows.times, notes, spec.steps, rows.merged
-        )
+        grid = replace(grid, history=history, future=future)
+        return Data(**vars(grid), notes=notes, steps=spec.steps)

@@ -1,13 +1,16 @@
 """Any table as a frame whose columns bear the spec's names, and whose index numbers its rows."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
 from manycast.contract.calendar import time_label
-from manycast.contract.errors import InputError, label
+from manycast.contract.errors import InputError, ValidationReport, label, suggest
 from manycast.contract.spec import DataSpec
 from manycast.registry import Registry
 from manycast.registry.frames import to_pandas
@@ -58,3 +61,35 @@ def _names(columns: Iterable[object], data: DataSpec) -> list[str]:
         else name.strip()
         for name in names
     ]
+
+
+def require_columns(table: pd.DataFrame, wanted: Mapping[str, Sequence[str]], of: str) -> None:
+    """Refuse a table that lacks columns named under `data`'s keys, or has one twice."""
+    present, report = Counter(map(str, table.columns)), ValidationReport()
+    for key, names in wanted.items():
+        for name in names:
+            if name not in present:
+                hint = suggest(name, present)
+                report.problems.append(f"data.{key}: {of} has no column {name!r}. {hint}")
+            elif present[name] > 1:
+                report.problems.append(
+                    f"data.{key}: {of} has two columns named {name!r}. Rename one."
+                )
+    report.refuse()
+
+
+def require_named(table: pd.DataFrame, data: DataSpec) -> None:
+    """Refuse a table that lacks any of the columns that `data` names."""
+    target = [data.target_column] if data.target and data.duplicates != "count" else []
+    wanted = {"id": data.id or (), "time": data.time_columns, "target": target}
+    covariates = {"known": data.known, "past": data.past, "static": data.static}
+    require_columns(table, wanted | covariates, "the table")
+
+
+def retyped(ids: pd.Index[Any], dtype: Any) -> pd.Index[Any]:
+    """Return ids in another type if each still reads the same, as '7' does and '007' does not."""
+    try:
+        cast = ids.astype(dtype)
+    except (ValueError, TypeError, OverflowError):
+        return ids
+    return cast if list(map(label, cast.unique())) == list(map(label, ids.unique())) else ids

@@ -19,8 +19,8 @@ from manycast.contract.forecast import Forecast
 from manycast.contract.future import Future
 from manycast.contract.models import Task
 from manycast.contract.panel import Bools, Floats, Panel
+from manycast.contract.parsers import longest_silence
 from manycast.contract.spec import Spec
-from manycast.data.grid import longest_silence
 from manycast.data.read import Data
 from manycast.data.value import values_ahead
 from manycast.models.adapt.regression import unexplained

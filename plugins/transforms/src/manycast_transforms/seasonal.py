@@ -8,17 +8,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, field_validator
 
-from manycast import (
-    Changed,
-    Floats,
-    Forecast,
-    Future,
-    Panel,
-    Task,
-    Transform,
-    impute,
-    unexplained,
-)
+from manycast import Changed, Floats, Forecast, Future, Panel, Task, Transform, impute, unexplained
 from manycast_transforms.spread import SOME_LEVELS, widened
 
 Season = Annotated[int, Field(ge=2)]

@@ -12,15 +12,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from manycast import (
-    DataSpec,
-    Floats,
-    Reader,
-    factorized,
-    label,
-    listing,
-    rows_of,
-)
+from manycast import DataSpec, Floats, Reader, label, listing
+from manycast_files.reading.columns import factorized, rows_of
 
 # These mean "no value" only among numbers: as a label, NA is Namibia.
 _NO_VALUE = re.compile(r"|na|n/a|n\.a\.?|nan|null|none|\\n|\?|\.{1,3}|#[a-z/0]+[!?]?|-+")

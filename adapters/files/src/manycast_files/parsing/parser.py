@@ -7,17 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from manycast import (
-    DataSpec,
-    Floats,
-    Parser,
-    Reader,
-)
+from manycast import DataSpec, Floats, Parser, Reader
 from manycast_files.parsing.dates import length_named
 from manycast_files.parsing.numbers import holds_numbers, read_numbers
 from manycast_files.parsing.periods import by_period
 from manycast_files.parsing.shapes import long_table
 from manycast_files.parsing.stamps import holds_clock, holds_dates, joined_parts, parse_times
+from manycast_files.reading.grid import read_by_date, read_grid
+from manycast_files.reading.roles import with_roles
 
 
 class FilesParser(Parser):
@@ -28,6 +25,9 @@ class FilesParser(Parser):
 
     priority = -10
     reshape = staticmethod(long_table)
+    roles = staticmethod(with_roles)
+    grid = staticmethod(read_grid)
+    by_date = staticmethod(read_by_date)
     join = staticmethod(joined_parts)
     times = staticmethod(parse_times)
     length = staticmethod(length_named)

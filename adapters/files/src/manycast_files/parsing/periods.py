@@ -7,20 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast import (
-    Bools,
-    DataSpec,
-    Floats,
-    Frequency,
-    InputError,
-    Ints,
-    Reader,
-    calendar_of,
-    pluralize,
-    time_label,
-)
+from manycast import Bools, DataSpec, Floats, InputError, Ints, Reader, pluralize, time_label
+from manycast_files.reading.frequency import DAY, Frequency, calendar_of
 
-_DAY = 86_400 * 10**6  # microseconds
 _LARGEST_ESTIMATE = 0.1
 _MANY_ABSENT, _REGULAR = 0.05, 0.8
 
@@ -94,9 +83,9 @@ def _cut_short(spans: pd.DataFrame, starts: Ints, ends: Ints) -> list[Any]:
     ):
         outer = ~calendars.duplicated(keep)  # type: ignore[arg-type]
         least, usual = (
-            slack[~outer].quantile([0.1, 0.9], "higher") if (~outer).any() else (_DAY, _DAY)
+            slack[~outer].quantile([0.1, 0.9], "higher") if (~outer).any() else (DAY, DAY)
         )
-        if (usual - least) % _DAY:
+        if (usual - least) % DAY:
             # Times of day vary by chance, so a little more is no sign of a cut.
             usual += min(usual - least, _LARGEST_ESTIMATE * (spans["max"] - spans["min"]).median())
         cut += list(spans.index[outer & (slack > usual)])

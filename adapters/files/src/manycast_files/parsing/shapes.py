@@ -14,18 +14,17 @@ from manycast import (
     InputError,
     Parser,
     Reader,
-    find_ids,
-    find_time,
     label,
     listing,
     pluralize,
     require_columns,
-    rows_of,
 )
 from manycast_files.parsing.dates import CLOCK, read_dates
 from manycast_files.parsing.numbers import holds_numbers, read_numbers
 from manycast_files.parsing.stamps import parse_times, part_of_time
 from manycast_files.parsing.totals import TOTAL, totals_among, without_foot
+from manycast_files.reading.columns import rows_of
+from manycast_files.reading.roles import find_ids, find_time
 
 Long = tuple[pd.DataFrame, DataSpec]
 

@@ -1,26 +1,38 @@
 """Laying sorted rows on a regular grid: origins, gaps, stopped series and the horizon's rows."""
 
-from dataclasses import dataclass
-
 import numpy as np
+import pandas as pd
 
-from manycast.contract.calendar import Ints
-from manycast.contract.errors import InputError, listing, pluralize
-from manycast.contract.future import Future
-from manycast.contract.panel import Bools, Floats, Panel, offsets_of, series_name
-from manycast.contract.report import ValidationReport
-from manycast.contract.spec import DataSpec
-from manycast.data.absent import (
+from manycast import (
+    Bools,
     ByDate,
+    Calendar,
+    DataSpec,
+    Floats,
+    Future,
+    Grid,
+    InputError,
+    Ints,
+    Panel,
+    Reader,
+    ReadRequest,
+    listing,
+    longest_silence,
+    merged_by_date,
+    offsets_of,
+    pluralize,
+    series_name,
+)
+from manycast_files.reading.absent import (
     ask_about_gaps,
     ask_about_late_rows,
     ask_about_origin,
     fill_known,
-    merged_by_date,
     note_early_rows,
     values_by_date,
 )
-from manycast.data.rows import Rows, static_values
+from manycast_files.reading.covariates import check_plan, with_fills
+from manycast_files.reading.rows import Rows, read_rows, static_values
 
 _NEVER = np.iinfo(np.int64).min // 4
 # One mistyped year in minute data must not fill memory, but sparse sales are legitimate.
@@ -28,56 +40,52 @@ LARGEST_FREE_GRID, MOST_POINTS_PER_ROW = 50_000_000, 100
 LARGEST_SPARSE_GRID, MOST_FORECAST_POINTS = 1_000_000_000, 500_000_000
 
 
-@dataclass(frozen=True)
-class Grid:
-    """A table's rows laid out on a regular time grid, and which series have stopped."""
-
-    history: Panel
-    future: Future
-    stopped: Bools
-
-
-@dataclass(frozen=True)
-class WholeTable:
-    """What one part of a table must be told of the whole."""
-
-    last_tick: int
-    by_date: ByDate
-
-
-def longest_silence(horizon: int, seasons: tuple[int, ...]) -> int:
-    """A series unobserved for more steps than this has stopped."""
-    return max(horizon, seasons[0])
-
-
-def lay_out(
-    rows: Rows,
-    data: DataSpec,
-    horizon: int,
-    seasons: tuple[int, ...],
-    needed: slice,
-    report: ValidationReport,
-    whole: WholeTable | None = None,
+def read_grid(
+    tables: list[pd.DataFrame], data: DataSpec, request: ReadRequest, reader: Reader
 ) -> Grid:
-    """Each series up to its origin, then `horizon` steps, of which the `needed` must have rows."""
+    """Lay out a long table and any future table, and ask about whatever is in doubt."""
+    rows = read_rows(tables, data, request.calendar, reader, is_part=request.last_tick is not None)
+    rows, fills = with_fills(rows, data, request.calendar is not None, reader)
+    found = {"dates": data.dates or rows.times.form, "decimal": data.decimal or reader.decimal}
+    seasons = data.seasons or rows.calendar.seasons
+    data = data.model_copy(update={"seasons": seasons, "fill": fills, **found})
+    history, future, stopped = _lay_out(rows, data, seasons, request, reader)
+    if request.needed.stop:
+        check_plan(history, future, ~stopped, data, reader)
+    return Grid(data, history, future, stopped, rows.times.style, rows.merged)
+
+
+def read_by_date(
+    tables: list[pd.DataFrame], data: DataSpec, calendar: Calendar, reader: Reader
+) -> ByDate:
+    """One part's `values_by_date`. Its other problems are left for when it is forecast."""
+    rows = read_rows(tables, data, calendar, reader, is_part=True)
+    return values_by_date(with_fills(rows, data, True, reader)[0], data.known)
+
+
+def _lay_out(
+    rows: Rows, data: DataSpec, seasons: tuple[int, ...], request: ReadRequest, report: Reader
+) -> tuple[Panel, Future, Bools]:
+    """Each series up to its origin, the steps after that, and which series have stopped."""
+    horizon, needed, last_tick = request.horizon, request.needed, request.last_tick
     notes = report.notes
     step, shared = rows.calendar.step, data.origin != "own"
     seen = ~np.isnan(rows.target)
-    if not seen.any() and whole is None:
+    if not seen.any() and last_tick is None:
         raise InputError(f"data.target: column {data.target_column!r} holds no numbers.")
     first_row, last_row = rows.span(np.ones(len(seen), bool), -_NEVER)
     first_record, _ = rows.span(rows.recorded, -_NEVER)
     first_seen, last_seen = rows.span(seen, -_NEVER)
     empty = last_seen == _NEVER
 
-    origins = np.full(len(empty), whole.last_tick if whole else last_seen.max())
+    origins = np.full(len(empty), last_seen.max() if last_tick is None else last_tick)
     if not shared:
         origins = np.where(empty, first_row - step, last_seen)
     if data.gaps is None:
         going = origins - last_seen <= longest_silence(horizon, seasons) * step
         ends = np.where(going, origins, last_seen)
         with report.collecting():
-            ask_about_gaps(rows, ends, seasons, whole is not None, notes)
+            ask_about_gaps(rows, ends, seasons, last_tick is not None, notes)
     if shared:
         note_early_rows(rows, seen, int(first_seen.min() + last_seen.max()) // 2, notes)
     if shared and data.origin is None:
@@ -130,7 +138,9 @@ def lay_out(
         rows.categories,
     )
     if data.gaps == "zero" and points is not None and data.known:
-        dated = whole.by_date if whole else merged_by_date([values_by_date(rows, data.known)])
+        dated = request.by_date
+        if dated is None:
+            dated = merged_by_date([values_by_date(rows, data.known)])
         with report.collecting():
             history = fill_known(history, points, dated if shared else {}, notes)
 
@@ -155,7 +165,7 @@ def lay_out(
         with report.collecting():
             _refuse_lacking(history, lacking, data)
         _note_empty_cells({name: one[~stopped, needed] for name, one in known.items()}, notes)
-    return Grid(history, Future(horizon, known), stopped)
+    return history, Future(horizon, known), stopped
 
 
 def _refuse_vast(rows: Rows, lengths: Ints, starts: Ints, origins: Ints) -> None:

@@ -10,12 +10,8 @@ from zoneinfo import available_timezones
 import numpy as np
 import pandas as pd
 
-from manycast.contract.calendar import Calendar, Ints, time_label
-from manycast.contract.errors import InputError, label
-from manycast.contract.parsers import Reader
-from manycast.contract.report import rows_of
-from manycast.contract.spec import DataSpec
-from manycast.data.columns import factorized, narrowed
+from manycast import Calendar, DataSpec, InputError, Ints, Reader, label, time_label
+from manycast_files.reading.columns import factorized, narrowed, rows_of
 
 
 @dataclass(frozen=True)
@@ -30,20 +26,6 @@ class Times:
     """The type in which the user holds times: a dtype, or `datetime.date`."""
     form: str | None = None
     """How the dates were read, as `data.dates` would say it, where that had to be worked out."""
-
-    def styled(self, times: pd.Index[Any]) -> pd.Index[Any]:
-        """Times from the calendar, in the user's own type."""
-        if not isinstance(times, pd.DatetimeIndex):
-            own = times.astype(self.style)
-            return own if (own == times).all() else times
-        if self.style is dt.date:
-            return pd.Index(times.date)
-        if isinstance(self.style, pd.PeriodDtype):
-            return pd.PeriodIndex(times, dtype=self.style)
-        try:
-            return times.astype(self.style)
-        except pd.errors.OutOfBoundsDatetime:
-            return times
 
     def recoded(self, times: pd.Index[Any], codes: Ints | None = None) -> Times:
         """With other times in place of `distinct`. They may repeat, or be NaT."""

@@ -8,11 +8,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from manycast.contract.calendar import Ints
-from manycast.contract.errors import label, pluralize
-from manycast.contract.report import ValidationReport
-from manycast.contract.spec import DataSpec
-from manycast.data import columns
+from manycast import DataSpec, Ints, Reader, label, pluralize, retyped
+from manycast_files.reading import columns
 
 
 def series_of(tables: list[pd.DataFrame], ids: tuple[str, ...]) -> tuple[Ints, pd.DataFrame]:
@@ -42,7 +39,7 @@ def _id_codes(tables: list[pd.DataFrame], name: str) -> tuple[Ints, pd.Index[Any
         codes = np.concatenate([codes, found[more_codes].astype(codes.dtype)])
         if new.any():
             if not isinstance(distinct, pd.CategoricalIndex):
-                more = columns.retyped(more, distinct.dtype)
+                more = retyped(more, distinct.dtype)
             both = (
                 pd.Index([*distinct, *more[new]])
                 if distinct.dtype != more.dtype
@@ -64,7 +61,7 @@ def with_one_spelling(
     keys: pd.DataFrame,
     times: Ints,
     data: DataSpec,
-    report: ValidationReport,
+    report: Reader,
 ) -> list[pd.DataFrame]:
     """The tables with slips in their ids mended, or none if there is no slip.
 

@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from manycast.contract.calendar import Ints
-from manycast.contract.errors import label
-from manycast.contract.panel import Floats
+from manycast import Floats, Ints, label, listing
 
 
 def narrowed(codes: Ints) -> Ints:
@@ -84,10 +82,9 @@ def to_id_codes(column: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
     return narrowed(merged)[codes], pd.Index(names)
 
 
-def retyped(ids: pd.Index[Any], dtype: Any) -> pd.Index[Any]:
-    """Ids in another type if each still reads the same, as '7' does and '007' does not."""
-    try:
-        cast = ids.astype(dtype)
-    except (ValueError, TypeError, OverflowError):
-        return ids
-    return cast if list(map(label, cast.unique())) == list(map(label, ids.unique())) else ids
+def rows_of(table: pd.DataFrame | pd.Series[Any], positions: Any) -> str:
+    """Name rows by the numbers that the user sees: `rows 7, 9`, or `data row 6` of a frame."""
+    numbers = np.unique(table.index[positions])
+    noun = "row" if table.attrs.get("numbered") else "data row"
+    shown = listing([*map(str, numbers[:5]), *[""] * (len(numbers) - 5)], 5)
+    return f"{noun}{'s' * (len(numbers) > 1)} {shown}{table.attrs.get('of', '')}"

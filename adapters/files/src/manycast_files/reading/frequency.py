@@ -9,18 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from manycast.contract import calendar as units
-from manycast.contract.calendar import Calendar, Ints
-from manycast.contract.errors import InputError
-from manycast.contract.panel import Bools
+from manycast import Bools, Calendar, InputError, Ints, time_label
 
+_SECOND = 1_000_000  # microseconds
+DAY = 86_400 * _SECOND
 MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _LENGTHS: dict[str, tuple[str, int]] = {
     alias: length
     for aliases, length in {
-        "s sec second seconds": ("elapsed", units.SECOND),
-        "t min minute minutes": ("elapsed", units.MINUTE),
-        "h hour hours hourly": ("elapsed", units.HOUR),
+        "s sec second seconds": ("elapsed", _SECOND),
+        "t min minute minutes": ("elapsed", 60 * _SECOND),
+        "h hour hours hourly": ("elapsed", 3600 * _SECOND),
         "d day days daily": ("day", 1),
         "b weekdays": ("weekdays", 1),
         "w week weeks weekly": ("day", 7),
@@ -69,7 +68,9 @@ class Frequency(NamedTuple):
             return MONTHS.index(self.anchor) + self.dated_by_end if self.anchor in MONTHS else 0
         weekday = self.anchor.capitalize()
         # Day 4 was a Monday.
-        return 4 + (units.WEEKDAY_NAMES.index(weekday) if weekday in units.WEEKDAY_NAMES else 0)
+        return 4 + (
+            Calendar.WEEKDAY_NAMES.index(weekday) if weekday in Calendar.WEEKDAY_NAMES else 0
+        )
 
 
 @dataclass(frozen=True)
@@ -169,12 +170,12 @@ def _candidates(distinct: pd.Index[Any]) -> list[Calendar]:
     if not isinstance(distinct, pd.DatetimeIndex):
         return [Calendar()]
     zone, wall = distinct.tz, distinct.as_unit("us").tz_localize(None)
-    time_of_day = _commonest(wall.to_numpy().astype(np.int64) % units.DAY)
+    time_of_day = _commonest(wall.to_numpy().astype(np.int64) % DAY)
     daily = Calendar("day", time_of_day=time_of_day, zone=zone)
-    days = [units.MONTH_END, _commonest(wall.day.to_numpy()), int(wall.day.max())]
-    days += [units.FIRST_WORKING_DAY, units.LAST_WORKING_DAY]
+    days = [Calendar.MONTH_END, _commonest(wall.day.to_numpy()), int(wall.day.max())]
+    days += [Calendar.FIRST_WORKING_DAY, Calendar.LAST_WORKING_DAY]
     found = [replace(daily, unit="month", day=day) for day in dict.fromkeys(days)]
-    if (weekdays := _open_days(wall)) != units.EVERY_DAY:
+    if (weekdays := _open_days(wall)) != Calendar.EVERY_DAY:
         found.append(replace(daily, weekdays=weekdays))
     found += [daily, Calendar("elapsed", zone=zone)]
     return found if zone is None else [*found, Calendar("clock", zone=zone)]
@@ -190,18 +191,20 @@ def _open_days(wall: pd.DatetimeIndex) -> str:
     days = np.unique(wall.to_numpy().astype("M8[D]"))
     counts = np.bincount(pd.DatetimeIndex(days).dayofweek, minlength=7)
     mask = "".join("1" if count > counts.max() / 5 else "0" for count in counts)
-    enough = 7 if mask == units.WORKING_DAYS else 21
+    enough = 7 if mask == Calendar.WORKING_DAYS else 21
     if mask.count("1") < 2 or (days[-1] - days[0]).astype(int) < enough:
-        return units.EVERY_DAY
+        return Calendar.EVERY_DAY
     filled = len(days) / np.busday_count(days[0], days[-1] + 1, mask)
-    return mask if filled >= _MOSTLY else units.EVERY_DAY
+    return mask if filled >= _MOSTLY else Calendar.EVERY_DAY
 
 
 def _inferred(trials: list[_Trial], evidence: Evidence) -> Calendar:
     # Series on different weekdays, each weekly, are not one daily calendar with closed days.
-    trials = [t for t in trials if t.calendar.weekdays == units.EVERY_DAY or t.calendar.step == 1]
+    trials = [
+        t for t in trials if t.calendar.weekdays == Calendar.EVERY_DAY or t.calendar.step == 1
+    ]
     # A rare row on a closed day is a stray, not a reason to forecast every weekend.
-    exact = [t for t in trials if t.anchored == 1 or t.calendar.weekdays != units.EVERY_DAY]
+    exact = [t for t in trials if t.anchored == 1 or t.calendar.weekdays != Calendar.EVERY_DAY]
     for trial in exact:
         if trial.neighbours >= 0.5:
             return trial.calendar
@@ -211,7 +214,7 @@ def _inferred(trials: list[_Trial], evidence: Evidence) -> Calendar:
             return replace(trial.calendar, step=trial.usual_step)
     if best is not None and best.neighbours > 0.01:
         return best.calendar
-    first = ", ".join(units.time_label(time) for time in evidence.distinct[:4])
+    first = ", ".join(time_label(time) for time in evidence.distinct[:4])
     raise InputError(
         f"data.time: the times are not evenly spaced ({first}, ...). To add up transactions, "
         "state a `frequency` such as daily, and `duplicates: sum`, `count` or `mean`."
@@ -228,8 +231,8 @@ def _stated(stated: str, trials: list[_Trial], evidence: Evidence) -> Calendar:
     def suits(calendar: Calendar) -> bool:
         if unit == "month" and alias[-1] in "se" and len(alias) < 4:
             starts = alias[-1] == "s"
-            plain = 1 if starts else units.MONTH_END
-            working = units.FIRST_WORKING_DAY if starts else units.LAST_WORKING_DAY
+            plain = 1 if starts else Calendar.MONTH_END
+            working = Calendar.FIRST_WORKING_DAY if starts else Calendar.LAST_WORKING_DAY
             return calendar.unit == unit and calendar.day == (working if alias[0] == "b" else plain)
         if unit == "elapsed":
             return calendar.unit in ("elapsed", "clock")
@@ -239,7 +242,7 @@ def _stated(stated: str, trials: list[_Trial], evidence: Evidence) -> Calendar:
     if not fitting or not _anchor_holds(anchor, length, evidence.distinct):
         raise _contradiction(stated, trials, evidence)
     best = max(fitting, key=lambda t: (t.anchored, t.calendar.step % (length) == 0))
-    weekdays = units.WORKING_DAYS if unit == "weekdays" else units.EVERY_DAY
+    weekdays = Calendar.WORKING_DAYS if unit == "weekdays" else Calendar.EVERY_DAY
     return replace(best.calendar, step=length, weekdays=weekdays)
 
 
@@ -250,11 +253,11 @@ def _anchor_holds(anchor: str, step: int, distinct: pd.Index[Any]) -> bool:
     times = pd.DatetimeIndex(distinct)
     if anchor in MONTHS:
         return bool(((times.month - 1 - MONTHS.index(anchor)) % min(step, 12) == 0).all())
-    return {units.WEEKDAY_NAMES[day].upper() for day in times.dayofweek} == {anchor}
+    return {Calendar.WEEKDAY_NAMES[day].upper() for day in times.dayofweek} == {anchor}
 
 
 def _contradiction(stated: str, trials: list[_Trial], evidence: Evidence) -> InputError:
-    first = ", ".join(units.time_label(time) for time in evidence.distinct[:3])
+    first = ", ".join(time_label(time) for time in evidence.distinct[:3])
     return InputError(
         f"data.frequency: {stated!r} contradicts the data, which is "
         f"{_inferred(trials, evidence).describe()}: {first}, ... Correct or remove `frequency`; "

@@ -5,12 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from manycast.contract.errors import InputError, label, pluralize
-from manycast.contract.future import Future
-from manycast.contract.panel import Bools, Floats, Panel
-from manycast.contract.report import ValidationReport
-from manycast.contract.spec import DataSpec
-from manycast.data.rows import Rows
+from manycast import Bools, DataSpec, Floats, Future, InputError, Panel, Reader, label, pluralize
+from manycast_files.reading.rows import Rows
 
 Fills = dict[str, float | str]
 
@@ -19,9 +15,7 @@ _PRICE = re.compile(r"price|preis|prix|precio|prezzo|preço|prijs|tariff|fare|co
 _ENOUGH_VALUES = 8
 
 
-def with_fills(
-    rows: Rows, data: DataSpec, is_saved: bool, report: ValidationReport
-) -> tuple[Rows, Fills]:
+def with_fills(rows: Rows, data: DataSpec, is_saved: bool, report: Reader) -> tuple[Rows, Fills]:
     """The rows with their empty cells filled; and `data.fill`, with what was worked out.
 
     For a saved run, only those fills are worked out that give its models no new value.
@@ -87,7 +81,7 @@ def _usual_fill(rows: Rows, name: str, data: DataSpec, is_saved: bool) -> float 
 
 
 def check_plan(
-    history: Panel, future: Future, active: Bools, data: DataSpec, report: ValidationReport
+    history: Panel, future: Future, active: Bools, data: DataSpec, report: Reader
 ) -> None:
     """Refuse planned values that no one could mean, such as a price in cents or of zero."""
     for name in data.known:

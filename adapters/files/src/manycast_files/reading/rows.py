@@ -10,18 +10,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast.contract.calendar import EVERY_DAY, Calendar, Ints, time_label
-from manycast.contract.errors import InputError, label, pluralize
-from manycast.contract.panel import Bools, Floats, first_and_last, ratio, series_name
-from manycast.contract.parsers import Parser, Reader
-from manycast.contract.report import ValidationReport, rows_of
-from manycast.contract.spec import DataSpec
-from manycast.data import columns
-from manycast.data.cells import ask_about_markers, read_values
-from manycast.data.frequency import Evidence, Frequency, coarser_calendar, find_calendar
-from manycast.data.ids import series_of, with_one_spelling
-from manycast.data.times import Times, read_times
-from manycast.data.unused import ask_about_unused
+from manycast import (
+    Bools,
+    Calendar,
+    DataSpec,
+    Floats,
+    InputError,
+    Ints,
+    Parser,
+    Reader,
+    first_and_last,
+    label,
+    pluralize,
+    ratio,
+    series_name,
+    time_label,
+)
+from manycast_files.reading import columns
+from manycast_files.reading.cells import ask_about_markers, read_values
+from manycast_files.reading.columns import rows_of
+from manycast_files.reading.frequency import Evidence, Frequency, coarser_calendar, find_calendar
+from manycast_files.reading.ids import series_of, with_one_spelling
+from manycast_files.reading.times import Times, read_times
+from manycast_files.reading.unused import ask_about_unused
 
 Place = Callable[[Ints], str]
 """Names some rows by their numbers in the user's tables."""
@@ -102,8 +113,7 @@ def run_starts(*arrays: Ints) -> Ints:
 
 
 def read_rows(
-    table: pd.DataFrame,
-    future: pd.DataFrame | None,
+    tables: list[pd.DataFrame],
     data: DataSpec,
     calendar: Calendar | None,
     reader: Reader,
@@ -112,9 +122,9 @@ def read_rows(
     """The rows of both tables. `calendar` is a saved run's, and is otherwise worked out.
 
     After a problem it goes on with a guess, so as to find the others. It drops the columns of
-    `table` once it has read them, which frees their memory.
+    the first table once it has read them, which frees their memory.
     """
-    tables = [table] if future is None else [table, future]
+    table = tables[0]
     series, keys = series_of(tables, data.id or ())
     times = read_times(tables, series, data, calendar, reader)
     if respelt := with_one_spelling(tables, keys, times.codes, data, reader):
@@ -240,7 +250,7 @@ def _strays(
     row = int(stray.argmax())
     whole_series = shared and stray[rows.series == rows.series[row]].all()
     way_out = ", or write `origin: own` if calendars differ by series" if whole_series else ""
-    if rows.calendar.weekdays != EVERY_DAY:
+    if rows.calendar.weekdays != Calendar.EVERY_DAY:
         way_out = ", or write `frequency: daily` if any day can have a row"
     reader.problems.append(
         f"data.time: {series_name(rows.keys, rows.series[row])} has a row at "
@@ -320,7 +330,7 @@ def _sums(column: Floats | Bools, starts: Ints) -> Floats:
     return np.add.reduceat(column, starts, dtype=np.float64)
 
 
-def static_values(rows: Rows, name: str, report: ValidationReport) -> Floats:
+def static_values(rows: Rows, name: str, report: Reader) -> Floats:
     """A static column's value for each series, provided that there is just one."""
     column = rows.covariates[name]
     low: Floats = rows.per_series(np.fmin, column, np.nan)

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from functools import cache
 from typing import Any
 
 import pandas as pd
 
-from manycast.contract.errors import InputError, listing, suggest
-from manycast.contract.parsers import Reader
-from manycast.contract.report import ValidationReport
-from manycast.contract.spec import DataSpec
-from manycast.data.columns import count_distinct
+from manycast import DataSpec, InputError, Reader, listing, require_columns, require_named
+from manycast_files.reading.columns import count_distinct
 
 _MANY_REPEATS, _FEW_REPEATS = 0.15, 3
 _TIME_NAMES = frozenset({"ds", "date", "time", "timestamp", "datetime"})
@@ -24,31 +20,11 @@ TARGET_NAMES = frozenset({"y", "target", "value"})
 ID_NAMES = frozenset({"unique_id", "id", "item_id", "series", "series_id"})
 
 
-def roles_stated(data: DataSpec) -> bool:
-    """Say whether the spec names the id, time and target columns itself."""
-    return None not in (data.id, data.time, data.target)
-
-
-def require_columns(table: pd.DataFrame, wanted: Mapping[str, Sequence[str]], of: str) -> None:
-    """Refuse a table that lacks columns named under `data`'s keys, or has one twice."""
-    present, report = Counter(map(str, table.columns)), ValidationReport()
-    for key, names in wanted.items():
-        for name in names:
-            if name not in present:
-                hint = suggest(name, present)
-                report.problems.append(f"data.{key}: {of} has no column {name!r}. {hint}")
-            elif present[name] > 1:
-                report.problems.append(
-                    f"data.{key}: {of} has two columns named {name!r}. Rename one."
-                )
-    report.refuse()
-
-
 def find_time(table: pd.DataFrame, data: DataSpec, reader: Reader) -> str | tuple[str, ...]:
     """Return the time column or columns: those that `data` names, or else the plain choice."""
     if data.time:
         if not set(data.time_columns) <= set(table):
-            _require_named(table, data)
+            require_named(table, data)
         require_columns(table, {"time": data.time_columns}, "the table")
         return data.time
     free = _free(table, data)
@@ -77,8 +53,8 @@ def _is_by_day(column: pd.Series[Any]) -> bool:
 
 def with_roles(table: pd.DataFrame, data: DataSpec, reader: Reader) -> DataSpec:
     """For a long table whose time is settled: the spec with `id` and `target` filled in."""
-    _require_named(table, data)
-    if roles_stated(data):
+    require_named(table, data)
+    if data.has_roles:
         return data
     free, target = _free(table, data), data.target
     if data.duplicates == "count":
@@ -92,14 +68,6 @@ def with_roles(table: pd.DataFrame, data: DataSpec, reader: Reader) -> DataSpec:
         free.remove(target)
     ids = find_ids(table, data.time_columns, free, data, reader) if data.id is None else data.id
     return data.model_copy(update={"id": ids, "target": target})
-
-
-def _require_named(table: pd.DataFrame, data: DataSpec) -> None:
-    target = [data.target_column] if data.target and data.duplicates != "count" else []
-    wanted = {"id": data.id or (), "time": data.time_columns, "target": target}
-    require_columns(
-        table, wanted | {"known": data.known, "past": data.past, "static": data.static}, "the table"
-    )
 
 
 def _free(table: pd.DataFrame, data: DataSpec) -> list[str]:

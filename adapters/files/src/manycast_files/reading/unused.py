@@ -8,14 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast.contract.calendar import Ints
-from manycast.contract.errors import label, listing
-from manycast.contract.panel import Floats
-from manycast.contract.parsers import Reader
-from manycast.contract.spec import DataSpec
-from manycast.data.columns import count_distinct, factorized
-from manycast.data.roles import ID_NAMES, named
-from manycast.data.times import Times
+from manycast import DataSpec, Floats, Ints, Reader, label, listing
+from manycast_files.reading.columns import count_distinct, factorized
+from manycast_files.reading.roles import ID_NAMES, named
+from manycast_files.reading.times import Times
 
 _THINGS = re.compile(
     r"(item|product|sku|article|material|part|store|shop|branch|site|location|region|country|city"

@@ -7,13 +7,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from manycast.contract.calendar import Ints
-from manycast.contract.errors import label
-from manycast.contract.panel import Floats
-from manycast.contract.parsers import Reader
-from manycast.contract.report import rows_of
-from manycast.contract.spec import DataSpec
-from manycast.data import columns
+from manycast import DataSpec, Floats, Ints, Reader, label
+from manycast_files.reading import columns
+from manycast_files.reading.columns import rows_of
 
 
 def read_values(
