@@ -22,7 +22,7 @@ from manycast.contract.spec import (
 )
 from manycast.execution.executor import LocalExecutor
 from manycast.models.ensemble import Ensemble
-from manycast.registry.plugins import Registry, summary
+from manycast.registry.plugins import Registry
 from manycast_auto.tuning import Tune
 from manycast_cache.disk import Disk
 from manycast_dask.executor import Dask
@@ -108,7 +108,7 @@ def spec_page() -> str:
 
 def model_row(name: str, registry: Registry) -> str:
     model = registry.get("model", name, "models")
-    about = summary(registry.entry("model", name, "models"))
+    about = registry.summary("model", name)
     if any(field.is_required() for field in model.model_fields.values()):
         return f"| `{name}` | by its options | | | {about} |"
     capabilities = model().capabilities(Task(horizon=12, seasons=(12,)))

@@ -25,17 +25,16 @@ offers. The [plugin guide](../how-to/plugins.md) explains them, most with an exa
 """
 # Each public name goes under the first title that lists its module, or its package.
 TOPICS = {
-    "Running a forecast": ["api.forecasting", "api.results", "api.saving", "engine.prediction"],
-    "Errors and messages": ["contract.errors", "contract.report"],
+    "Running a forecast": ["api.forecasting", "api.results", "api.newer", "engine.prediction"],
+    "Errors and messages": ["contract.errors"],
     "Datasets": ["contract.datasets", "contract.parsers"],
-    "Models": [f"contract.{one}" for one in ("models", "panel", "future", "forecast", "calendar")],
+    "Models": [f"contract.{one}" for one in ("models", "panel", "forecast", "calendar")],
     "Evaluators": ["contract.evaluators"],
     "Reconcilers": ["contract.reconcilers"],
     "Transforms, wrappers and tuners": ["contract.transforms", "contract.search", "engine.factory"],
     "Helpers for models": [
         "models",
-        "contract.counts",
-        "contract.distribution",
+        "contract.distributions",
         "contract.host",
         "engine.validation",
     ],
@@ -45,11 +44,12 @@ TOPICS = {
         "contract.hooks",
         "contract.sections",
         "registry.plugins",
-        "engine.loaded",
+        "registry.installation",
+        "data.sources",
     ],
     "Executors and middleware": ["contract.executors", "contract.keeping", "execution", "engine"],
     "Stores and files": ["api.stores", "api.output", "contract.atomic", "contract.paths"],
-    "Helpers for reading data": ["data", "registry", "api.survey"],
+    "Helpers for reading data": ["data", "registry", "api.text"],
 }
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from manycast import Spec
+from manycast import LoadedSpec, Spec
 from manycast.data.read import read_data
 from manycast.registry import Registry
 
@@ -16,7 +16,7 @@ def read(source, future=None, horizon=2, **data):
     """`source` is a path or a table."""
     if isinstance(source, Path):
         data, source = data | {"path": str(source)}, None
-    return read_data(Spec(horizon=horizon, data=data), REGISTRY, Path(), source, future)
+    return read_data(LoadedSpec(Spec(horizon=horizon, data=data), Path(), REGISTRY), source, future)
 
 
 def points(data):

@@ -163,7 +163,7 @@ def test_offsets_give_local_days():
 
 def test_a_run_knows_what_its_short_numbers_and_thousands_were():
     weeks = pd.date_range("2023-11-06", periods=16, freq="W-MON").strftime("%G%V")
-    frame = pd.DataFrame({"id": "a", "date": weeks, "y": ["980", "1.200"] * 4 + ["1.300"] * 8})
+    frame = pd.DataFrame({"id": "a", "date": weeks, "y": ["980,5", "1.200"] * 4 + ["1.300"] * 8})
     forecast = run(frame[:8]).predict(frame[8:])
     assert (forecast["date"][0], forecast["mean"][0]) == (pd.Timestamp("2024-02-26"), 1_300)
 

@@ -25,9 +25,7 @@ def numbers(cells, other=None, **data):
         (["$1,200", "($300)", "-$5", " $ -   "], [1200, -300, -5, 0]),
         (["12,5 €", "3,25- €", "\u22124 €"], [12.5, -3.25, -4]),
         (["0,125", "1,250"], [0.125, 1.25]),
-        (["987", "1.050", "1.234"], [987, 1050, 1234]),
         (["1.050", "1.234"], [1.05, 1.234]),
-        (["3", "1.234"], [3, 1.234]),
         (["12%", "0.5 %"], [0.12, 0.005]),
         (["1", "N/A", "#DIV/0!", "-", "..", " ", "2"], [1, NAN, NAN, NAN, NAN, NAN, 2]),
         ([Decimal("1.5"), 2.125, "3,5"], [1.5, 2.125, 3.5]),
@@ -35,6 +33,12 @@ def numbers(cells, other=None, **data):
 )
 def test_each_written_form_gives_its_numbers(cells, expected):
     np.testing.assert_array_equal(numbers(cells).history.values, expected)
+
+
+@pytest.mark.parametrize("other", ["3", "987"])
+def test_the_size_of_the_other_values_does_not_settle_the_decimal_mark(other):
+    with pytest.raises(InputError, match=r"'1\.234' may hold a decimal mark"):
+        numbers([other, "1.234"])
 
 
 def test_three_digits_after_a_comma_is_a_question_that_the_spec_or_another_column_settles():

@@ -180,7 +180,7 @@ def test_init_names_its_plugin(core_alone, cli):
 @pytest.fixture(scope="module")
 def recipe():
     page = (Path(__file__).parents[2] / "docs/how-to/parsers.md").read_text()
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names := {"__name__": "recipe"})
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names := {"__name__": "recipe"})
     return names
 
 
@@ -201,6 +201,29 @@ def test_a_parser_leaves_other_dates_alone_and_its_bad_cells_are_named(recipe):
     assert other.actuals()["date"].tolist() == list(DAYS)
     with pytest.raises(InputError, match="data row 3: 'FY23-P33' is not a time"):
         read(sales.replace("FY23-P03", "FY23-P33"), plugin)
+
+
+def test_the_manuals_parser_passes_its_suite_and_one_that_claims_every_number_fails(recipe):
+    class Rounding(manycast.Parser):
+        def numbers(self, columns, data, reader):
+            return [one.round().to_numpy(float) for one in columns]
+
+    class Plugin:
+        @manycast.hookimpl
+        def manycast_parsers(self):
+            return {"rounding": Rounding}
+
+    [check] = testing.PARSER_CHECKS
+    check(recipe["Plugin"]())
+    with pytest.raises(AssertionError, match="it changed"):
+        check(Plugin())
+
+
+def test_a_parser_adds_a_check_of_its_own_and_leaves_the_rest_to_the_others(recipe):
+    plugin = recipe["CheckPlugin"]()
+    assert read({"date": DAYS, "y": UNITS}, plugin).history.values.tolist() == UNITS.tolist()
+    with pytest.raises(InputError, match="'y' is below zero"):
+        read({"date": DAYS, "y": -UNITS}, plugin)
 
 
 def test_two_parsers_share_the_columns_of_numbers():

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import manycast
-from manycast import InputError
+from manycast import InputError, testing
 from manycast.registry import plugins
 from support import monthly, plugin, run, spec
 
@@ -48,6 +48,19 @@ def test_a_plugins_store_gives_back_the_run_that_it_was_given(example):
         saved.save("bucket://new")
     with pytest.raises(InputError, match="is a URL"):
         saved.save("other://runs/new.zip")
+
+
+def test_the_suites_pass_the_manuals_plugins_and_fail_a_store_that_keeps_its_first_run(example):
+    class Stale(example["Bucket"]):
+        def save(self, run):
+            if self.location not in example["BUCKET"]:
+                super().save(run)
+
+    [store_check], [middleware_check] = testing.STORE_CHECKS, testing.MIDDLEWARE_CHECKS
+    store_check(PLACE, example["plugins"])
+    middleware_check(example["TracingPlugin"]())
+    with pytest.raises(AssertionError, match="not whole"):
+        store_check("bucket://other.zip", [plugin(stores={"bucket": Stale})])
 
 
 def test_the_commands_use_a_plugins_store_and_middleware(example, installed, cli):

@@ -127,7 +127,7 @@ def test_a_time_limit_stops_work_on_the_cluster(dask, cluster):
 
 
 def test_a_worker_with_another_version_is_refused(dask, monkeypatch):
-    other = {**manycast.installation(), "pandas": "0.1"}
+    other = {**pytest.importorskip("manycast_dask.task").installation(), "pandas": "0.1"}
     monkeypatch.setattr("manycast_dask.cluster.installation", lambda: other)
     with pytest.raises(InputError, match=r"pandas differs between the worker .* \(0\.1\)"):
         run(FRAME, executor=dask)

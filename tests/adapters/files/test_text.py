@@ -96,9 +96,7 @@ def test_the_spec_settles_the_header_the_separator_and_the_encoding(saved):
     [
         ('t,y\n1,"2,130"\n2,"4,070"\n', 2130),
         ("t,y\n1,2.130\n2,4.070\n", 2.13),
-        ("t;y\n1;2.130\n2;980\n", 2130),
         ("t,y\n1,1.253\n2,120\n", 1.253),
-        ("t,y\n1,1.250\n2,2\n", 1.25),
         ('t,y\n1,"1,250"\n2,1200\n', 1250),
         ("t\ty\tprice\n1\t1.250\t2,50\n2\t1.370\t2,50\n", 1250),
     ],
@@ -111,6 +109,8 @@ def test_the_separator_hints_at_the_decimal_mark(saved, content, expected):
     ("name", "content", "message"),
     [
         ("t.csv", "t;y\n1;2.130\n2;4.070\n", "`decimal: "),
+        ("t.csv", "t;y\n1;2.130\n2;980\n", "`decimal: "),
+        ("t.csv", "t,y\n1,1.250\n2,2\n", "`decimal: "),
         ("t.csv", CLEAN.replace("Crème", "売上げ商品").encode("shift_jis"), "`encoding: cp1250`"),
         ("t.csv", CLEAN.replace("1.5", "1,5"), "row 2 has more cells than the header"),
         ("t.csv", CLEAN.replace("1.5", "1,5").replace(",3", ",3,5"), "row 2 has more cells"),

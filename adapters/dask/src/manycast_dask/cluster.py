@@ -18,8 +18,9 @@ from distributed import Client, KilledWorker, LocalCluster, Variable
 from distributed.client import FutureCancelledError
 from distributed.system import MEMORY_LIMIT
 
-from manycast import InputError, ManycastError, Patience, Work, available_cores, installation, quiet
+from manycast import InputError, ManycastError, Patience, Work, available_cores, quiet
 from manycast_dask import task
+from manycast_dask.task import installation
 
 Result = TypeVar("Result")
 

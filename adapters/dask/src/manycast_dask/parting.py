@@ -19,10 +19,11 @@ import pyarrow as pa
 from pyarrow import dataset, parquet
 from tqdm import tqdm
 
-from manycast import Executor, InputError, Parts, Tables, Work, scratch_beside
+from manycast import Executor, InputError, Parts, Tables, Work
 from manycast_dask.dealing import SAMPLE, Allotment, Deal, Dealt, Slice, hashes
 from manycast_dask.source import Source
 from manycast_files.columnar import as_frame, plain_type
+from manycast_files.store.atomic import scratch_beside
 
 Result = TypeVar("Result")
 

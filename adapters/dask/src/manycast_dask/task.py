@@ -6,17 +6,28 @@ threads do not share the global state that backends change.
 
 from __future__ import annotations
 
+import hashlib
 import pickle
 import threading
 from collections.abc import Mapping
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import cloudpickle
 from distributed import Variable, get_worker
 
-from manycast import Abandoned, InputError, Patience, Work, Worker, Workers, installation
+from manycast import (
+    Abandoned,
+    InputError,
+    Patience,
+    Work,
+    Worker,
+    Workers,
+    installed_sources,
+    library_versions,
+)
 
 Result = TypeVar("Result")
 
@@ -93,3 +104,13 @@ def _refuse_other_code(wanted: Mapping[str, str], address: str) -> None:
                 f"executor: {name} differs between the worker {address} ({own[:12]}) and this "
                 f"machine ({wanted[name][:12]}). Install the same on both."
             )
+
+
+@cache
+def installation() -> Mapping[str, str]:
+    """What two machines must share to give one result: versions, and each package's source."""
+    found = dict(library_versions())
+    for name, files in installed_sources().items():
+        content = b"\0".join(path.name.encode() + path.read_bytes() for path in files)
+        found[f"the code of {name}"] = hashlib.sha256(content).hexdigest()
+    return found

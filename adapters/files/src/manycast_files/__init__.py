@@ -35,7 +35,7 @@ def manycast_frames() -> dict[str, Deferred]:
 @hookimpl
 def manycast_parsers() -> dict[str, Deferred]:
     summary = "Wide tables, totals, transactions, and dates and numbers as people write them."
-    return {"files": Deferred(f"{__name__}.parsing.parser:FilesParser", summary)}
+    return {"files": Deferred(f"{__name__}.parser:FilesParser", summary)}
 
 
 @hookimpl
@@ -45,4 +45,9 @@ def manycast_commands() -> dict[str, Command]:
         parser.add_argument("--out", type=Path, metavar="SPEC", help=meaning)
 
     summary = "write a spec for a table"
-    return {"init": Command(summary, f"{__name__}.starter:init", "table", arguments)}
+    return {
+        "init": Command(summary, f"{__name__}.starter:init", "table", arguments),
+        "schema": Command(
+            "print the JSON Schema of a spec", f"{__name__}.schema:schema", "nothing"
+        ),
+    }

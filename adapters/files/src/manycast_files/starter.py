@@ -6,7 +6,16 @@ from argparse import Namespace
 from pathlib import Path
 from textwrap import wrap
 
-from manycast import InputError, Panel, check_writable, replacing_file, survey
+from manycast import (
+    InputError,
+    LoadedSpec,
+    Panel,
+    check_writable,
+    describe_span,
+    examine,
+    pluralize,
+    replacing_file,
+)
 
 _FOUND = ("shape", "id", "time", "target", "dates", "decimal", "origin")
 
@@ -22,24 +31,29 @@ def init(options: Namespace) -> None:
         raise InputError(f"{options.input} is a spec already. Give the table that it should read.")
     flags = {key: value for key in ("id", "time", "target") if (value := getattr(options, key))}
     horizon = 1 if options.horizon is None else options.horizon
-    found = survey({"data": {"path": str(options.input), **flags}, "horizon": horizon})
+    spec = {"data": {"path": str(options.input), **flags}, "horizon": horizon}
+    found = examine(LoadedSpec.of(spec))
+    report, read, roles = found.report, found.data, found.roles
+    if roles is None:
+        raise InputError("\n".join(report.problems))
 
     path = Path(os.path.relpath(options.input, out.parent if out else Path())).as_posix()
-    keys = {"path": path} | {key: getattr(found.data, key) for key in _FOUND}
-    lines = _comments([found.summary] if found.summary else [], "")
+    keys = {"path": path} | {key: getattr(roles, key) for key in _FOUND}
+    summary = [f"{pluralize(len(read.history), 'series')}, {describe_span(read)}."] if read else []
+    lines = _comments(summary, "")
     lines += [
         "data:",
         *(f"  {key}: {_quoted(one)}" for key, one in keys.items() if one is not None),
     ]
-    lines += _comments([note for note in found.notes if not note.startswith("Forecasting ")], "  ")
-    lines += _comments([f"To settle: {problem}" for problem in found.problems], "  ")
+    lines += _comments([note for note in report.notes if not note.startswith("Forecasting ")], "  ")
+    lines += _comments([f"To settle: {problem}" for problem in report.problems], "  ")
     if found.unused:
         lines.append("  # To use other columns, list each as known (in advance), past or static:")
     for role, numeric in {"past": True, "static": False}.items():
         if names := [name for name, holds in found.unused.items() if holds == numeric]:
             lines.append(f"  # {role}: {_quoted(names)}")
     lines += [
-        f"horizon: {options.horizon or _horizon(found.history, found.data.seasons)}",
+        f"horizon: {options.horizon or _horizon(read.history if read else None, roles.seasons)}",
         "quantiles: [0.1, 0.5, 0.9]",
         "# With no `models`, the default preset chooses them. `manycast models` lists them all.",
     ]
@@ -49,9 +63,11 @@ def init(options: Namespace) -> None:
         with replacing_file(out) as draft:
             draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
         step = (
-            "Settle what it lists, then: manycast check" if found.problems else "Next: manycast run"
+            "Settle what it lists, then: manycast check"
+            if report.problems
+            else "Next: manycast run"
         )
-        print(f"Wrote {out}. {step} {out}{'' if found.problems else ' --out run'}")
+        print(f"Wrote {out}. {step} {out}{'' if report.problems else ' --out run'}")
 
 
 def _horizon(history: Panel | None, seasons: tuple[int, ...] | None) -> int:

@@ -1,9 +1,7 @@
-"""The functions of the Python API: `run`, `backtest`, `check`, `read` and `load`."""
+"""The Python API: `run`, `run_in_parts`, `backtest`, `check`, `read` and `load`."""
 
-import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, cast
 
 import pandas as pd
@@ -11,23 +9,22 @@ import pandas as pd
 from manycast.api import parts
 from manycast.api.output import check_output, write_output
 from manycast.api.results import Run, Workbench, log
-from manycast.api.stores import Location, SavedRun, store_at
-from manycast.api.text import describe_data, describe_plan, describe_reading
+from manycast.api.stores import Location, SavedRun, Store, store_at
+from manycast.api.text import describe_plan, describe_reading
 from manycast.contract.errors import ManycastError, ValidationReport
 from manycast.contract.keeping import keeping
 from manycast.contract.sections import Section
-from manycast.contract.spec import Spec
 from manycast.data.read import examine, read_data
-from manycast.engine.base_models import Context
-from manycast.engine.installation import library_versions
-from manycast.engine.loaded import LoadedSpec, sections_of
+from manycast.data.sources import LoadedSpec, sections_of
+from manycast.data.table import like
+from manycast.engine.fitting import TrainedState
+from manycast.engine.middleware import Context
 from manycast.engine.predict import PredictResult
 from manycast.engine.prediction import backtest_tables, prediction_of
 from manycast.engine.problem import Problem, check_spec, prepare
-from manycast.engine.state import TrainedState
-from manycast.engine.train import TrainResult, train
-from manycast.registry import Registry
-from manycast.registry.frames import like
+from manycast.engine.train import train
+from manycast.registry.installation import library_versions
+from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import SpecLike
 
 
@@ -53,11 +50,11 @@ def run(
     0 2024-01-31  30.0
     1 2024-02-01  31.0
     """
-    start, loaded = time.monotonic(), LoadedSpec.of(spec, plugins)
+    loaded = LoadedSpec.of(spec, plugins)
     if data is None:
         parts.refuse_parts(loaded)
     context = Context.of(loaded, progress)
-    finished = run_problem(open_problem(*loaded, data, future), loaded, context, start)
+    finished = run_problem(open_problem(loaded, data, future), loaded, context)
     result = finished.converted(like(data, loaded.registry))
     try:
         write_output(loaded, finished.forecast)
@@ -69,45 +66,29 @@ def run(
 
 
 def open_problem(
-    spec: Spec,
-    folder: Path,
-    registry: Registry,
-    table: object = None,
-    future: object = None,
-    needs_future: bool = True,
+    loaded: LoadedSpec, table: object = None, future: object = None, needs_future: bool = True
 ) -> Problem:
     """Read and check a spec and its data. Nothing is fitted."""
     # A misspelt option should not wait for a large table to be read.
-    spec = check_spec(spec, registry, folder)
+    loaded = check_spec(loaded)
     if needs_future:
-        check_output(LoadedSpec(spec, folder, registry))
-    data = read_data(spec, registry, folder, table, future, needs_future)
-    return prepare(spec, data, registry, folder)
+        check_output(loaded)
+    return prepare(loaded, read_data(loaded, table, future, needs_future))
 
 
-def backtested(
-    loaded: LoadedSpec,
-    start: float,
-    table: object = None,
-    progress: bool = True,
-    say: Callable[[str], object] | None = None,
-) -> TrainResult:
-    """Backtest a table, or the sample of one in parts. `say` is first told what was read."""
-    context = Context.of(loaded, progress)
+def backtest_problem(loaded: LoadedSpec, table: object = None) -> Problem:
+    """Read a table to backtest, or the sample of one in parts."""
     sample = parts.sample_of(loaded) if table is None else None
-    problem = open_problem(*loaded, sample[0] if sample else table, None, False)
+    problem = open_problem(loaded, sample[0] if sample else table, None, False)
     problem.data.notes[:0] = [parts.sample_note(problem.data.history)] if sample else []
-    del sample
-    if say:
-        say(f"{describe_data(problem)}\n")
-    return train(problem, context, start, final_fit=False)
+    return problem
 
 
 @keeping()
-def run_problem(problem: Problem, loaded: LoadedSpec, context: Context, start: float) -> Run:
+def run_problem(problem: Problem, loaded: LoadedSpec, context: Context) -> Run:
     """Train, make the tables, and add those of the spec's sections."""
     sections, bench = _checked_sections(problem, loaded)
-    result = train(problem, context, start)
+    result = train(problem, context)
     state, forecasts = cast(tuple[TrainedState, PredictResult], result.final)
     prediction = prediction_of(replace(problem, plan=result.plan), state, forecasts, result.notes)
     tables = {key: one for key, one in vars(prediction).items() if isinstance(one, pd.DataFrame)}
@@ -134,6 +115,32 @@ def _checked_sections(
     return sections, bench
 
 
+@keeping()
+def run_in_parts(
+    spec: SpecLike, out: Location, *, plugins: Iterable[object] = (), progress: bool = True
+) -> Run:
+    """Forecast a table that is too large for one process, and save it in the folder `out`.
+
+    The run that is returned is that of the sample on which the models were chosen and fitted.
+    """
+    loaded = LoadedSpec.of(spec, plugins)
+    return run_parts(loaded, parts.parts_of(loaded), store_at(out, loaded.registry), progress)
+
+
+def run_parts(
+    loaded: LoadedSpec, table: parts.Unopened | None, store: Store, progress: bool
+) -> Run:
+    """Fit on a table's sample, and have the store forecast and save every part."""
+    store.check_parts(loaded.inputs, has_sample=True)
+    with parts.checked(table, loaded) as opened:
+        problem = open_problem(loaded, *opened.sample())
+        problem.data.notes.insert(0, size := parts.sample_note(problem.data.history))
+        sampled = run_problem(problem, loaded, Context.of(loaded, progress))
+        notes = store.save_parts(sampled, loaded, opened, problem.data.history)
+    of_sample = (note if note == size else f"In the sample: {note}" for note in sampled.notes)
+    return replace(sampled, notes=(*of_sample, *notes))
+
+
 def read(
     spec: SpecLike, data: object = None, future: object = None, *, plugins: Iterable[object] = ()
 ) -> Workbench:
@@ -151,12 +158,11 @@ def read(
 
 def workbench(loaded: LoadedSpec, table: object = None, future: object = None) -> Workbench:
     """Do the work of `read`, for a spec that is already loaded."""
-    spec, folder, registry = loaded
     if table is None:
         parts.refuse_parts(loaded)
-    data = read_data(spec, registry, folder, table, future, needs_future=False)
-    spec = spec.model_copy(update={"data": data.spec})
-    return Workbench(spec, data, registry, None, folder, loaded.inputs)
+    data = read_data(loaded, table, future, needs_future=False)
+    spec = loaded.spec.model_copy(update={"data": data.spec})
+    return Workbench(spec, data, loaded.registry, None, loaded.folder, loaded.inputs)
 
 
 @keeping()
@@ -173,8 +179,9 @@ def backtest(
     0            last  1.5
     1  seasonal_naive  7.0
     """
-    start, loaded = time.monotonic(), LoadedSpec.of(spec, plugins)
-    result = backtested(loaded, start, data, progress)
+    loaded = LoadedSpec.of(spec, plugins)
+    context = Context.of(loaded, progress)
+    result = train(backtest_problem(loaded, data), context, final_fit=False)
     for note in result.notes:
         log.warning(note)
     convert = like(data, loaded.registry)
@@ -202,22 +209,21 @@ def examined(
     loaded: LoadedSpec, table: object = None, future: object = None
 ) -> tuple[str, ValidationReport]:
     """Describe as much as could be read, and collect every problem of the spec and its data."""
-    spec, folder, registry = loaded
     sample = parts.sample_of(loaded) if table is None else None
-    found = examine(spec, registry, folder, *(sample or (table, future)))
+    found = examine(loaded, *(sample or (table, future)))
     data, report = found.data, found.report
     if sample and data:
         data.notes.insert(0, parts.sample_note(data.history))
     with report.collecting():
-        spec = check_spec(spec, registry, folder)
+        loaded = check_spec(loaded)
     with report.collecting():
-        check_output(LoadedSpec(spec, folder, registry))
+        check_output(loaded)
     if data and not report.problems:
         with report.collecting():
-            problem = prepare(spec, data, registry, folder)
+            problem = prepare(loaded, data)
             _checked_sections(problem, loaded)
             return describe_plan(problem), report
-    return describe_reading(data, spec.horizon) if data else "", report
+    return describe_reading(data, loaded.spec.horizon) if data else "", report
 
 
 def load(path: Location, *, plugins: Iterable[object] = ()) -> Run:

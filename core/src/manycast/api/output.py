@@ -1,26 +1,18 @@
 """Writing tables: to the spec's `output`, and to files that the user names."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from manycast.api.stores import store_at
 from manycast.contract.atomic import check_writable, replacing_file
-from manycast.contract.datasets import Output
+from manycast.contract.datasets import Writer
 from manycast.contract.errors import InputError
-from manycast.contract.options import configure
 from manycast.contract.paths import is_among
-from manycast.contract.spec import OutputSpec
-from manycast.data.read import open_source
-from manycast.engine.loaded import LoadedSpec
-from manycast.registry import Registry
-
-
-def _opened(choice: OutputSpec, registry: Registry) -> Output:
-    kind = registry.get("output", choice.use, "output")
-    output: Output = configure(kind, choice.options, "output", OutputSpec.model_fields)
-    return output
+from manycast.data.sources import LoadedSpec, open_source
+from manycast.registry.plugins import Registry
+from manycast.registry.spec_file import configured
 
 
 def check_output(loaded: LoadedSpec) -> None:
@@ -32,13 +24,15 @@ def check_output(loaded: LoadedSpec) -> None:
     if isinstance(path, str) and is_among(folder / Path(path).expanduser(), loaded.inputs):
         raise InputError(f"output: writing {path} would replace the data. Choose another name.")
     source = open_source(data, registry) if data.source or data.path else None
-    _opened(spec.output, registry).check(folder, source)
+    configured(spec.output, registry, "output").check(folder, source)
 
 
 def write_output(loaded: LoadedSpec, forecast: pd.DataFrame) -> str | None:
     """Write the forecast if the spec has an `output`, and say where it went."""
     spec, folder, registry = loaded
-    return _opened(spec.output, registry).write(forecast, folder) if spec.output else None
+    if spec.output is None:
+        return None
+    return str(configured(spec.output, registry, "output").write(forecast, folder))
 
 
 def check_tables(paths: Iterable[Path], registry: Registry, inputs: Iterable[Path] = ()) -> None:
@@ -60,11 +54,9 @@ def check_files(paths: Iterable[Path], registry: Registry, inputs: Iterable[Path
         taken.append(path)
 
 
-def writer_of(path: Path, registry: Registry) -> Callable[[pd.DataFrame, Path], None]:
+def writer_of(path: Path, registry: Registry) -> Writer:
     """Return the writer for a file's suffix. Raise `InputError` if it must not write that file."""
-    write: Callable[[pd.DataFrame, Path], None] = registry.get(
-        "writer", path.suffix.lower(), str(path)
-    )
+    write: Writer = registry.get("writer", path.suffix.lower(), str(path))
     if check := getattr(write, "check", None):
         check(path)
     return write

@@ -10,32 +10,32 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+import numpy as np
 import pandas as pd
 
+from manycast.api.newer import Sources, spec_for_newer
 from manycast.api.output import check_files, write_table
 from manycast.api.parts import refuse_parts
-from manycast.api.sources import Sources, spec_for_newer
 from manycast.api.stores import Location, SavedRun, store_at
-from manycast.api.text import describe_results
-from manycast.contract.calendar import Ints
-from manycast.contract.errors import InputError, label, reason_of, suggest
-from manycast.contract.forecast import Forecast
-from manycast.contract.future import Future
+from manycast.api.text import describe_notes, describe_scores
+from manycast.contract.errors import InputError, reason_of, suggest
+from manycast.contract.forecast import Forecast, Future
 from manycast.contract.keeping import keeping
-from manycast.contract.panel import Bools, Panel
+from manycast.contract.panel import Bools, Ints, Panel
+from manycast.contract.parsers import ReadRequest
 from manycast.contract.spec import ExecutorSpec, Spec
-from manycast.data.plain import reader_of
-from manycast.data.read import Data, read_again, read_file
+from manycast.data.read import Data, read_again
+from manycast.data.sources import read_file
+from manycast.data.table import like, to_pandas
 from manycast.engine import tables
-from manycast.engine.base_models import Context
 from manycast.engine.fitted import FittedModel
+from manycast.engine.fitting import TrainedState
+from manycast.engine.middleware import Context
 from manycast.engine.plan import Plan
 from manycast.engine.predict import PredictResult, predict
 from manycast.engine.prediction import Prediction, newer_prediction
 from manycast.engine.problem import Problem, resume
-from manycast.engine.state import TrainedState
-from manycast.registry import Registry
-from manycast.registry.frames import like, to_pandas
+from manycast.registry.plugins import Registry
 
 log = logging.getLogger("manycast")
 _TABLES = "forecast", "leaderboard", "backtest", "series", "paths", "temporal", "history"
@@ -106,10 +106,8 @@ class Run:
         """Return the same run with every table passed through `convert`, such as to Polars."""
         if convert is None:
             return self
-        scores, sections = (
-            {key: convert(table) for key, table in tables.items()}
-            for tables in (self.split_scores, self.sections)
-        )
+        scores = {by: convert(table) for by, table in self.split_scores.items()}
+        sections = {key: convert(table) for key, table in self.sections.items()}
         run = _converted(self, convert)
         return replace(run, split_scores=scores, sections=sections, in_pandas=self)
 
@@ -171,7 +169,7 @@ class Run:
         """Forecast as `predict` does, and also return the notes and the other tables."""
         problem = self._on(data, future, keys, needs_future=True, keep=False)._problem()
         prediction = newer_prediction(problem, self.trained, Context(progress))
-        convert = like(data, self.registry)
+        convert = like(data.table if isinstance(data, Sources) else data, self.registry)
         return _converted(prediction, convert) if convert else prediction
 
     def on(
@@ -185,22 +183,21 @@ class Run:
     ) -> Workbench:
         own, sources = self.in_pandas or self, Sources.of(data, future, self.registry)
         refuse_parts(sources.loaded)
-        spec = spec_for_newer(self.trained, sources.spec, keys, needs_future)
+        given, folder, _ = sources.loaded or (None, Path(), None)
+        spec = spec_for_newer(self.trained, given, keys, needs_future)
         tables = list(sources.read(spec.data, own.forecast, self.registry))
-        calendar, steps = self.trained.calendar, self.trained.fitted_spec.steps.stop
+        needed = spec.steps if needs_future else slice(0)
+        request = ReadRequest(self.trained.fitted_spec.steps.stop, needed, self.trained.calendar)
         # Popped, so that nothing here holds a large table once it has been read.
-        read = read_again(
-            spec, self.registry, tables.pop(0), tables[0], calendar, needs_future, keep, steps
-        )
+        read = read_again(spec, self.registry, request, keep, tables.pop(0), tables[0])
         executor = self.spec.executor
-        if sources.spec and "executor" in sources.spec.model_fields_set:
-            executor = sources.spec.executor
+        if given and "executor" in given.model_fields_set:
+            executor = given.executor
         elif self.was_opened and executor.use != "local":
             # It could name any machine to send the data to.
             executor = ExecutorSpec()
-        sections = dict.fromkeys(spec.sections) | (sources.spec.sections if sources.spec else {})
+        sections = dict.fromkeys(spec.sections) | (given.sections if given else {})
         spec = spec.model_copy(update={**sections, "executor": executor})
-        folder = sources.loaded.folder if sources.loaded else Path()
         return Workbench(spec, read, self.registry, own, folder, sources.files())
 
     def __getattr__(self, name: str) -> Any:
@@ -225,7 +222,12 @@ class Run:
         if self.in_pandas:
             return repr(self.in_pandas)
         levels = self.split_scores.get("level")
-        return describe_results(self.spec, self.leaderboard, levels, self.weights, self.notes)
+        lines = describe_scores(self.spec, self.leaderboard, levels)
+        lines += [""] if self.weights and levels is not None and len(levels) else []
+        for name, shares in self.weights.items():
+            listed = ", ".join(f"{member} {share:.2f}" for member, share in shares.items())
+            lines.append(f"Weights of {name}: {listed}.")
+        return "\n".join(lines + describe_notes(self.notes))
 
 
 def _converted(result: WithTables, convert: Callable[[pd.DataFrame], Any]) -> WithTables:
@@ -276,32 +278,6 @@ class Workbench:
         """Convert a flat array of ticks to times of the user's own type."""
         return self._data.styled_times(ticks)
 
-    def period(self, time: object, place: str) -> tuple[Any, Any]:
-        """Return the first and last instant that a time names, on the data's clock.
-
-        `place` is where the user gave it, for messages.
-        """
-        calendar, data = self.history.calendar, self.spec.data
-        if calendar.unit == "integer":
-            data = data.model_copy(update={"frequency": "1"})
-        reader, text = reader_of(self.registry), label(time)
-        try:
-            answers = ((one, one.times(pd.Index([text]), data, reader)) for one in reader.parsers)
-            parser, times = next((one, answer[0]) for one, answer in answers if answer)
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from None
-        if times.hasnans or isinstance(times, pd.DatetimeIndex) == (calendar.unit == "integer"):
-            example = calendar.label(self.history.origins[0])
-            raise InputError(f"{place}: cannot read {text!r} as a time. Write one like {example}.")
-        if not isinstance(times, pd.DatetimeIndex):
-            return times[0], times[0]
-        if times.tz is None or calendar.zone is None:
-            first = times[0].tz_localize(calendar.zone, True, "shift_forward")
-        else:
-            first = times[0].tz_convert(calendar.zone)
-        length = parser.length(text)
-        return first, first + length - pd.Timedelta(microseconds=1) if length else first
-
     def actuals(self, steps: int | None = None) -> pd.DataFrame:
         """Return the last steps of each series, as the id and time columns and `actual`."""
         return tables.history_table(self._data, self.history.tail(steps), self.history.keys)
@@ -323,16 +299,17 @@ class Workbench:
             raise InputError("Another future table needs a section in the spec, or `run.on`.")
         return replace(self, _data=self._data.again(future))
 
-    def predict(self) -> Prediction:
+    def predict(self, context: Context | None = None) -> Prediction:
         """Forecast this data with the run's fits, as `Run.predict_in_full` does."""
-        return newer_prediction(self._problem(), self._run.trained, Context())
+        return newer_prediction(self._problem(), self._run.trained, context or Context())
 
     def forecasts(self, rows: Ints | None = None) -> dict[str, Forecast]:
         """Return the unreconciled forecast of each model behind the delivered one, by name.
 
         Stopped series are NaN. So are those outside `rows`, unless a model needs all at once.
         """
-        result = predict(self._problem(), self._run.trained, Context(), reconcile=False, rows=rows)
+        rows = np.arange(len(self.history)) if rows is None else rows
+        result = predict(self._problem(), self._run.trained, Context(), rows)
         shape = len(self.history), self.future.horizon
         return {
             name: Forecast.assemble(*shape, [(result.origin.rows, one.forecast)])

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -12,9 +11,14 @@ from typing import Any
 
 import pandas as pd
 
+from manycast.contract.errors import InputError
+from manycast.contract.executors import Parts
+from manycast.contract.panel import Panel
 from manycast.contract.spec import Spec
-from manycast.engine.state import TrainedState
-from manycast.registry import Registry
+from manycast.data.sources import LoadedSpec
+from manycast.engine.fitting import TrainedState
+from manycast.engine.middleware import Middleware
+from manycast.registry.plugins import Registry
 
 Location = str | PathLike[str]
 
@@ -65,41 +69,26 @@ class Store(ABC):
         """Return the store to predict with. For a run in parts, that is its sample's."""
         return self
 
+    def restore(self, middleware: Sequence[Middleware]) -> str | None:
+        """Let the middleware supply a whole run. If one does, return the text to print."""
+        return None
 
-class LocalStore(Store):
-    """A store whose runs are local folders, as runs in parts and cached runs must be."""
+    def keep(self, run: SavedRun, middleware: Sequence[Middleware], printed: str) -> None:
+        """Save a command's run, and let the middleware keep it for `restore`."""
+        self.save(run)
 
-    @property
-    def path(self) -> Path:
-        """The run's folder."""
-        return Path(self.location)
-
-    def save(self, run: SavedRun) -> None:
-        """Write the run beside its folder, and then swap the two."""
-        with self.replacing() as draft:
-            self.write(run, draft)
-
-    @abstractmethod
-    def replacing(self) -> AbstractContextManager[Path]:
-        """Yield an empty folder, whose files then take the place of the run."""
-
-    @abstractmethod
-    def write(self, run: SavedRun, draft: Path) -> None:
-        """Write a run's files into an empty folder."""
-
-    @abstractmethod
     def check_parts(self, inputs: Collection[Path], has_sample: bool) -> None:
         """Check as `check` does, for `save_parts` with or without a sample."""
+        raise InputError(f"{self.location} cannot hold a forecast in parts. Choose a folder.")
 
-    @abstractmethod
     def save_parts(
-        self, spec: Spec, sample: SavedRun | None, each: Callable[..., Iterable[Any]]
+        self, run: Any, loaded: LoadedSpec, parts: Parts, sample: Panel | None
     ) -> list[str]:
-        """Save a forecast in parts, with the run of its sample if given, and return notes.
+        """Forecast every part with the fits of a `Run`, save the forecasts, and return notes.
 
-        `each(write)` has a worker call `write(number, prediction)` for each part, and yields
-        what those calls return.
+        `sample` is the history that the run has just been fitted on, and then the run is saved too.
         """
+        raise NotImplementedError
 
 
 def store_at(location: Location, registry: Registry, doing: str = "Saving a run") -> Store:

@@ -1,4 +1,4 @@
-"""Results in words and aligned columns, for a terminal or a notebook."""
+"""What was read and what was found, in words and aligned columns."""
 
 from collections.abc import Mapping, Sequence
 from textwrap import fill
@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from manycast.contract.distributions import sparse_counts
 from manycast.contract.errors import pluralize
+from manycast.contract.panel import Bools
 from manycast.contract.spec import Spec
 from manycast.data.read import Data
-from manycast.data.summary import describe_series, describe_span
 from manycast.engine.problem import Problem
 
 _SHOWN = ("mase", "wape", "value_wape", "rmse", "wrmsse", "bias", "coverage")
@@ -27,21 +28,58 @@ def describe_data(problem: Problem) -> str:
     return f"{count}, {describe_span(problem.data)}; horizon {spec.horizon}{gap}."
 
 
+def describe_span(data: Data) -> str:
+    """Describe the frequency, span and seasons: `daily, 2024-01-01 to 2024-12-31; season 7`."""
+    history, calendar = data.history, data.history.calendar
+    span = f"{history.lengths.min():,} to {pluralize(int(history.lengths.max()), 'point')} long"
+    if history.shared:
+        first = history.origins[0] - (history.lengths.max() - 1) * calendar.step
+        span = f"{calendar.label(first)} to {calendar.label(history.origins[0])}"
+    seasons = [str(season) for season in data.spec.seasons or () if season > 1]
+    season = f"season {' and '.join(seasons)}" if seasons else "no season"
+    return f"{calendar.describe()}, {span}; {season}"
+
+
+def _describe_series(data: Data, horizon: int) -> list[str]:
+    """Describe the series' lengths and gaps, as lines for `manycast check`."""
+    history, season = data.history, (data.spec.seasons or (1,))[0]
+    seen, enough = history.observed > 0, max(2 * season, horizon, 4)
+    silence = np.where(data.stopped & seen, history.silence(), 0)
+    gaps = (history.lengths - history.observed - silence).astype(np.int64)
+
+    def some(rows: Bools) -> str:
+        if not rows.any():
+            return "none"
+        example = f", such as {history.name(int(rows.argmax())).removeprefix('series ')}"
+        return pluralize(int(rows.sum()), "series") + example * (len(history) > 1)
+
+    low, high = (f"{pick(history.values):,.10g}" for pick in (np.nanmin, np.nanmax))
+    missing = f"{pluralize(int(gaps.sum()), 'value')} in {some(gaps > 0)}"
+    lines = {
+        "Values": f"{int(history.observed.sum()):,}, from {low} to {high}",
+        "Gaps": missing if gaps.any() else "none",
+        "Duplicates": f"{pluralize(data.merged, 'extra row')}" if data.merged else "none",
+        f"Short (under {enough} values)": some(seen & ~data.stopped & (history.observed < enough)),
+        "Stopped, so not forecast": some(data.stopped),
+        "New, with no history": some(~seen & ~data.stopped),
+        "Sparse (counts, often zero)": some(sparse_counts(history)),
+    }
+    return [f"{what}: {found}." for what, found in lines.items()]
+
+
 def describe_reading(data: Data, horizon: int) -> str:
     """Describe what is left of a table with problems, when those are passed over."""
     first = f"Problems aside: {pluralize(len(data.history), 'series')}, {describe_span(data)}."
-    return "\n".join([first, *describe_series(data, horizon), *describe_notes(data.notes)])
+    return "\n".join([first, *_describe_series(data, horizon), *describe_notes(data.notes)])
 
 
 def describe_plan(problem: Problem) -> str:
     """Describe the series, covariates and models, as `manycast check` prints them."""
     spec = problem.plan.spec
-    lines = [describe_data(problem), *describe_series(problem.data, spec.horizon)]
+    lines = [describe_data(problem), *_describe_series(problem.data, spec.horizon)]
     for kind in ("known", "past", "static"):
         if names := getattr(spec.data, kind):
-            typed = [
-                f"{name} (labels)" if name in spec.data.categorical else name for name in names
-            ]
+            typed = [name + " (labels)" * (name in spec.data.categorical) for name in names]
             lines.append(f"{kind.capitalize()} covariates: {', '.join(typed)}.")
     if derived := [name for name in problem.data.history.known if name not in spec.data.known]:
         lines.append(f"Known covariates added: {', '.join(derived)}.")
@@ -50,24 +88,14 @@ def describe_plan(problem: Problem) -> str:
     return "\n".join(lines + describe_notes(problem.data.notes))
 
 
-def describe_results(
-    spec: Spec,
-    leaderboard: pd.DataFrame,
-    levels: pd.DataFrame | None,
-    weights: Mapping[str, Any],
-    notes: Sequence[str],
-) -> str:
-    """Format the leaderboard, the scores by level, the weights and the notes."""
+def describe_scores(spec: Spec, board: pd.DataFrame, levels: pd.DataFrame | None) -> list[str]:
+    """Format the leaderboard and the scores by level, as lines."""
     lines = [f"No backtest scores. Delivered: {spec.forecast}."]
-    if leaderboard["mae"].notna().any():
-        lines = _leaderboard(spec, leaderboard)
+    if board["mae"].notna().any():
+        lines = _leaderboard(spec, board)
     if levels is not None and len(levels):
-        lines += [_scope(spec, leaderboard, levels), "", *_levels(spec, levels)]
-        lines += [""] if weights else []
-    for name, shares in weights.items():
-        listed = ", ".join(f"{member} {share:.2f}" for member, share in shares.items())
-        lines.append(f"Weights of {name}: {listed}.")
-    return "\n".join(lines + describe_notes(notes))
+        lines += [_scope(spec, board, levels), "", *_levels(spec, levels)]
+    return lines
 
 
 def describe_notes(notes: Sequence[str]) -> list[str]:

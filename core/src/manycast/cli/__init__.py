@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib.metadata import version
 from io import TextIOWrapper
 from pathlib import Path
@@ -14,6 +15,7 @@ from manycast.contract.keeping import keeping
 from manycast.contract.paths import refuse_url
 from manycast.registry.plugins import Registry
 
+_INPUTS = {"spec": ("SPEC|TABLE", "a YAML spec, or a table"), "table": ("TABLE", "a table")}
 _OUT_OF_MEMORY = (
     "ran out of memory. Allow it more, or use fewer workers, as in `executor: {workers: 1}`. "
     "`executor: dask` forecasts a large Parquet table in parts."
@@ -60,25 +62,19 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
-        sub = commands.add_parser(
-            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
-        )
+        sentence = f"{summary[0].upper()}{summary[1:]}."
+        sub = commands.add_parser(name, help=summary, description=sentence)
         sub.set_defaults(handler=f"{module}:{name}")
         return sub
 
-    def takes_input(sub: argparse.ArgumentParser, name: str, meaning: str) -> None:
+    def takes_input(sub: argparse.ArgumentParser, kind: str = "spec") -> None:
+        name, meaning = _INPUTS[kind]
         sub.add_argument("input", metavar=name, type=Path, help=meaning)
         sub.add_argument("--horizon", type=int, metavar="N", help="how many steps to forecast")
-        sub.add_argument(
-            "--id", nargs="+", action="extend", metavar="COLUMN", help="what tells series apart"
-        )
-        sub.add_argument(
-            "--time",
-            action="append",
-            metavar="COLUMN",
-            help="the column of dates; again for a time of day",
-        )
-        sub.add_argument("--target", metavar="COLUMN", help="the column to forecast")
+        column = partial(sub.add_argument, metavar="COLUMN")
+        column("--id", nargs="+", action="extend", help="what tells series apart")
+        column("--time", action="append", help="the column of dates; again for a time of day")
+        column("--target", help="the column to forecast")
 
     def location(text: str) -> str | Path:
         return text if registry.scheme_of(text) else Path(text)
@@ -89,38 +85,22 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
         sub.add_argument("--data", type=Path, metavar="TABLE|SPEC", required=True, help=meaning)
         sub.add_argument("--future", type=Path, metavar="TABLE", help="the known columns ahead")
 
-    either = ("SPEC|TABLE", "a YAML spec, or a table to forecast with the default models")
     run = command("run", "forecasting", "backtest, fit on everything, forecast and save")
-    takes_input(run, *either)
-    run.add_argument(
-        "--out", type=location, metavar="RUN", required=True, help="the folder to save in"
-    )
-
+    takes_input(run)
+    run.add_argument("--out", type=location, metavar="RUN", required=True, help="where to save it")
     predict = command("predict", "forecasting", "forecast from newer history with a saved run")
     takes_run(predict)
-    predict.add_argument(
-        "--out",
-        type=Path,
-        metavar="FILE",
-        help=".csv, .parquet or .xlsx; by default, that spec's `output`",
-    )
-    for flag, meaning in {
-        "--series": "each series' status",
-        "--paths": "the sample paths",
-        "--temporal": "the totals over longer periods",
-    }.items():
-        predict.add_argument(flag, type=Path, metavar="FILE", help=f"also write {meaning}")
-
-    takes_input(command("backtest", "forecasting", "print the leaderboard alone"), *either)
-    takes_input(
-        command("check", "forecasting", "validate a spec and its data, with no fitting"), *either
-    )
-
+    file = partial(predict.add_argument, type=Path, metavar="FILE")
+    file("--out", help=".csv, .parquet or .xlsx; by default, that spec's `output`")
+    file("--series", help="also write each series' status")
+    file("--paths", help="also write the sample paths")
+    file("--temporal", help="also write the totals over longer periods")
+    takes_input(command("backtest", "forecasting", "print the leaderboard alone"))
+    takes_input(command("check", "forecasting", "validate a spec and its data, with no fitting"))
     models = command("models", "catalogue", "list the installed models, or show one's options")
     models.add_argument("name", metavar="NAME", nargs="?", help="a model, as `use` names it")
     listed = command("transforms", "catalogue", "list the transforms, or show one's options")
     listed.add_argument("name", metavar="NAME", nargs="?", help="a transform")
-    command("schema", "catalogue", "print the JSON Schema of a spec")
 
     for name, added in sorted(registry.entries("command").items()):
         if name in commands.choices:
@@ -131,9 +111,7 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
         sub.set_defaults(handler="forecasting:of_plugin", command=added)
         if added.takes == "run":
             takes_run(sub)
-        elif added.takes == "spec":
-            takes_input(sub, "SPEC|TABLE", "a YAML spec, or a table")
-        elif added.takes == "table":
-            takes_input(sub, "TABLE", "a table to forecast")
+        elif added.takes in _INPUTS:
+            takes_input(sub, added.takes)
         added.arguments(sub)
     return parser

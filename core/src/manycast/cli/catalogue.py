@@ -1,14 +1,13 @@
-"""The commands that describe manycast itself: models, transforms and schema."""
+"""The commands that describe what is installed: models and transforms."""
 
 import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
-from textwrap import fill
-from typing import Any
+from textwrap import wrap
 
-from manycast.registry.plugins import Kind, Registry, summary
+from manycast.registry.plugins import Kind, Registry
 
 
 def models(options: Namespace) -> None:
@@ -30,24 +29,9 @@ def _show(kind: Kind, asked: str | None, describe: Callable[[str, Registry], lis
     entries = registry.entries(kind)
     width = max(map(len, entries), default=0)
     for name in sorted(entries, key=lambda name: ("." in name, name.lower())):
-        print(f"{name:{width}}  {summary(entries[name])}")
+        print(f"{name:{width}}  {registry.summary(kind, name)}")
     for problem in registry.problems:
         print(problem, file=sys.stderr)
-
-
-def schema(options: Namespace) -> None:
-    """Print the JSON Schema of a spec, with the keys that installed plugins add."""
-    from manycast.contract.spec import Spec
-
-    schema: dict[str, Any] = Spec.model_json_schema() | {"additionalProperties": False}
-    registry = Registry()
-    for key, section in registry.entries("section").items():
-        schema["properties"][key] = {"description": summary(section)}
-    for key in registry.entries("wrapper"):
-        own = registry.get("wrapper", key, key).model_json_schema()
-        schema["$defs"] |= own.get("$defs", {})
-        schema["$defs"]["ModelSpec"]["properties"] |= own["properties"]
-    print(json.dumps(schema, indent=2))
 
 
 def _options(of: Kind, name: str, registry: Registry) -> list[str]:
@@ -57,16 +41,13 @@ def _options(of: Kind, name: str, registry: Registry) -> list[str]:
 
     with quiet():
         kind = registry.get(of, name, f"{of}s")
-    lines = [f"{name}: {summary(registry.entry(of, name, of))}", "", "Options"]
+    lines = [f"{name}: {registry.summary(of, name)}", "", "Options"]
     for key, field in kind.model_fields.items():
         default = to_jsonable_python(field.get_default(call_default_factory=True), fallback=str)
         shown = "(required)" if field.is_required() else json.dumps(default)
         lines.append(f"  {field.alias or key}: {shown}")
-        if field.description:
-            indent = " " * 6
-            lines.append(
-                fill(field.description, 100, initial_indent=indent, subsequent_indent=indent)
-            )
+        indent = " " * 6
+        lines += wrap(field.description or "", 100, initial_indent=indent, subsequent_indent=indent)
     if kind.model_config.get("extra") == "allow":
         lines.append("  Other keys are parameters of the backend.")
     return lines

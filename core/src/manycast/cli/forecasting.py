@@ -7,18 +7,19 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from manycast.api import forecasting as api
+from manycast.api.newer import Sources
 from manycast.api.output import check_files, check_output, check_tables, write_output, write_table
-from manycast.api.parts import parts_of
+from manycast.api.parts import checked, parts_of
 from manycast.api.results import Run, Workbench
-from manycast.api.saving import predict_in_parts, run_and_save
-from manycast.api.sources import Sources
 from manycast.api.stores import store_at
-from manycast.api.text import describe_notes, describe_results
+from manycast.api.text import describe_data, describe_notes, describe_scores
 from manycast.contract.errors import InputError, pluralize
 from manycast.contract.hooks import Command
+from manycast.data.sources import LoadedSpec
 from manycast.engine.deadline import started
-from manycast.engine.loaded import LoadedSpec
-from manycast.registry import Registry
+from manycast.engine.middleware import Context
+from manycast.engine.train import train
+from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import parse_spec, read_yaml
 
 _say = partial(print, flush=True)
@@ -48,9 +49,30 @@ def spec_from(options: Namespace, needs_horizon: bool = True) -> LoadedSpec:
 
 
 def run(options: Namespace) -> None:
-    """Backtest, fit, forecast and save."""
+    """Backtest, fit, forecast and save; then write the spec's `output`."""
     loaded = spec_from(options)
-    run_and_save(loaded, store_at(options.out, loaded.registry), _say)
+    store = store_at(options.out, loaded.registry)
+    if table := parts_of(loaded):
+        _say(f"{api.run_parts(loaded, table, store, True)}\n\n{store.describe()}")
+        return
+    store.check(loaded.inputs, loaded.spec)
+    check_output(loaded)
+    context = Context.of(loaded, True, started())
+    if printed := store.restore(context.middleware):
+        _say(printed)
+        forecast = store.load().tables["forecast"] if loaded.spec.output else None
+    else:
+        problem = api.open_problem(loaded)
+        _say(described := f"{describe_data(problem)}\n")
+        finished = api.run_problem(problem, loaded, context)
+        del problem
+        store.keep(finished.saved(), context.middleware, f"{described}\n{finished}")
+        summaries = filter(None, (one.summary() for one in context.middleware))
+        _say("\n".join([f"{finished}\n", *summaries]))
+        forecast = finished.forecast
+    _say(store.describe())
+    if forecast is not None and (place := write_output(loaded, forecast)):
+        _say(f"The forecast is also in {place}")
 
 
 def predict(options: Namespace) -> None:
@@ -64,7 +86,9 @@ def predict(options: Namespace) -> None:
             raise InputError(
                 "A table in parts takes only --out, a folder. The spec names its `future`."
             )
-        notes = predict_in_parts(saved, own, table, store := store_at(options.out, registry))
+        (store := store_at(options.out, registry)).check_parts(own.inputs, has_sample=False)
+        with checked(table, own, saved.spec) as opened:
+            notes = store.save_parts(saved, own, opened, None)
         print(store.describe(), *describe_notes(notes), sep="\n")
         return
     outputs = _outputs(options, saved, sources.files())
@@ -72,7 +96,7 @@ def predict(options: Namespace) -> None:
         raise InputError("Say where the forecast should go, with --out.")
     if own and options.out is None:
         check_output(own)
-    prediction = saved.predict_in_full(options.data, options.future)
+    prediction = saved.predict_in_full(sources)
     for key, file in outputs.items():
         write_table(getattr(prediction, key), file, registry)
     written = options.out or (own and write_output(own, prediction.forecast))
@@ -89,12 +113,10 @@ def of_plugin(options: Namespace) -> None:
     if command.takes == "run":
         saved = api.load(options.run)
         bench = saved.on(options.data, options.future, needs_future=command.needs_future)
-        bench = replace(
-            bench, inputs=[*bench.inputs, *store_at(options.run, saved.registry).files()]
-        )
+        read = store_at(options.run, saved.registry).files()
     else:
-        bench = api.workbench(spec_from(options, needs_horizon=False))
-        bench = replace(bench, inputs=[*bench.inputs, options.input])
+        bench, read = api.workbench(spec_from(options, needs_horizon=False)), [options.input]
+    bench = replace(bench, inputs=[*bench.inputs, *read])
     _check_outputs(command, options, bench)
     resolve_name(command.handler)(bench, options)
 
@@ -125,10 +147,12 @@ def _outputs(options: Namespace, saved: Run, inputs: list[Path]) -> dict[str, Pa
 
 def backtest(options: Namespace) -> None:
     """Print the leaderboard alone."""
-    start = started()
-    result = api.backtested(spec_from(options), start, say=_say)
-    board, levels = result.leaderboard, result.level_scores
-    print(describe_results(result.plan.spec, board, levels, {}, result.notes))
+    context = Context.of(loaded := spec_from(options), True, started())
+    problem = api.backtest_problem(loaded)
+    _say(f"{describe_data(problem)}\n")
+    result = train(problem, context, final_fit=False)
+    lines = describe_scores(result.plan.spec, result.leaderboard, result.level_scores)
+    print(*lines, *describe_notes(result.notes), sep="\n")
 
 
 def check(options: Namespace) -> None:

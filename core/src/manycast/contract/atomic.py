@@ -1,25 +1,20 @@
 """Writing beside the destination and renaming, so that even a kill leaves what was there."""
 
-import glob
 import os
-import platform
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
-from zlib import crc32
 
 import psutil
 
 from manycast.contract.errors import InputError
 from manycast.contract.paths import refuse_url
 
-_DRAFT = f".draft-{crc32(platform.node().encode()):08x}"
-
 
 def _draft_of(path: Path) -> Path:
-    return path.with_name(f"{_DRAFT}-{os.getpid()}-{uuid4().hex[:8]}-{path.name}")
+    return path.with_name(f".draft-{uuid4().hex[:8]}-{path.name}")
 
 
 def check_writable(path: Path, *, as_folder: bool = False) -> None:
@@ -70,18 +65,3 @@ def replacing_file(path: Path) -> Iterator[Path]:
         raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def scratch_beside(path: Path) -> Iterator[Path]:
-    """Yield an empty folder beside `path`, then remove it. Any that a kill left are removed too."""
-    refuse_url(path)
-    for left in path.parent.glob(f"{_DRAFT}-*-????????-{glob.escape(path.name)}"):
-        if not psutil.pid_exists(int(left.name.split("-")[2])):
-            shutil.rmtree(left, ignore_errors=True)
-    draft = _draft_of(path)
-    draft.mkdir(parents=True)
-    try:
-        yield draft
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)

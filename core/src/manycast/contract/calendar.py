@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
-"""An array of whole numbers, such as rows or ticks."""
+Ticks = NDArray[np.int64]
 Unit = Literal["integer", "elapsed", "clock", "day", "month"]
 """What one tick of a `Calendar` is."""
 
@@ -51,7 +51,7 @@ class Calendar:
     zone: tzinfo | None = field(default=None, compare=False)
     """The time zone, or None for times that have none."""
 
-    def ticks(self, times: pd.Index[Any]) -> Ints:
+    def ticks(self, times: pd.Index[Any]) -> Ticks:
         """Return the tick that each time falls in, as (time,). `times` undoes it on the grid."""
         if self.unit == "integer":
             return times.to_numpy(np.int64)
@@ -66,7 +66,7 @@ class Calendar:
             return np.busday_count(self._first_day, days, self.weekdays).astype(np.int64)
         return wall.astype(np.int64)
 
-    def times(self, ticks: Ints) -> pd.Index[Any]:
+    def times(self, ticks: Ticks) -> pd.Index[Any]:
         """Convert a flat array of ticks to times, in the calendar's zone."""
         if self.unit == "integer":
             return pd.Index(ticks)
@@ -78,7 +78,7 @@ class Calendar:
         earlier = np.ones(len(stamps), bool)
         return stamps.tz_localize(self.zone, ambiguous=earlier, nonexistent="shift_forward")
 
-    def local_times(self, ticks: Ints) -> NDArray[np.datetime64]:
+    def local_times(self, ticks: Ticks) -> NDArray[np.datetime64]:
         """Return the local clock's time at each tick, shaped like `ticks`. Not for integer time."""
         stamps = pd.DatetimeIndex(self.times(ticks.ravel()))
         return stamps.tz_localize(None).to_numpy().reshape(ticks.shape)
@@ -132,11 +132,7 @@ class Calendar:
             }.get(self.day, f"day {self.day}")
             return f"{name or f'every {self.step} months'} ({anchor})"
         if self.weekdays != self.EVERY_DAY:
-            days = (
-                name
-                for name, on in zip(self.WEEKDAY_NAMES, self.weekdays, strict=True)
-                if on == "1"
-            )
+            days = compress(self.WEEKDAY_NAMES, map(int, self.weekdays))
             return f"daily ({', '.join(days)})"
         length = self.step * DAY if self.unit == "day" else self.step
         units = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND}
@@ -150,7 +146,7 @@ class Calendar:
     def _first_day(self) -> np.datetime64:
         return np.busday_offset(_EPOCH, 0, "forward", self.weekdays)
 
-    def _unzoned(self, ticks: Ints) -> NDArray[np.datetime64]:
+    def _unzoned(self, ticks: Ticks) -> NDArray[np.datetime64]:
         if self.unit in ("elapsed", "clock"):
             return ticks.astype("M8[us]")
         if self.unit == "day":

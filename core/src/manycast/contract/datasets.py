@@ -1,7 +1,5 @@
 """What a source of tables implements; and outputs, added covariates and other libraries' frames."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from manycast.contract.future import Future
+from manycast.contract.forecast import Future
 from manycast.contract.options import Options
 from manycast.contract.panel import Panel
 
@@ -52,6 +50,9 @@ class Output(Options):
     def write(self, forecast: pd.DataFrame, folder: Path) -> str:
         """Write all of it or nothing, with paths relative to `folder`; and say where it went."""
 
+
+Writer = Callable[[pd.DataFrame, Path], None]
+"""Writes a table to a file."""
 
 Covariates = Callable[[Any, Panel, Future], tuple[Panel, Future]]
 """Adds known covariates to both, given the value of its key under `data`. It is called once for

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from manycast.contract import pooling
-from manycast.contract.calendar import Ints
 from manycast.contract.forecast import Forecast
-from manycast.contract.panel import Floats
+from manycast.contract.panel import Floats, Ints, ratio
 from manycast.contract.spec import Spec
+
+Terms = tuple[Floats, Floats | float]
+"""A numerator per point, as (row, horizon), or per row, as (row,); and a denominator that
+broadcasts to it. A NaN numerator leaves both out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +112,7 @@ class Evaluator:
     @classmethod
     def of_sums(
         cls,
-        terms: Callable[[Outcomes, Forecast], pooling.Terms],
+        terms: Callable[[Outcomes, Forecast], Terms],
         then: Callable[[Any], Any] = np.asarray,
         is_loss: bool = True,
         refusal: Callable[[Spec], str | None] | None = None,
@@ -129,12 +131,17 @@ class Evaluator:
         """
 
         def score(outcomes: Outcomes, forecast: Forecast) -> float:
-            return float(then(pooling.pooled(terms(outcomes, forecast))))
+            top, bottom = _counted(terms(outcomes, forecast))
+            return float(then(ratio(top.sum(), bottom.sum())))
 
         def split(outcomes: Outcomes, forecast: Forecast) -> tuple[float, Floats, Floats]:
-            horizon = outcomes.actual.shape[1]
-            ratios = pooling.split(terms(outcomes, forecast), outcomes.series, horizon)
-            return float(then(ratios.overall)), then(ratios.by_step), then(ratios.by_series)
+            top, bottom = _counted(terms(outcomes, forecast))
+            by_step = np.full(outcomes.actual.shape[1], np.nan)
+            if top.ndim == 2:
+                by_step = ratio(top.sum(axis=0), bottom.sum(axis=0))
+                top, bottom = top.sum(axis=1), bottom.sum(axis=1)
+            by_series = ratio(*(np.bincount(outcomes.series, one) for one in (top, bottom)))
+            return float(then(ratio(top.sum(), bottom.sum()))), then(by_step), then(by_series)
 
         return cls(score, is_loss, split, refusal)
 
@@ -147,3 +154,18 @@ class Record:
     """The actual values. Those that lie after the origin are NaN."""
     forecasts: Mapping[str, Forecast]
     """Each model's forecasts, with the same rows as `outcomes`."""
+
+
+class Split(NamedTuple):
+    """One score overall, by step as (horizon,) and by series as (series,). NaN is undefined."""
+
+    overall: float
+    by_step: Floats
+    by_series: Floats
+    """Indexed by `Outcomes.series`, up to the highest."""
+
+
+def _counted(terms: Terms) -> tuple[Floats, Floats]:
+    top, bottom = terms
+    absent = np.isnan(top)
+    return np.where(absent, 0.0, top), np.where(absent, 0.0, bottom)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -16,9 +15,7 @@ import pluggy
 if TYPE_CHECKING:
     from argparse import ArgumentParser
 
-    import pandas as pd
-
-    from manycast.contract.datasets import Covariates, Dataset, Frames, Output
+    from manycast.contract.datasets import Covariates, Dataset, Frames, Output, Writer
     from manycast.contract.evaluators import Evaluator
     from manycast.contract.executors import Cache, Executor
     from manycast.contract.models import Model, Preset
@@ -122,7 +119,7 @@ class Hooks(Protocol):
         """Ways to read untidy tables, dates and numbers. All are asked, in order of priority."""
 
     @hookspec
-    def manycast_writers(self) -> Mapping[str, Callable[[pd.DataFrame, Path], None] | Deferred]:
+    def manycast_writers(self) -> Mapping[str, Writer | Deferred]:
         """Functions that write a table to a file, by the file's suffix (`.csv`)."""
 
     @hookspec

@@ -1,7 +1,5 @@
 """What a model implements, what it is asked for, and what a preset chooses."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,12 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import JsonValue
 
-from manycast.contract.calendar import Ints
 from manycast.contract.evaluators import Evaluator, Record
-from manycast.contract.forecast import Forecast
-from manycast.contract.future import Future
+from manycast.contract.forecast import Forecast, Future
 from manycast.contract.options import Options
-from manycast.contract.panel import Floats, Panel
+from manycast.contract.panel import Floats, Ints, Panel
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +96,16 @@ class Capabilities:
     """The fewest observed values that it needs. Shorter series fall back. With 0, `predict` also
     gets series that have none, which a global `fit` never does. A model may decline a series with
     NaN and the failure `too short`."""
+
+    @property
+    def is_apart(self) -> bool:
+        """Whether a fit can forecast some series without the others."""
+        return self.scope != "joint" and not self.together
+
+    @property
+    def fewest_values(self) -> int:
+        """`shortest`, but at least 1 for a joint model, which is cut to its shortest series."""
+        return max(self.shortest, int(self.scope == "joint"))
 
 
 Drivers = dict[tuple[str, str], Floats]

@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from manycast.contract.calendar import Calendar, Ints
+from manycast.contract.calendar import Calendar
 
 Floats = NDArray[np.float64]
 """An array of values, in which NaN is unknown."""
+Ints = NDArray[np.int64]
+"""An array of whole numbers, such as rows or ticks."""
 Bools = NDArray[np.bool_]
 """An array of flags."""
 Columns = Mapping[str, Floats]

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import pandas as pd
 
-from manycast.contract.calendar import Calendar, Ints
+from manycast.contract.calendar import Calendar
 from manycast.contract.errors import ValidationReport
-from manycast.contract.future import Future
+from manycast.contract.forecast import Future
 from manycast.contract.panel import Bools, Floats, Panel
 from manycast.contract.spec import DataSpec
 
-ByDate = Mapping[str, "pd.Series[Any]"]
-"""For some known covariates, the number or label at each tick that has a row."""
+Missing = Sequence[object] | None
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,6 @@ class ReadRequest:
     """The steps for which known covariates must be given. Empty if nothing is to be forecast."""
     calendar: Calendar | None = None
     """A saved run's calendar, which the table must follow. With none, it is worked out."""
-    last_tick: int | None = None
-    """Where the table is one part of a larger one: the origin of the whole."""
-    by_date: ByDate | None = None
-    """Likewise: the known covariates that the whole has for each date."""
 
 
 @dataclass(frozen=True)
@@ -48,17 +43,8 @@ class Grid:
     """The type in which the user holds times: a dtype, or `datetime.date`."""
     merged: int
     """How many rows were added into others of the same series and time."""
-
-
-def merged_by_date(parts: Sequence[ByDate]) -> ByDate:
-    """Join each part's `by_date`, keeping the columns that belong to the date, as holidays do."""
-    shared = set.intersection(*map(set, parts))
-    dates = {name: pd.concat([part[name] for part in parts]).groupby(level=0) for name in shared}
-    return {
-        name: values.first()
-        for name, values in dates.items()
-        if values.nunique().max() <= 1 < values.size().max()
-    }
+    peers: Panel | None
+    """What series with no history are forecast from, if not from this table's other series."""
 
 
 def longest_silence(horizon: int, seasons: tuple[int, ...]) -> int:
@@ -75,8 +61,6 @@ class Parser:
 
     priority: ClassVar[int] = 0
     """Higher is asked first. manycast's own parsers are below zero."""
-    EMPTY_CELL: ClassVar[str] = "Unnamed: empty cell"
-    """A boolean column that `reshape` may add, which marks the empty cells of a wide table."""
 
     def reshape(
         self, table: pd.DataFrame, data: DataSpec, reader: Reader
@@ -94,28 +78,10 @@ class Parser:
         To add a check of your own, append to `reader.problems` and return None.
         """
 
-    def by_date(
-        self, tables: list[pd.DataFrame], data: DataSpec, calendar: Calendar, reader: Reader
-    ) -> ByDate | None:
-        """For one part of a table, find the known covariates that never differ between series."""
-
-    def holds(
-        self,
-        what: Literal["numbers", "dates", "clock times"],
-        column: pd.Series[Any],
-        missing: Sequence[object] | None,
-    ) -> bool | None:
-        """Say whether a column holds `what`, so that its role can be worked out.
+    def holds(self, what: str, column: pd.Series[Any], missing: Missing) -> bool | None:
+        """Say whether a column holds "numbers", "dates" or "clock times", to settle its role.
 
         `missing` lists the values that the spec says are no value.
-        """
-
-    def join(
-        self, columns: Sequence[pd.Series[Any]], data: DataSpec
-    ) -> tuple[Ints, pd.Index[Any]] | None:
-        """Join several time columns, such as a year and a month, into values for `times`.
-
-        Return each row's index into the joined values (-1 if it is empty), and those values.
         """
 
     def times(
@@ -138,22 +104,6 @@ class Parser:
     ) -> Sequence[Floats | None] | None:
         """Read each column as (n_rows,) floats, or give None for one that is left to others."""
 
-    def periods(
-        self,
-        times: pd.DatetimeIndex,
-        codes: Ints,
-        series: Ints,
-        target: Floats,
-        data: DataSpec,
-        reader: Reader,
-    ) -> tuple[pd.DatetimeIndex, Floats] | None:
-        """Assign rows to the periods of `data.frequency`, in which `data.duplicates` merges them.
-
-        `times` are distinct and sorted. `codes` (indexes into them), `series` and `target` are
-        (n_rows,). Return the period's date for each of `times`, and the target to merge;
-        or `times` itself if they date their periods already.
-        """
-
 
 @dataclass
 class Reader(ValidationReport):
@@ -170,9 +120,7 @@ class Reader(ValidationReport):
         answers = (getattr(parser, method)(*arguments) for parser in self.parsers)
         return next((answer for answer in answers if answer is not None), None)
 
-    def holds(
-        self, what: str, column: pd.Series[Any], missing: Sequence[object] | None = None
-    ) -> bool:
+    def holds(self, what: str, column: pd.Series[Any], missing: Missing = None) -> bool:
         """Say whether a column holds "numbers", "dates" or "clock times"."""
         return bool(self.ask("holds", what, column, missing))
 

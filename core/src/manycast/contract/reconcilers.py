@@ -1,7 +1,5 @@
 """What a reconciler implements, and the tiers of series that it asks the engine to forecast."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from manycast.contract.evaluators import Record
-from manycast.contract.forecast import Forecast
-from manycast.contract.future import Future
+from manycast.contract.forecast import Forecast, Future
 from manycast.contract.models import Task
 from manycast.contract.options import Options
 from manycast.contract.panel import Bools, Floats, Panel

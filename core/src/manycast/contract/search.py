@@ -1,7 +1,5 @@
 """A space of options, and the contract of a plugin that searches one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Self
 

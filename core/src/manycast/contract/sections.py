@@ -1,7 +1,5 @@
 """Parts of a spec that plugins own, and that add tables to a finished run."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Generic, TypeVar

@@ -1,7 +1,5 @@
 """The spec: everything that a user declares."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self

@@ -1,7 +1,5 @@
 """What a transform of the target implements."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,8 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from manycast.contract.forecast import Forecast
-from manycast.contract.future import Future
+from manycast.contract.forecast import Forecast, Future
 from manycast.contract.models import Task
 from manycast.contract.options import Options
 from manycast.contract.panel import Floats, Panel

@@ -17,7 +17,7 @@ from manycast.contract.parsers import Parser, Reader
 from manycast.contract.spec import DataSpec
 from manycast.data.table import require_named
 from manycast.data.tidy import needs_parser, tidy_grid
-from manycast.registry import Registry
+from manycast.registry.plugins import Registry
 
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
 _SIGN = r"(\W|usd|eur|gbp|chf|jpy|cad|aud|inr|cny|[sdn][eko]k|pln|kr|zł)*"

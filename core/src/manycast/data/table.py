@@ -1,19 +1,20 @@
-"""Any table as a frame whose columns bear the spec's names, and whose index numbers its rows."""
+"""Any library's table as a pandas frame with the spec's column names, and back again."""
 
 from __future__ import annotations
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
 from typing import Any
 
 import pandas as pd
 
 from manycast.contract.calendar import time_label
+from manycast.contract.datasets import Frames
 from manycast.contract.errors import InputError, ValidationReport, label, suggest
 from manycast.contract.spec import DataSpec
-from manycast.registry import Registry
-from manycast.registry.frames import to_pandas
+from manycast.registry.plugins import Registry
 
 
 def as_table(table: object, what: str, data: DataSpec, registry: Registry) -> pd.DataFrame:
@@ -29,6 +30,30 @@ def as_table(table: object, what: str, data: DataSpec, registry: Registry) -> pd
         frame.attrs["of"] = f" of {what.lower()}"
     frame.columns = pd.Index(_names(frame.columns, data))
     return frame
+
+
+def _frames(table: object, what: str, registry: Registry) -> Frames:
+    library, _, _ = type(table).__module__.partition(".")
+    if library not in ("polars", "pyarrow", *registry.entries("frame")):
+        raise InputError(
+            f"{what} must be a pandas, Polars or Arrow table; got {type(table).__name__}."
+        )
+    frames: Frames = registry.get("frame", library, what)
+    return frames
+
+
+def to_pandas(table: object, what: str, registry: Registry) -> pd.DataFrame:
+    """Convert a table of any library that a plugin knows. `what` names it in a message."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    return _frames(table, what, registry).to_pandas(table)
+
+
+def like(table: object, registry: Registry) -> Callable[[pd.DataFrame], Any] | None:
+    """What turns a frame into the kind of table that the user gave. None for pandas."""
+    if table is None or isinstance(table, pd.DataFrame | str | PathLike):
+        return None
+    return _frames(table, "The table", registry).like(table)
 
 
 def header_key(name: str) -> str:
@@ -53,12 +78,9 @@ def _names(columns: Iterable[object], data: DataSpec) -> list[str]:
     ]
     absent = {header_key(name): name for name in data.columns_named if name not in names}
     uses = Counter(map(header_key, names))
+    spelling = {key: name for key, name in absent.items() if uses[key] == 1}
     return [
-        name
-        if name in data.columns_named
-        else absent.get(header_key(name), name.strip())
-        if uses[header_key(name)] == 1
-        else name.strip()
+        name if name in data.columns_named else spelling.get(header_key(name), name.strip())
         for name in names
     ]
 

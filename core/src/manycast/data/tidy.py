@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast.contract.calendar import DAY, Calendar, Ints
+from manycast.contract.calendar import DAY, Calendar
 from manycast.contract.errors import InputError, label
-from manycast.contract.future import Future
-from manycast.contract.panel import Bools, Columns, Panel, offsets_of
+from manycast.contract.forecast import Future
+from manycast.contract.panel import Bools, Columns, Ints, Panel, offsets_of
 from manycast.contract.parsers import Grid, Reader, ReadRequest, longest_silence
 from manycast.contract.spec import DataSpec
 from manycast.registry.plugins import install_hint
@@ -42,12 +42,9 @@ def tidy_grid(
     """Lay out a long table and any future table."""
     if data.fill or data.timezone or data.id_match == "loose" or data.duplicates == "count":
         raise needs_parser("data: `fill`, `timezone`, `id_match` and `duplicates` mend a table.")
-    both, ids, target = (
-        pd.concat(tables, ignore_index=True),
-        list(data.id or ()),
-        data.target_column,
-    )
-    series = both.groupby(ids or np.zeros(len(both)), observed=True).ngroup().to_numpy(np.int64)
+    both = pd.concat(tables, ignore_index=True)
+    ids, target = list(data.id or ()), data.target_column
+    series = np.asarray(both.groupby(ids or np.zeros(len(both)), observed=True).ngroup(), np.int64)
     times, time_type = _times(both[data.time_column], data, reader)
     calendar = _calendar(times, series, data, request.calendar)
     rows, categories = _values(both, data, reader)
@@ -65,11 +62,9 @@ def tidy_grid(
     points = pd.MultiIndex.from_arrays([history.spread_out(range(len(keys))), history.ticks()])
     before, absent = table.reindex(points), ~points.isin(table.index)
     before.loc[absent & (data.gaps == "zero"), target] = 0
-    steps = (
-        np.arange(len(keys)).repeat(request.horizon),
-        history.future_ticks(request.horizon).ravel(),
-    )
-    ahead = table.reindex(pd.MultiIndex.from_arrays(steps))
+    ticks = history.future_ticks(request.horizon)
+    steps = pd.MultiIndex.from_arrays([np.indices(ticks.shape)[0].ravel(), ticks.ravel()])
+    ahead = table.reindex(steps)
     history = replace(
         history,
         values=before[target].to_numpy(),
@@ -88,7 +83,7 @@ def tidy_grid(
         doubts.append("data.known: the rows that `gaps: zero` adds have no covariates.")
     reader.problems += [str(needs_parser(doubt)) for doubt in doubts]
     data = data.model_copy(update={"seasons": seasons})
-    return Grid(data, history, Future(request.horizon, known), stopped, time_type, merged)
+    return Grid(data, history, Future(request.horizon, known), stopped, time_type, merged, None)
 
 
 def _times(column: pd.Series[Any], data: DataSpec, reader: Reader) -> tuple[pd.Index[Any], Any]:
@@ -195,10 +190,13 @@ def _covariate_doubts(
         yield "data.known: an unused column has values over the horizon. List it, or write `[]`."
     if table[list(data.static)].groupby(level=0).nunique().gt(1).any(axis=None):
         yield "data.static: a static covariate varies within a series."
+    numeric = set(data.covariates).difference(data.categorical)
+    if data.value and (data.value not in numeric or not table[data.value].min() >= 0):
+        yield "data.value: name a numeric covariate that is never negative."
     for name, ahead in plan.items():
         past = table[name][table[data.target_column].notna()].abs()
         if past.hasnans or np.isnan(ahead).any():
             yield f"data.fill: {name!r} is empty in the history or over the horizon."
         far = (np.abs(ahead) > _FAR * (past.max() or np.inf)) | (_FAR * np.abs(ahead) < past.min())
-        if far.any() and name not in (*data.categorical, *data.extrapolate):
+        if far.any() and name in numeric and name not in data.extrapolate:
             yield f"data.extrapolate: {name!r} is planned at {ahead[far][0]:g}. If meant, list it."

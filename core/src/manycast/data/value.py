@@ -4,39 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from manycast.contract.errors import InputError, suggest
-from manycast.contract.future import Future
+from manycast.contract.forecast import Future
 from manycast.contract.panel import Floats, Panel
-from manycast.contract.spec import DataSpec
-
-
-def check_value(data: DataSpec, history: Panel) -> None:
-    """Refuse a `data.value` column that cannot weigh the scores."""
-    name = data.value
-    if name is None:
-        return
-    if name not in data.covariates:
-        hint = f" {suggest(name, data.covariates)}" if data.covariates else ""
-        raise InputError(
-            f"data.value: {name!r} is not a covariate. List it under `known`, `past` or `static` "
-            f"as well.{hint}"
-        )
-    if name in data.categorical:
-        raise InputError(
-            f"data.value: {name!r} holds labels. Name a numeric covariate, such as a price."
-        )
-    column = {**history.known, **history.past, **history.static}[name]
-    if not (column > 0).any():
-        raise InputError(
-            f"data.value: {name!r} is never above zero, so it would weigh nothing. Name another."
-        )
-    lowest = column if name in history.static else history.reduce(np.fmin, column)
-    if (lowest < 0).any():
-        row = int(np.nanargmin(lowest))
-        raise InputError(
-            f"data.value: {name!r} is {lowest[row]:g} for {history.name(row)}, and a weight cannot "
-            "be negative. Correct it, or name another covariate."
-        )
 
 
 def values_ahead(name: str | None, history: Panel, future: Future) -> Floats | None:

@@ -1,9 +1,7 @@
 """Running the base models, which are those that need no other model's forecast."""
 
-from __future__ import annotations
-
 from collections import Counter
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -18,8 +16,7 @@ from manycast.contract.panel import Floats
 from manycast.engine.deadline import run_until
 from manycast.engine.finished import is_dispensable
 from manycast.engine.jobs import JobResult, SerializedFit
-from manycast.engine.loaded import LoadedSpec
-from manycast.engine.middleware import Middleware, Results
+from manycast.engine.middleware import Context, Results
 from manycast.engine.origins import Origin
 from manycast.engine.plan import BASELINE, Node, Plan
 from manycast.engine.requests import JobRequest, join_results, requests_for
@@ -31,7 +28,11 @@ _INSTANT_POINTS = 50_000
 # Each loss costs a new process, so a model that loses this many and forecasts nothing is given up.
 _MOST_LOSSES = 12
 
-_Results = Generator[tuple[JobRequest, JobResult], None, None]
+_BAR_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
+_bar = partial(tqdm, bar_format=_BAR_FORMAT, delay=1, leave=False, smoothing=0.1)
+
+Answered = tuple[JobRequest, JobResult]
+_Results = Generator[Answered, None, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,57 +58,25 @@ class Stage:
     """Earlier fits to forecast with, by model. With none, the models are fitted."""
 
 
-@dataclass(frozen=True)
-class Context:
-    """How work is run, which changes no result."""
-
-    progress: bool = False
-    middleware: Sequence[Middleware] = ()
-
-    @classmethod
-    def of(cls, loaded: LoadedSpec, progress: bool = False) -> Context:
-        """Start all of the installed middleware for one run."""
-        names = sorted(loaded.registry.entries("middleware"))
-        return cls(progress, [loaded.registry.get("middleware", one, one)(loaded) for one in names])
-
-
 @keeping()
 def run_base_models(
-    plan: Plan, stages: Sequence[Stage], context: Context, deadline: float | None = None
+    plan: Plan, stages: Sequence[Stage], context: Context
 ) -> list[dict[str, JobResult]]:
     """Run the base models of every stage, and return each stage's results by model.
 
     A model that the deadline cut short in a stage is absent from that stage's results.
     """
-    wanted = [(stage, node) for stage in stages for node in stage.nodes if not node.members]
-    requests = [
-        request
-        for stage, node in wanted
-        for request in requests_for(
-            node,
-            stage.origin,
-            stage.saved[node.name].parts if stage.saved else (),
-            stage.keep,
-            in_stages=deadline is None,
-        )
-    ]
-    results = {
-        (stage.origin, node.name): list[tuple[JobRequest, JobResult]]() for stage, node in wanted
-    }
+    requests, results = list[JobRequest](), dict[tuple[Origin, str], list[Answered]]()
+    for stage in stages:
+        for node in (one for one in stage.nodes if not one.members):
+            earlier = stage.saved[node.name].parts if stage.saved else ()
+            requests += requests_for(node, stage.origin, earlier, stage.keep, not context.deadline)
+            results[stage.origin, node.name] = []
     unfinished = set[JobRequest]()
-    with (
-        tqdm(
-            desc="Fitting" if any(not stage.saved for stage in stages) else "Forecasting",
-            total=sum(len(one.rows) for one in requests if not one.node.capabilities.vectorised)
-            or None,
-            bar_format="{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left",
-            disable=None if context.progress else True,
-            delay=1,
-            leave=False,
-            smoothing=0.1,
-        ) as bar,
-        closing(_rounds(plan, requests, deadline, context, unfinished)) as rounds,
-    ):
+    slow = sum(len(one.rows) for one in requests if not one.node.capabilities.vectorised)
+    title = "Fitting" if any(not stage.saved for stage in stages) else "Forecasting"
+    bar = _bar(desc=title, total=slow or None, disable=None if context.progress else True)
+    with bar, closing(_rounds(plan, requests, context, unfinished)) as rounds:
         for request, result in rounds:
             results[request.origin, request.node.name].append((request, result))
             bar.update(0 if request.node.capabilities.vectorised else len(result.forecast))
@@ -121,11 +90,7 @@ def run_base_models(
 
 
 def _rounds(
-    plan: Plan,
-    requests: list[JobRequest],
-    deadline: float | None,
-    context: Context,
-    unfinished: set[JobRequest],
+    plan: Plan, requests: list[JobRequest], context: Context, unfinished: set[JobRequest]
 ) -> _Results:
     """Yield the requests' results, then those of any retries and follow-up requests.
 
@@ -135,7 +100,7 @@ def _rounds(
     while requests:
         unfinished.update(requests)
         following: list[JobRequest] = []
-        with closing(_round(plan, requests, deadline, context)) as results:
+        with closing(_round(plan, requests, context)) as results:
             for request, result in results:
                 unfinished.remove(request)
                 name, (final, more) = request.node.name, request.after(result)
@@ -154,12 +119,8 @@ def _rounds(
         requests = following
 
 
-def _round(
-    plan: Plan, requests: Sequence[JobRequest], deadline: float | None, context: Context
-) -> _Results:
-    run: Callable[[Sequence[JobRequest]], Results] = (
-        partial(_all, plan) if deadline is None else partial(_in_time, plan, deadline=deadline)
-    )
+def _round(plan: Plan, requests: Sequence[JobRequest], context: Context) -> _Results:
+    run = partial(_in_time, plan, context.deadline) if context.deadline else partial(_all, plan)
     for one in reversed(context.middleware):
         run = partial(one.jobs, run=run)
     yield from run(requests)
@@ -167,28 +128,22 @@ def _round(
 
 def _all(plan: Plan, requests: Sequence[JobRequest]) -> Results:
     # Instant work first, then the long jobs, so that the small ones fill the cores at the end.
-    requests = sorted(
-        requests,
-        key=lambda one: (
-            not one.node.capabilities.vectorised,
-            one.node.capabilities.scope == "local",
-        ),
-    )
+    def priority(request: JobRequest) -> tuple[bool, bool]:
+        return not request.node.capabilities.vectorised, request.node.capabilities.scope == "local"
+
+    requests = sorted(requests, key=priority)
     for position, result in plan.executor.run([one.work() for one in requests]) if requests else ():
         yield requests[position], result
 
 
-def _in_time(plan: Plan, requests: Sequence[JobRequest], deadline: float) -> Results:
+def _in_time(plan: Plan, deadline: float, requests: Sequence[JobRequest]) -> Results:
     """Run cheap models first, then the others as declared: final fit, then newest folds."""
     declared = list(plan.spec.models or {})
     rank = {name: index for index, name in enumerate(declared)} | {BASELINE: -1}
 
     def priority(request: JobRequest) -> tuple[bool, int, int]:
-        return (
-            not request.node.capabilities.vectorised,
-            rank[request.node.name],
-            request.origin.steps_back,
-        )
+        node = request.node
+        return not node.capabilities.vectorised, rank[node.name], request.origin.steps_back
 
     here, elsewhere = list[JobRequest](), list[JobRequest]()
     for request in sorted(requests, key=priority):

@@ -1,7 +1,5 @@
 """The clock of `time_limit`. Times are those of `time.monotonic`."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence

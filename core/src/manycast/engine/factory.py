@@ -14,9 +14,10 @@ from manycast.contract.hooks import Deferred
 from manycast.contract.host import contained, quiet
 from manycast.contract.models import Model
 from manycast.contract.options import Options, configure
-from manycast.contract.spec import Choice, ModelSpec, Spec
+from manycast.contract.spec import ModelSpec, Spec
 from manycast.models.adapt.transformed import Transformed
 from manycast.registry.plugins import Kind, Registry, resolve
+from manycast.registry.spec_file import configured
 
 
 class Wrapper(Options):
@@ -130,9 +131,3 @@ class DeclaredModel:
             wrapper.prepare(self)
         own = registry.entry("model", entry.use, place)
         return ModelFactory(own, self.options, tuple(steps), tuple(wrappers.values()))
-
-
-def configured(choice: Choice, registry: Registry, kind: Kind, place: str) -> Any:
-    """Look up the plugin that a choice names, and validate its options."""
-    own = registry.get(kind, choice.use, place)
-    return configure(own, choice.options, place, type(choice).model_fields)

@@ -1,7 +1,5 @@
 """What can be made of the work that finished within `time_limit`, and did not fail."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 

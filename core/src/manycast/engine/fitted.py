@@ -1,7 +1,5 @@
 """One of a run's fitted models, opened on some data so that a plugin can question it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,12 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from manycast.contract.calendar import Ints
 from manycast.contract.executors import Work
-from manycast.contract.forecast import Forecast
-from manycast.contract.future import Future
+from manycast.contract.forecast import Forecast, Future
 from manycast.contract.models import Fitted
-from manycast.contract.panel import Floats, Panel
+from manycast.contract.panel import Floats, Ints, Panel
 from manycast.engine import tier_tables
 from manycast.engine.base_models import SavedModel
 from manycast.engine.jobs import Job

@@ -1,22 +1,27 @@
-"""Training one tier: its base models at every origin, then what is learned from their errors."""
+"""Training one tier: its base models at every origin, and what is then learned and kept."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from manycast.engine.base_models import Context, SavedModel, Stage, run_base_models
+from manycast.contract.calendar import Calendar
+from manycast.contract.reconcilers import Arrays
+from manycast.contract.spec import Spec
+from manycast.engine.base_models import SavedModel, Stage, run_base_models
 from manycast.engine.finished import delivering, is_dispensable, keep_finished, without
 from manycast.engine.forecasting import forecast_origin, total_failure_of, with_left_out
 from manycast.engine.jobs import JobResult
+from manycast.engine.middleware import Context
 from manycast.engine.origins import Fold, Origin
 from manycast.engine.plan import BASELINE, Plan
 from manycast.engine.scores import scored_outcomes
-from manycast.engine.store import BacktestStore, ModelForecast
+from manycast.engine.store import BacktestStore, Forecasts
+from manycast.models.adapt.categories import Vocabulary, vocabulary_of
 from manycast.models.influence import Bounded
 
 _LATER_FOLDS = 0.25
@@ -29,23 +34,53 @@ class TrainedTier:
     plan: Plan
     """Less what `time_limit` left out, and the members that failed."""
     store: BacktestStore
-    forecasts: dict[str, ModelForecast]
+    forecasts: Forecasts
     """At the present, by model."""
     saved: dict[str, SavedModel]
     failed: Collection[str] = ()
     """The models that the plan lost because a member failed on every series."""
 
 
+TrainedTiers = Sequence[TrainedTier | None]
+"""One for each tier of a run, or None for a tier that is only summed."""
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedState:
+    """All that is needed to forecast from newer history. It is plain data."""
+
+    spec: Spec
+    calendar: Calendar
+    series: frozenset[str]
+    vocabulary: Vocabulary
+    models: Mapping[str, SavedModel]
+    tiers: Mapping[str, TrainedState] = field(default_factory=dict)
+    """With `reconcile`: the same for the totals, and for each period that has models."""
+    reconciler: Arrays = field(default_factory=dict)
+    gap: int = 0
+    """The steps that its models forecast before the horizon: `backtest.gap`, or in a run of the
+    first release none."""
+
+    @property
+    def fitted_spec(self) -> Spec:
+        backtest = self.spec.backtest.model_copy(update={"gap": self.gap})
+        return self.spec.model_copy(update={"backtest": backtest})
+
+    @classmethod
+    def of(cls, trained: TrainedTier, origin: Origin) -> TrainedState:
+        """Collect what one tier's final fit must keep."""
+        seen = origin.training.take(np.flatnonzero(origin.training.observed))
+        plan, models = trained.plan, trained.saved
+        ids, gap = frozenset(seen.ids), plan.task.gap
+        return cls(plan.spec, seen.calendar, ids, vocabulary_of(seen), models, gap=gap)
+
+
 def train_tier(
-    plan: Plan,
-    folds: Sequence[Fold],
-    present: Origin | None,
-    deadline: float | None,
-    context: Context,
+    plan: Plan, folds: Sequence[Fold], present: Origin | None, context: Context
 ) -> TrainedTier:
     """Backtest every model, then fit those that the forecast needs at the present origin."""
-    results, final = _fit(plan, folds, present, deadline, context)
-    if deadline is None:
+    results, final = _fit(plan, folds, present, context)
+    if context.deadline is None:
         return _learn(plan, folds, results, plan.nodes, present, final)
     left = keep_finished(plan, results, None if present is None else final)
     folds, results = [folds[i] for i in left.folds], [results[i] for i in left.folds]
@@ -56,14 +91,10 @@ def train_tier(
 
 
 def _fit(
-    plan: Plan,
-    folds: Sequence[Fold],
-    present: Origin | None,
-    deadline: float | None,
-    context: Context,
+    plan: Plan, folds: Sequence[Fold], present: Origin | None, context: Context
 ) -> tuple[list[dict[str, JobResult]], dict[str, JobResult]]:
     """The results of the models that have no members: in each fold, and at the present."""
-    run = partial(run_base_models, plan, context=context, deadline=deadline)
+    run, deadline = partial(run_base_models, plan), context.deadline
     nodes = list(plan.nodes.values())
     stages = [Stage(fold.origin, nodes) for fold in folds]
     # Against the clock, any model may be the one that has to be delivered.
@@ -74,13 +105,15 @@ def _fit(
         sooner = deadline
         if deadline is not None and len(folds) > 1:
             sooner = deadline - _LATER_FOLDS * (deadline - time.monotonic())
-        first, *last = run([replace(stages[0], keep=True), *final], deadline=sooner)
+        first, *last = run(
+            [replace(stages[0], keep=True), *final], replace(context, deadline=sooner)
+        )
         saved = {name: SavedModel(result.parts) for name, result in first.items()}
         fitted = [node for node in nodes if node.name in saved]
-        later = run([Stage(fold.origin, fitted, saved=saved) for fold in folds[1:]])
+        later = run([Stage(fold.origin, fitted, saved=saved) for fold in folds[1:]], context)
         results = [first, *later, *last]
     else:
-        results = run([*stages, *final])
+        results = run([*stages, *final], context)
     return results[: len(folds)], results[-1] if final else {}
 
 

@@ -1,21 +1,18 @@
 """The forecasts at one origin: base models, ensembles, calibration, fallback and bounds."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from manycast.contract.counts import as_counts
+from manycast.contract.distributions import as_counts
 from manycast.contract.errors import InputError, ModelError
 from manycast.contract.forecast import Forecast
-from manycast.contract.models import Capabilities
 from manycast.contract.panel import Floats
 from manycast.engine.base_models import Stage
 from manycast.engine.finished import is_dispensable
 from manycast.engine.jobs import Job, JobResult
 from manycast.engine.origins import Origin
 from manycast.engine.plan import Node, Plan
-from manycast.engine.store import BacktestStore, ModelForecast
+from manycast.engine.store import BacktestStore, Forecasts, ModelForecast
 from manycast.models.calibration import calibrated, fit_conformal_scale
 from manycast.models.cold_start import from_peers, near_peers
 from manycast.models.postprocess import postprocess, total_failure, with_failures_marked
@@ -38,43 +35,37 @@ def forecast_origin(
         scale = saved.conformal_scale if saved else _conformal_scale(node, origin, store)
         fallback = forecasts[node.fallback].forecast if node.fallback else peers
         own = near_peers(results[node.name].forecast, peers, origin.history)
-        finished = finish(own, node.capabilities, origin, scale, fallback)
+        finished = finish(own, node.capabilities.counts, origin, scale, fallback)
         forecasts[node.name] = replace(finished, seconds=results[node.name].seconds)
     return forecasts
 
 
 def finish(
-    own: Forecast,
-    capabilities: Capabilities,
-    origin: Origin,
-    scale: Floats | None,
-    fallback: Forecast,
+    own: Forecast, counts: bool, origin: Origin, scale: Floats | None, fallback: Forecast
 ) -> ModelForecast:
-    """Turn what a model returned into what can be delivered: calibrated, complete and bounded."""
+    """Turn what a model returned into what can be delivered: calibrated, complete and bounded.
+
+    `counts` is the model's capability of that name, and `scale` its conformal scale.
+    """
     levels = origin.task.quantiles
     if own.quantiles is None:
         own = origin.with_naive_quantiles(own)
     # Quantiles of sparse counts move in whole steps, which no scaling can match.
     forecast = own if scale is None else calibrated(own, scale, ~origin.sparse, levels)
-    if not capabilities.counts:
+    if not counts:
         forecast = as_counts(forecast, origin.sparse & ~own.fell_back(), levels)
     forecast, clipped = postprocess(with_failures_marked(forecast), fallback, origin.bounds, levels)
     return ModelForecast(forecast, own, scale, clipped, 0.0)
 
 
 def _combine(
-    plan: Plan,
-    node: Node,
-    stage: Stage,
-    finished: Mapping[str, ModelForecast],
-    store: BacktestStore,
+    plan: Plan, node: Node, stage: Stage, finished: Forecasts, store: BacktestStore
 ) -> JobResult:
     origin = stage.origin
     record = store.record(node.members, origin.steps_back) if _has_record(node, store) else None
     task = replace(origin.task, metric=plan.evaluators[plan.spec.metric], record=record)
-    future = replace(
-        origin.future, forecasts={name: finished[name].forecast for name in node.members}
-    )
+    members = {name: finished[name].forecast for name in node.members}
+    future = replace(origin.future, forecasts=members)
     source = stage.saved[node.name].parts[0] if stage.saved else origin.history
     result = Job(node.factory, task, origin.history, future, source, stage.keep)(1)
     result = replace(result, forecast=with_failures_marked(result.forecast))
@@ -82,13 +73,11 @@ def _combine(
     return result
 
 
-def with_left_out(
-    plan: Plan, forecasts: dict[str, ModelForecast], failed: dict[str, str]
-) -> dict[str, ModelForecast]:
+def with_left_out(plan: Plan, forecasts: Forecasts, failed: dict[str, str]) -> Forecasts:
     """Say that the `failed` members were left out. If none works, their fallbacks were blended."""
     if all(node.members or node.name in failed for node in plan.feeding(plan.delivered)):
         return forecasts
-    return forecasts | {plan.delivered: replace(forecasts[plan.delivered], left_out=failed)}
+    return {**forecasts, plan.delivered: replace(forecasts[plan.delivered], left_out=failed)}
 
 
 def _has_record(node: Node, store: BacktestStore) -> bool:

@@ -1,7 +1,5 @@
 """Pure pieces of work: one model, at one origin, on some series."""
 
-from __future__ import annotations
-
 import errno
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,15 +11,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from pydantic import JsonValue
 
-from manycast.contract.calendar import Ints
 from manycast.contract.errors import InputError, ManycastError, reason_of
-from manycast.contract.forecast import TOO_SHORT, Forecast
-from manycast.contract.future import Future
+from manycast.contract.forecast import TOO_SHORT, Forecast, Future
 from manycast.contract.host import quiet
 from manycast.contract.models import Fitted, Model, Task
-from manycast.contract.panel import Panel
+from manycast.contract.panel import Ints, Panel
 from manycast.engine.factory import ModelFactory
-from manycast.models.adapt.joint import adapt_model
+from manycast.models.adapt.subsets import adapt_model
 from manycast.models.adapt.wrapper import check_shape
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT

@@ -1,11 +1,13 @@
 """What middleware implements. It wraps the work of a run, as a cache or a tracer does."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from manycast.data.sources import LoadedSpec
 from manycast.engine.jobs import JobResult
-from manycast.engine.loaded import LoadedSpec
 from manycast.engine.requests import JobRequest
 
 Results = Iterator[tuple[JobRequest, JobResult]]
@@ -37,3 +39,27 @@ class Middleware:
 
     def summary(self) -> str | None:
         """Return a line to print after the results, if there is anything to say."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """How work is run, apart from its executor. Times are those of `time.monotonic`."""
+
+    progress: bool = False
+    """Whether to show a progress bar."""
+    start: float = field(default_factory=time.monotonic)
+    """When `time_limit` began to count."""
+    middleware: Sequence[Middleware] = ()
+    deadline: float | None = None
+    """When fitting must stop. `train` sets it."""
+
+    @classmethod
+    def of(
+        cls, loaded: LoadedSpec, progress: bool = False, start: float | None = None
+    ) -> "Context":
+        """Start all of the installed middleware for one run."""
+        start, registry = start or time.monotonic(), loaded.registry
+        kinds = [
+            registry.get("middleware", one, one) for one in sorted(registry.entries("middleware"))
+        ]
+        return cls(progress, start, [kind(loaded) for kind in kinds])

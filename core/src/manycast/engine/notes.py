@@ -1,7 +1,7 @@
 """What a user should be told about a forecast, grouped and counted."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,27 +11,25 @@ from manycast.contract.panel import Bools, Panel
 from manycast.data.read import Data
 from manycast.engine.base_models import SavedModel
 from manycast.engine.fitting import TrainedTier
-from manycast.engine.leaderboard import shortfalls
 from manycast.engine.origins import Origin
 from manycast.engine.plan import BASELINE, Plan
 from manycast.engine.requests import SAMPLED
-from manycast.engine.store import ModelForecast
+from manycast.engine.scores import shortfalls
+from manycast.engine.store import Forecasts
 from manycast.models.adapt.categories import Vocabulary, labels_in
 from manycast.models.groups import groups_of
 
 _ROUNDING = 1e-9
 
 
-def score_notes(plan: Plan, leaderboard: pd.DataFrame) -> list[str]:
+def score_notes(plan: Plan, leaderboard: pd.DataFrame) -> Iterator[str]:
     """Say if the delivered forecast lost to its best member, or to seasonal naive."""
     losses = dict(zip(leaderboard["model"], leaderboard[plan.spec.metric], strict=True))
     # With `reconcile`, what is delivered has a row of its own.
     name = plan.spec.delivered_name if plan.spec.delivered_name in losses else plan.delivered
     losses[plan.delivered] = losses[name]
-    return [
-        f"In the backtest ({plan.spec.metric}), {name} {remark}."
-        for remark in shortfalls(plan.nodes[plan.delivered], losses)
-    ]
+    for remark in shortfalls(plan.nodes[plan.delivered], losses):
+        yield f"In the backtest ({plan.spec.metric}), {name} {remark}."
 
 
 def with_totals_named(leaderboard: pd.DataFrame, leaves: Plan, totals: Plan) -> pd.DataFrame:
@@ -71,74 +69,59 @@ def with_unfinished(
     return board.astype({"fallbacks": leaderboard["fallbacks"].dtype})
 
 
-def time_notes(asked: Plan, trained: TrainedTier, folds: int) -> list[str]:
+def time_notes(asked: Plan, trained: TrainedTier, folds: int) -> Iterator[str]:
     """Say what `time_limit` cost: models, folds or scores."""
-    plan, notes = trained.plan, []
+    plan = trained.plan
     dropped = asked.nodes.keys() - plan.nodes.keys() - set(trained.failed)
     limit = f"`time_limit` ({asked.spec.time_limit:g} s)"
     if lost := [name for name in asked.spec.models or {} if name in dropped]:
-        notes.append(f"Left out, not finished within {limit}: {', '.join(lost)}.")
+        yield (f"Left out, not finished within {limit}: {', '.join(lost)}.")
     if plan.delivered != asked.delivered:
         which = "the simplest model" if plan.delivered == BASELINE else "the best that did"
-        notes.append(
+        yield (
             f"{asked.delivered} did not finish in time, so the forecast is that of "
             f"{plan.delivered}, {which}. Allow more time, or declare a quicker model first."
         )
     if 0 < (count := len(trained.store.folds)) < folds:
-        notes.append(f"Scored on {count} of {pluralize(folds, 'fold')}, to keep within {limit}.")
+        yield (f"Scored on {count} of {pluralize(folds, 'fold')}, to keep within {limit}.")
     if unscored := _unscored(trained, folds):
-        notes.append(
+        yield (
             f"Not backtested within {limit}, so with no score, calibration or learned weights: "
             f"{', '.join(unscored)}."
         )
-    return notes
 
 
 def forecast_notes(
-    plan: Plan,
-    data: Data,
-    origin: Origin,
-    forecasts: Mapping[str, ModelForecast],
-    new: Sequence[int],
-) -> list[str]:
+    plan: Plan, data: Data, origin: Origin, forecasts: Forecasts, new: list[int]
+) -> Iterator[str]:
     """Count the series that are new, have stopped, fell back or met a bound."""
-    notes = []
-    for what, rows in {
-        "New": new,
-        "Stopped, so not forecast": np.flatnonzero(data.stopped).tolist(),
-    }.items():
-        if len(rows):
-            notes.append(
-                f"{what}: {pluralize(len(rows), 'series')} ({_names(data.history, rows)})."
-            )
+    if new:
+        yield f"New: {_counted(data.history, new)}."
+    if stopped := np.flatnonzero(data.stopped).tolist():
+        yield f"Stopped, so not forecast: {_counted(data.history, stopped)}."
     if empty := int((origin.history.observed == 0).sum()):
-        notes.append(f"With no history, so forecast from the others: {pluralize(empty, 'series')}.")
-    return notes + fallback_notes(plan, origin, forecasts) + _bound_notes(plan, origin, forecasts)
+        yield f"With no history, so forecast from the others: {pluralize(empty, 'series')}."
+    yield from fallback_notes(plan, origin, forecasts)
+    yield from _bound_notes(plan, origin, forecasts)
 
 
-def _bound_notes(plan: Plan, origin: Origin, forecasts: Mapping[str, ModelForecast]) -> list[str]:
+def _bound_notes(plan: Plan, origin: Origin, forecasts: Forecasts) -> Iterator[str]:
     """Only values that a bound changed count, and only those that are delivered on that bound."""
     forecast, bounds = forecasts[plan.delivered].forecast, origin.bounds[:, None]
     moved, clipped = _clipped(plan, plan.delivered, forecasts)
     held = (moved & (forecast.mean[..., None] == bounds).any(axis=-1)).any(axis=1)
     cut = clipped & ~held & (forecast.bands[..., [0, -1]] == bounds).any(axis=(1, 2))
-    if plan.spec.data.bounds:
-        openings, way_out = ("Held at a stated bound", "Quantiles cut off at a stated bound"), ""
-    else:
-        reason, way_out = (
-            "at zero, having never been negative",
-            " `bounds: [null, null]` lifts that.",
-        )
-        openings = f"Held {reason}", f"Low quantiles cut off {reason}"
+    where, which, way_out = "at a stated bound", "Quantiles", ""
+    if not plan.spec.data.bounds:
+        where, which = "at zero, having never been negative", "Low quantiles"
+        way_out = " `bounds: [null, null]` lifts that."
     when = ", before reconciling" if plan.reconciler else ""
-    return [
-        f"{opening}: {pluralize(int(rows.sum()), 'series')}{when}.{way_out}"
-        for opening, rows in zip(openings, (held, cut), strict=True)
-        if rows.any()
-    ]
+    for what, rows in (("Held", held), (f"{which} cut off", cut)):
+        if rows.any():
+            yield f"{what} {where}: {pluralize(int(rows.sum()), 'series')}{when}.{way_out}"
 
 
-def _clipped(plan: Plan, name: str, forecasts: Mapping[str, ModelForecast]) -> tuple[Bools, Bools]:
+def _clipped(plan: Plan, name: str, forecasts: Forecasts) -> tuple[Bools, Bools]:
     """Which means a bound changed, in a model or in what it is made of; and which series at all."""
     node, own = plan.nodes[name], forecasts[name]
     failed = own.forecast.fell_back()
@@ -151,75 +134,63 @@ def _clipped(plan: Plan, name: str, forecasts: Mapping[str, ModelForecast]) -> t
     return moved, clipped
 
 
-def fallback_notes(plan: Plan, origin: Origin, forecasts: Mapping[str, ModelForecast]) -> list[str]:
+def fallback_notes(plan: Plan, origin: Origin, forecasts: Forecasts) -> Iterator[str]:
     """Say which models failed on which series, and what stood in for them."""
     delivered = forecasts[plan.delivered]
-    notes = [
-        f"{name} failed on every series ({why}), so {plan.delivered} is made without it."
-        for name, why in delivered.left_out.items()
-    ]
-    notes += [
-        f"{name} failed on every series in {pluralize(len(reasons), 'fold')} of the backtest "
-        f"({reasons[0]}), and was not judged there."
-        for name, reasons in delivered.missed.items()
-    ]
+    for name, why in delivered.left_out.items():
+        yield f"{name} failed on every series ({why}), so {plan.delivered} is made without it."
+    for name, reasons in delivered.missed.items():
+        folds = f"{pluralize(len(reasons), 'fold')} of the backtest ({reasons[0]})"
+        yield f"{name} failed on every series in {folds}, and was not judged there."
     for node in plan.feeding(plan.delivered):
         failures = forecasts[node.name].forecast.failures
         failures = {row: why for row, why in failures.items() if origin.history.observed[row]}
         if node.fallback and failures and node.name not in delivered.left_out:
-            reasons = [
-                f"{count:,} {why}" for why, count in Counter(failures.values()).most_common()
-            ]
-            notes.append(
+            reasons = [f"{n:,} {why}" for why, n in Counter(failures.values()).most_common()]
+            yield (
                 f"{node.name}: {len(failures):,} of {pluralize(len(origin.rows), 'series')} used "
                 f"{node.fallback} ({listing(reasons)}), "
                 f"such as {origin.history.name(min(failures))}."
             )
-    return notes
 
 
-def sample_notes(saved: Mapping[str, SavedModel]) -> list[str]:
+def sample_notes(saved: Mapping[str, SavedModel]) -> Iterator[str]:
     """Say which models were fitted on a sample of the series."""
-    notes = []
     for name, own in saved.items():
         groups = own.details.get("groups")
         fits = groups.values() if isinstance(groups, dict) else [own.details]
         sizes = [one.get(SAMPLED) for one in fits if isinstance(one, dict)]
         if total := sum(size for size in sizes if isinstance(size, int)):
-            notes.append(f"{name} was fitted on a random sample of {pluralize(total, 'series')}.")
-    return notes
+            yield (f"{name} was fitted on a random sample of {pluralize(total, 'series')}.")
 
 
-def new_group_notes(plan: Plan, origin: Origin, saved: Mapping[str, SavedModel]) -> list[str]:
+def new_group_notes(plan: Plan, origin: Origin, saved: Mapping[str, SavedModel]) -> Iterator[str]:
     """Say which groups of `by` are new since the run, and so were fitted now."""
-    notes = []
     observed = origin.history.tail(0).take(np.flatnonzero(origin.history.observed))
     for node in plan.delivering():
         fitted = {part.group for part in saved[node.name].parts}
         if new := [group for group in groups_of(observed, node.by) if group not in fitted]:
-            notes.append(
+            yield (
                 f"{node.name}: the run has no model for {pluralize(len(new), 'group')} of "
                 f"{', '.join(node.by)} ({listing(new)}), so one was fitted now where possible."
             )
-    return notes
 
 
-def unseen_label_notes(origin: Origin, vocabulary: Vocabulary) -> list[str]:
+def unseen_label_notes(origin: Origin, vocabulary: Vocabulary) -> Iterator[str]:
     """List the labels of categorical covariates that the models were not fitted on."""
-    history, notes = origin.history, []
+    history = origin.history
     columns = {**history.known, **history.past, **history.static}
     for name, seen in vocabulary.items():
         used = set(labels_in(columns[name], history.categories[name]))
         if name in origin.future.known:
             used.update(labels_in(origin.future.known[name].ravel(), history.categories[name]))
         if unseen := sorted(used.difference(seen)):
-            notes.append(
+            yield (
                 f"{name!r} has labels that the models were not fitted on, taken as missing: "
                 f"{listing([repr(label) for label in unseen])}."
             )
-    return notes
 
 
-def _names(history: Panel, rows: Sequence[int]) -> str:
+def _counted(history: Panel, rows: Sequence[int]) -> str:
     names = [history.name(row).removeprefix("series ") for row in rows[:3]]
-    return listing(names + [""] * (len(rows) - 3))
+    return f"{pluralize(len(rows), 'series')} ({listing(names + [''] * (len(rows) - 3))})"

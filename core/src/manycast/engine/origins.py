@@ -11,14 +11,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from manycast.contract.calendar import Ints
-from manycast.contract.counts import sparse_counts
+from manycast.contract.distributions import sparse_counts
 from manycast.contract.errors import pluralize
 from manycast.contract.evaluators import Outcomes
-from manycast.contract.forecast import Forecast
-from manycast.contract.future import Future
+from manycast.contract.forecast import Forecast, Future
 from manycast.contract.models import Task
-from manycast.contract.panel import Bools, Floats, Panel
+from manycast.contract.panel import Bools, Floats, Ints, Panel
 from manycast.contract.parsers import longest_silence
 from manycast.contract.spec import Spec
 from manycast.data.read import Data

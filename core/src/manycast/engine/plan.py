@@ -1,7 +1,5 @@
 """A spec's models, validated and put in the order in which they depend on each other."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,9 +16,11 @@ from manycast.contract.options import configure
 from manycast.contract.panel import Panel
 from manycast.contract.reconcilers import Reconciler
 from manycast.contract.spec import BacktestSpec, ModelSpec, Spec
-from manycast.engine.factory import DeclaredModel, ModelFactory, configured
+from manycast.engine.factory import DeclaredModel, ModelFactory
 from manycast.execution.executor import LocalExecutor, clashes
+from manycast.models.groups import require_labels
 from manycast.registry.plugins import Registry
+from manycast.registry.spec_file import configured
 
 BASELINE = "seasonal_naive"
 """On every leaderboard, and the last fallback."""
@@ -40,11 +40,6 @@ class Node:
     """Empty for a model that treats series apart anyway."""
     spec: Spec
     """The spec that declares it, with the baseline among its models."""
-
-    @property
-    def is_apart(self) -> bool:
-        """Whether a fit can forecast some series without the others."""
-        return self.capabilities.scope != "joint" and not self.capabilities.together
 
     @property
     def members(self) -> tuple[str, ...]:
@@ -175,7 +170,7 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
         task,
         {name: nodes[name] for name in _ordered(nodes, *nodes)},
         evaluators,
-        executor_of(spec, registry),
+        configured(spec.executor, registry, "executor"),
         configured(spec.reconcile, registry, "reconciler", "reconcile") if spec.reconcile else None,
         _covariate_checks(spec, registry),
     )
@@ -193,12 +188,6 @@ def _covariate_checks(spec: Spec, registry: Registry) -> dict[str, Callable[[Pan
             derive = registry.get("covariate", key, f"data.{key}")
             checks |= {key: partial(derive.check, value)} if hasattr(derive, "check") else {}
     return checks
-
-
-def executor_of(spec: Spec, registry: Registry) -> Executor:
-    """Return the spec's executor, with its options validated."""
-    executor: Executor = configured(spec.executor, registry, "executor", "executor")
-    return executor
 
 
 def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, spec: Spec) -> Node:
@@ -243,20 +232,15 @@ def check_against(plan: Plan, history: Panel) -> None:
         with _asking(f"data.{key}"):
             check(history)
     longest = int(history.observed.max())
-    columns = [*map(str, history.keys), *history.static]
     for name, entry in (plan.spec.models or {}).items():
-        if stray := [column for column in entry.by if column not in columns]:
-            raise InputError(
-                f"models.{name}.by: {stray[0]!r} is not an id or static column. List it under "
-                f"`data.static`, or name another. {suggest(stray[0], set(columns))}"
-            )
+        way_out = "List it under `data.static`, or name another."
+        require_labels(history, entry.by, f"models.{name}.by", way_out)
     for node in plan.nodes.values():
         place = f"models.{node.name}"
-        if node.capabilities.shortest > longest:
+        if (shortest := node.capabilities.shortest) > longest:
             raise InputError(
-                f"{place}: it needs {node.capabilities.shortest} observed values and the longest "
-                f"series has {longest}. Give more history, or choose a simpler model such as "
-                "`naive`."
+                f"{place}: it needs {shortest} observed values and the longest series has "
+                f"{longest}. Give more history, or choose a simpler model such as `naive`."
             )
         if node.capabilities.scope == "joint" and not history.shared and len(history) > 1:
             raise InputError(

@@ -3,23 +3,22 @@
 It takes the steps that `train` takes at the present, and learns nothing.
 """
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from manycast.contract.calendar import Ints
 from manycast.contract.keeping import keeping
-from manycast.engine.base_models import Context, Stage, run_base_models
+from manycast.contract.panel import Ints
+from manycast.engine.base_models import Stage, run_base_models
+from manycast.engine.fitting import TrainedState
 from manycast.engine.forecasting import forecast_origin, total_failure_of, with_left_out
+from manycast.engine.middleware import Context
 from manycast.engine.origins import Origin, present
 from manycast.engine.plan import Plan
 from manycast.engine.problem import Problem
-from manycast.engine.reconciling import TierForecast, reconcile_present
-from manycast.engine.state import TrainedState
-from manycast.engine.store import BacktestStore, ModelForecast
+from manycast.engine.reconciling import Reconciliation, TierForecast
+from manycast.engine.store import BacktestStore, Forecasts
 from manycast.engine.tiers import name_of
 
 
@@ -28,7 +27,7 @@ class PredictResult:
     """Every model's forecast at the present, as arrays."""
 
     origin: Origin
-    models: Mapping[str, ModelForecast]
+    models: Forecasts
     """Of the user's own series, before any reconciling."""
     tiers: Sequence[TierForecast] = ()
     """With `reconcile`: every tier, before and after."""
@@ -36,21 +35,17 @@ class PredictResult:
 
 @keeping()
 def predict(
-    problem: Problem,
-    state: TrainedState,
-    context: Context,
-    reconcile: bool = True,
-    rows: Ints | None = None,
+    problem: Problem, state: TrainedState, context: Context, rows: Ints | None = None
 ) -> PredictResult:
     """Forecast each tier with its saved fits, and reconcile them if the run did.
 
-    With `reconcile` off, only `rows` are forecast, unless a model needs all series at once.
+    Given `rows`, it reconciles nothing, and forecasts only those unless a model needs all series.
     """
     plan, tiers = problem.plan, problem.tiers
     origin = present(problem.data, plan.spec, plan.task)
-    if rows is not None and not reconcile and all(node.is_apart for node in plan.delivering()):
+    if rows is not None and all(node.capabilities.is_apart for node in plan.delivering()):
         origin = origin.narrowed(np.flatnonzero(np.isin(origin.rows, rows)))
-    if not (reconcile and tiers.reconciler):
+    if rows is not None or not tiers.reconciler:
         return PredictResult(origin, _predict_tier(plan, origin, state, context))
     origins, plans = tiers.origins(origin, tiers.present), tiers.plans_from(plan)
     states = [state, *(state.tiers.get(name_of(tier)) for tier in tiers.present[1:])]
@@ -58,15 +53,11 @@ def predict(
         _predict_tier(own, at, saved, context) if own and saved and len(at.rows) else {}
         for own, at, saved in zip(plans, origins, states, strict=True)
     ]
-    reconciled = reconcile_present(
-        tiers.reconciler, tiers.present, origins, plans, results, state.reconciler
-    )
-    return PredictResult(origin, results[0], reconciled)
+    now = Reconciliation(tiers.reconciler, tiers.present, origins)
+    return PredictResult(origin, results[0], now.adjust(plans, results, state.reconciler))
 
 
-def _predict_tier(
-    plan: Plan, origin: Origin, state: TrainedState, context: Context
-) -> dict[str, ModelForecast]:
+def _predict_tier(plan: Plan, origin: Origin, state: TrainedState, context: Context) -> Forecasts:
     stage = Stage(origin, plan.delivering(), saved=state.models)
     [base] = run_base_models(plan, [stage], context)
     feeding = [node.name for node in plan.feeding(plan.delivered)]

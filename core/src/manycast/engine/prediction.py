@@ -1,7 +1,5 @@
 """Turning the arrays that `train` and `predict` give into the tables that a user gets."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,11 +8,11 @@ import pandas as pd
 from manycast.contract.errors import pluralize
 from manycast.engine import notes as noted
 from manycast.engine import tables, tier_tables
-from manycast.engine.base_models import Context
+from manycast.engine.fitting import TrainedState
+from manycast.engine.middleware import Context
 from manycast.engine.predict import PredictResult, predict
 from manycast.engine.problem import Problem
 from manycast.engine.scores import score_tables
-from manycast.engine.state import TrainedState
 from manycast.engine.train import TrainResult
 
 _FEWEST_KEPT, _MOST_KEPT, _MOST_KEPT_POINTS = 120, 2_000, 2_000_000

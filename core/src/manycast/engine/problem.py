@@ -1,18 +1,15 @@
 """A spec joined to its data, checked and ready for `train` or `predict`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
-from manycast.contract.spec import ExecutorSpec, Spec
+from manycast.contract.spec import ExecutorSpec
 from manycast.data.read import Data
-from manycast.engine.loaded import LoadedSpec, sections_of
+from manycast.data.sources import LoadedSpec, sections_of
+from manycast.engine.fitting import TrainedState
 from manycast.engine.origins import windowed, with_window
 from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
-from manycast.engine.state import TrainedState
 from manycast.engine.tiers import Tiers
 from manycast.registry.plugins import Registry
 
@@ -27,18 +24,19 @@ class Problem:
     tiers: Tiers
 
 
-def check_spec(spec: Spec, registry: Registry, folder: Path) -> Spec:
+def check_spec(loaded: LoadedSpec) -> LoadedSpec:
     """Refuse what is wrong with the spec whatever the data, and pin what models settle."""
+    spec, folder, registry = loaded
     sections_of(spec, registry)
-    LoadedSpec(spec, folder, registry).cache()
+    loaded.cache()
     if spec.models:
-        spec = with_pins(spec, registry, folder)
-        make_plan(spec, registry)
-    return spec
+        make_plan(spec := with_pins(spec, registry, folder), registry)
+    return loaded._replace(spec=spec)
 
 
-def prepare(spec: Spec, data: Data, registry: Registry, folder: Path) -> Problem:
+def prepare(loaded: LoadedSpec, data: Data) -> Problem:
     """Choose the models for this data if a preset is to, and refuse any that cannot work on it."""
+    spec, folder, registry = loaded
     spec = with_window(spec.model_copy(update={"data": data.spec}), data.history, data.notes)
     history = windowed(data.history, spec)
     preset = None if spec.models else spec

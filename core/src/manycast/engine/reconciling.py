@@ -1,9 +1,7 @@
 """Making the tiers' forecasts add up, in each fold and at the present."""
 
-from __future__ import annotations
-
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,109 +9,98 @@ import numpy as np
 from manycast.contract.errors import ModelError
 from manycast.contract.forecast import Forecast
 from manycast.contract.reconcilers import Arrays, Reconciler, Tier
-from manycast.engine.fitting import TrainedTier
+from manycast.engine.fitting import TrainedTier, TrainedTiers
 from manycast.engine.origins import Fold, Origin
 from manycast.engine.plan import Plan
-from manycast.engine.store import BacktestStore, ModelForecast
+from manycast.engine.store import BacktestStore, Forecasts, ModelForecast
+from manycast.engine.tiers import Cut
 
 BASE, RECONCILED = "base", "reconciled"
-
-Results = Mapping[str, ModelForecast]
 
 
 @dataclass(frozen=True, eq=False)
 class TierForecast:
-    """One tier at the present."""
+    """One tier at one origin."""
 
     tier: Tier
     origin: Origin
     plan: Plan | None
-    forecasts: Results
+    forecasts: Forecasts
+    base: Forecast
+    """The delivered model's forecast. Like `reconciled`, it has a row for every series."""
     reconciled: Forecast
 
 
+@dataclass(frozen=True, eq=False)
+class Reconciliation:
+    """The tiers as they stood at one origin, and the reconciler that makes them add up."""
+
+    reconciler: Reconciler
+    tiers: Sequence[Tier]
+    origins: Sequence[Origin]
+
+    def learn(self, stores: Sequence[BacktestStore]) -> Arrays:
+        """What the reconciler makes of the errors that had been seen by this origin."""
+        pairs = zip(self.origins, stores, strict=True)
+        records = [store.record([BASE, RECONCILED], origin.steps_back) for origin, store in pairs]
+        return self.reconciler.learn(self.tiers, records, self.origins[0].task)
+
+    def adjust(
+        self, plans: Sequence[Plan | None], results: Sequence[Forecasts], learned: Arrays
+    ) -> list[TierForecast]:
+        """Each tier's own forecasts, and the coherent one."""
+        tiers, leaves = self.tiers, self.origins[0]
+        bases = list(map(_for_all_series, tiers, self.origins, map(_delivered, plans, results)))
+        bounds = leaves.spread(leaves.bounds)
+        reconciled = self.reconciler.adjust(tiers, bases, bounds, learned, leaves.task)
+        for tier, forecast in zip(tiers, reconciled, strict=True):
+            if not (tier.period or forecast.finite()[tier.active].all()):
+                raise ModelError("reconcile: the reconciler returned values that are not finite.")
+        ordered = [replace(one, quantiles=np.sort(one.bands, axis=-1)) for one in reconciled]
+        return list(map(TierForecast, tiers, self.origins, plans, results, bases, ordered))
+
+
 def reconcile_folds(
-    reconciler: Reconciler,
-    cuts: Sequence[tuple[Sequence[Tier], Sequence[Fold]]],
-    trained_tiers: Sequence[TrainedTier | None],
+    reconciler: Reconciler, cuts: Sequence[Cut], trained_tiers: TrainedTiers
 ) -> list[BacktestStore]:
-    """Each tier's `BASE` and `RECONCILED` forecasts, in the folds that leaves and totals share."""
+    """Each tier's `BASE` and `RECONCILED` forecasts, in the folds that leaves and totals share.
+
+    A fold is reconciled with what the earlier ones taught.
+    """
     plans = [trained.plan if trained else None for trained in trained_tiers]
     stores = [BacktestStore() for _ in plans]
-    for then, own in cuts:
-        results = [results_in(trained, own[0]) if trained else {} for trained in trained_tiers]
+    for tiers, folds in cuts:
+        results = [results_in(trained, folds[0]) if trained else {} for trained in trained_tiers]
         # `time_limit` may have cost the leaves or their totals this fold.
-        if all(results[index] or not len(own[index].origin.rows) for index in (0, 1)):
-            _score(reconciler, then, own, list(map(_delivered, plans, results)), stores)
+        if not _delivered(plans[0], results[0]) or (len(folds[1].origin.rows) and not results[1]):
+            continue
+        then = Reconciliation(reconciler, tiers, [fold.origin for fold in folds])
+        start = time.perf_counter()
+        found = then.adjust(plans, results, then.learn(stores))
+        for one, fold, store in zip(found, folds, stores, strict=True):
+            _add(one, fold, store, time.perf_counter() - start)
     return stores
 
 
-def results_in(trained: TrainedTier, fold: Fold) -> Results:
+def _add(tier: TierForecast, fold: Fold, store: BacktestStore, seconds: float) -> None:
+    rows, outcomes, stretch = fold.origin.rows, fold.outcomes, tier.tier.stretch
+    if stretch is not None:
+        fold = replace(fold, outcomes=replace(outcomes, actual=outcomes.actual * stretch))
+    both = {BASE: tier.base.take(rows), RECONCILED: replace(tier.reconciled, paths=None).take(rows)}
+    none = np.zeros(len(rows), bool)
+    store.add(
+        fold, {key: ModelForecast(one, one, None, none, seconds) for key, one in both.items()}
+    )
+
+
+def results_in(trained: TrainedTier, fold: Fold) -> Forecasts:
     """What one tier's models gave in the fold of the same number."""
     found = zip(trained.store.folds, trained.store.results, strict=True)
     return next((each for own, each in found if own.outcomes.fold[0] == fold.outcomes.fold[0]), {})
 
 
-def _delivered(plan: Plan | None, results: Results) -> Forecast | None:
+def _delivered(plan: Plan | None, results: Forecasts) -> Forecast | None:
     return results[plan.delivered].forecast if plan and plan.delivered in results else None
-
-
-def _score(
-    reconciler: Reconciler,
-    then: Sequence[Tier],
-    folds: Sequence[Fold],
-    bases: Sequence[Forecast | None],
-    stores: Sequence[BacktestStore],
-) -> None:
-    """Reconcile one fold with what the earlier ones taught, and add it to each tier's store."""
-    if bases[0] is None:
-        return
-    start, origins = time.perf_counter(), [fold.origin for fold in folds]
-    wide = list(map(_for_all_series, then, origins, bases))
-    reconciled = _adjust(
-        reconciler, then, origins[0], wide, learn_from_folds(reconciler, then, origins, stores)
-    )
-    seconds = time.perf_counter() - start
-    for tier, fold, base, forecast, store in zip(
-        then, folds, wide, reconciled, stores, strict=True
-    ):
-        rows, outcomes = fold.origin.rows, fold.outcomes
-        if tier.stretch is not None:
-            fold = replace(fold, outcomes=replace(outcomes, actual=outcomes.actual * tier.stretch))
-        both = {BASE: base.take(rows), RECONCILED: replace(forecast, paths=None).take(rows)}
-        unclipped = np.zeros(len(rows), bool)
-        store.add(
-            fold,
-            {name: ModelForecast(one, one, None, unclipped, seconds) for name, one in both.items()},
-        )
-
-
-def learn_from_folds(
-    reconciler: Reconciler,
-    then: Sequence[Tier],
-    origins: Sequence[Origin],
-    stores: Sequence[BacktestStore],
-) -> Arrays:
-    """What the reconciler makes of the errors that had been seen by these origins."""
-    records = [
-        store.record([BASE, RECONCILED], origin.steps_back)
-        for origin, store in zip(origins, stores, strict=True)
-    ]
-    return reconciler.learn(then, records, origins[0].task)
-
-
-def reconcile_present(
-    reconciler: Reconciler,
-    tiers: Sequence[Tier],
-    origins: Sequence[Origin],
-    plans: Sequence[Plan | None],
-    results: Sequence[Results],
-    learned: Arrays,
-) -> list[TierForecast]:
-    """Each tier's own forecasts, and the coherent one."""
-    bases = list(map(_for_all_series, tiers, origins, map(_delivered, plans, results)))
-    reconciled = _adjust(reconciler, tiers, origins[0], bases, learned)
-    return list(map(TierForecast, tiers, origins, plans, results, reconciled))
 
 
 def _for_all_series(tier: Tier, origin: Origin, forecast: Forecast | None) -> Forecast:
@@ -125,18 +112,3 @@ def _for_all_series(tier: Tier, origin: Origin, forecast: Forecast | None) -> Fo
     if tier.stretch is not None:
         forecast = forecast.rescaled(tier.stretch, np.zeros(1))
     return Forecast.assemble(series, task.horizon, [(origin.rows, forecast)])
-
-
-def _adjust(
-    reconciler: Reconciler,
-    then: Sequence[Tier],
-    leaves: Origin,
-    bases: Sequence[Forecast],
-    learned: Arrays,
-) -> list[Forecast]:
-    bounds = leaves.spread(leaves.bounds)
-    reconciled = reconciler.adjust(then, bases, bounds, learned, leaves.task)
-    for tier, forecast in zip(then, reconciled, strict=True):
-        if not (tier.period or forecast.finite()[tier.active].all()):
-            raise ModelError("reconcile: the reconciler returned values that are not finite.")
-    return [replace(one, quantiles=np.sort(one.bands, axis=-1)) for one in reconciled]

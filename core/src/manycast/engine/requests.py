@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from pydantic import JsonValue
 
-from manycast.contract.calendar import Ints
 from manycast.contract.executors import Work
 from manycast.contract.forecast import Forecast
 from manycast.contract.host import quiet
-from manycast.contract.panel import Panel, batches_of
+from manycast.contract.panel import Ints, Panel, batches_of
 from manycast.engine.jobs import Job, JobResult, SerializedFit, gather_results
 from manycast.engine.origins import Origin
 from manycast.engine.plan import Node
@@ -92,7 +91,8 @@ class JobRequest:
         if result.lost and self._is_divisible and len(self.rows) > 1:
             pieces = np.array_split(self.rows, min(len(self.rows), _PIECES))
             return None, [replace(retry, rows=rows) for rows in pieces]
-        if result.lost and self.node.is_apart and not (self._is_divisible or self.only_fit):
+        can_fit_alone = self.node.capabilities.is_apart and not self.only_fit
+        if result.lost and can_fit_alone and not self._is_divisible:
             return None, [replace(retry, only_fit=True)]
         if result.lost or (self.only_fit and result.error):
             horizon = self.origin.task.horizon
@@ -104,7 +104,7 @@ class JobRequest:
 
     @property
     def _is_divisible(self) -> bool:
-        return self.node.is_apart and not isinstance(self.source, np.ndarray)
+        return self.node.capabilities.is_apart and not isinstance(self.source, np.ndarray)
 
 
 def _loaded(job: Job) -> Job:
@@ -126,9 +126,7 @@ def requests_for(
     With `earlier` fits, nothing is fitted again, except a local model for a series new to it, and
     a model with `by` for a new group. With `in_stages`, a large fit is a request of its own.
     """
-    # A joint model is cut to its shortest series, so an empty one would leave it nothing.
-    shortest = max(node.capabilities.shortest, int(node.capabilities.scope == "joint"))
-    rows = np.flatnonzero(origin.observed[origin.rows] >= shortest)
+    rows = np.flatnonzero(origin.observed[origin.rows] >= node.capabilities.fewest_values)
     if not len(rows):
         return []
     whole = JobRequest(node, origin, rows, None, keep)
@@ -147,7 +145,7 @@ def _is_large_fit(request: JobRequest) -> bool:
 def _chunks(request: JobRequest) -> list[Ints]:
     """Its rows, in runs that are quick to send and small in memory."""
     origin, capabilities = request.origin, request.node.capabilities
-    if not request.node.is_apart:
+    if not request.node.capabilities.is_apart:
         return [request.rows]
     most = _LARGEST_SLOW_CHUNK if capabilities.slow else _CHUNK_POINTS
     points = origin.lengths[origin.rows[request.rows]] + origin.task.horizon
@@ -199,7 +197,7 @@ def _pooled(whole: JobRequest, earlier: Sequence[SerializedFit]) -> Iterator[Job
 def _sample(rows: Ints, node: Node, origin: Origin) -> Ints:
     """Of more series than a model can learn from, as many as it can, drawn at random."""
     most, lengths = node.capabilities.most_points, origin.lengths
-    if most is None or not node.is_apart or lengths[rows].sum() <= most:
+    if most is None or not node.capabilities.is_apart or lengths[rows].sum() <= most:
         return rows
     drawn = np.random.default_rng(origin.task.seed).permutation(rows)
     return np.sort(drawn[: np.searchsorted(np.cumsum(lengths[drawn]), most) + 1])
@@ -222,7 +220,8 @@ def join_results(origin: Origin, results: Sequence[tuple[JobRequest, JobResult]]
 
 
 def _details(request: JobRequest, result: JobResult) -> dict[str, JsonValue]:
-    rows, most = request.source, request.node.is_apart and request.node.capabilities.most_points
+    rows, capabilities = request.source, request.node.capabilities
+    most = capabilities.is_apart and capabilities.most_points
     if most and isinstance(rows, np.ndarray) and request.origin.lengths[rows].sum() >= most:
         return result.details | {SAMPLED: len(rows)}
     return result.details

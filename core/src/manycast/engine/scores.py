@@ -1,23 +1,71 @@
-"""Every evaluator's score of every model: overall, by step and by series."""
+"""Every evaluator's score of every model: the leaderboard, and scores by step and by series."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from manycast.contract.evaluators import Evaluator, Outcomes
+from manycast.contract.errors import pluralize
+from manycast.contract.evaluators import Evaluator, Outcomes, Split
 from manycast.contract.forecast import Forecast
 from manycast.contract.panel import Floats
-from manycast.contract.pooling import Split
-from manycast.engine.plan import BASELINE, Plan
+from manycast.engine.plan import BASELINE, Node, Plan
 from manycast.engine.store import BacktestStore
 from manycast.engine.tables import beside
 from manycast.registry.builtin import manycast_evaluators
 
 
-def scores_of(plan: Plan, store: BacktestStore) -> Mapping[str, Mapping[str, Split]]:
+def leaderboard(plan: Plan, store: BacktestStore) -> pd.DataFrame:
+    """A row per model, best first. With no folds, the scores are empty."""
+    rows, splits = [], _scores_of(plan, store)
+    columns = _columns_of(plan, splits)
+    for name in store.results[0] if store.results else plan.nodes:
+        scores = {key: splits[name][key].overall if splits else np.nan for key in columns}
+        fallbacks = sum(len(results[name].forecast.failures) for results in store.results)
+        seconds = round(sum(results[name].seconds for results in store.results), 2)
+        rows.append({"model": name, **scores, "fallbacks": fallbacks, "seconds": float(seconds)})
+    table = pd.DataFrame(rows)
+    losses = dict(zip(table["model"], table[plan.spec.metric], strict=True))
+    table["note"] = ["; ".join(_remarks(plan, store, name, losses)) for name in table["model"]]
+    return table.sort_values(plan.spec.metric, kind="stable", ignore_index=True)
+
+
+def _remarks(
+    plan: Plan, store: BacktestStore, name: str, losses: dict[str, float]
+) -> Iterator[str]:
+    if (node := plan.nodes.get(name)) is None:
+        return
+    if store.folds and np.isnan(list(losses.values())).all():
+        yield f"{plan.spec.metric} is undefined on these folds, so it chose no rank or weight"
+    if reasons := store.total_failures(name):
+        yield f"failed on every series in {pluralize(len(reasons), 'fold')} ({reasons[0]})"
+    yield from shortfalls(node, losses)
+    if node.members or name == BASELINE:
+        return
+    data, capabilities = plan.spec.data, node.capabilities
+    if (data.known or data.holidays) and not capabilities.known:
+        yield "known covariates by regression"
+    kinds = [kind for kind in ("past", "static") if getattr(data, kind)]
+    if lacking := [kind for kind in kinds if not getattr(capabilities, kind)]:
+        yield f"ignores {' and '.join(lacking)} covariates"
+
+
+def shortfalls(node: Node, losses: dict[str, float]) -> Iterator[str]:
+    """Which of its best member and seasonal naive a model failed to beat."""
+    rivals = {}
+    if len(node.members) > 1:
+        best = min(node.members, key=lambda name: losses[name])
+        rivals[best] = f"its best member, {best}"
+    if node.name != BASELINE:
+        rivals.setdefault(BASELINE, BASELINE)
+    for name, text in rivals.items():
+        if losses[node.name] >= losses[name]:
+            yield f"does not beat {text}"
+
+
+def _scores_of(plan: Plan, store: BacktestStore) -> Mapping[str, Mapping[str, Split]]:
     """By model, then evaluator. They are worked out once, and are empty with no folds."""
     if not store.scores and (outcomes := scored_outcomes(plan, store)):
         for name in store.results[0]:
@@ -59,7 +107,7 @@ def _split(evaluator: Evaluator, outcomes: Outcomes, forecast: Forecast) -> Spli
     return Split(evaluator.score(outcomes, forecast), *(np.full(size, np.nan) for size in sizes))
 
 
-def columns_of(plan: Plan, scores: Mapping[str, Mapping[str, Split]]) -> list[str]:
+def _columns_of(plan: Plan, scores: Mapping[str, Mapping[str, Split]]) -> list[str]:
     """Core's evaluators and the metric always, so that readers can rely on them; others if any
     model has such a score."""
     always = {*manycast_evaluators(), plan.spec.metric}
@@ -72,7 +120,7 @@ def columns_of(plan: Plan, scores: Mapping[str, Mapping[str, Split]]) -> list[st
 
 def score_tables(plan: Plan, store: BacktestStore, keys: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """A row per model and step, and a row per model and series that joined a fold."""
-    scores = scores_of(plan, store)
+    scores = _scores_of(plan, store)
     names = np.array(list(scores), object)
     steps = np.arange(plan.task.gap, plan.task.horizon)
     series = np.unique(np.concatenate([steps[:0], *(one.outcomes.series for one in store.folds)]))

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from manycast.contract.evaluators import Outcomes, Record
+from manycast.contract.evaluators import Outcomes, Record, Split
 from manycast.contract.forecast import Forecast
 from manycast.contract.panel import Bools, Floats
-from manycast.contract.pooling import Split
 from manycast.engine.origins import Fold
 from manycast.models.postprocess import total_failure
 
@@ -31,18 +30,22 @@ class ModelForecast:
     """Likewise: those that failed on every series only in the backtest, and why in each fold."""
 
 
+Forecasts = Mapping[str, ModelForecast]
+"""Every model's result at one origin, by its name."""
+
+
 @dataclass
 class BacktestStore:
     """The folds of a backtest so far, oldest first, with every model's forecast in each."""
 
     folds: list[Fold] = field(default_factory=list)
-    results: list[Mapping[str, ModelForecast]] = field(default_factory=list)
+    results: list[Forecasts] = field(default_factory=list)
     leaves: int | None = None
     """If it holds totals as well: how many series come before them."""
     scores: dict[str, dict[str, Split]] = field(default_factory=dict, init=False)
     """Of the folds so far, by model and evaluator, once they have been asked for."""
 
-    def add(self, fold: Fold, results: Mapping[str, ModelForecast]) -> None:
+    def add(self, fold: Fold, results: Forecasts) -> None:
         self.folds.append(fold)
         self.results.append(results)
         self.scores.clear()

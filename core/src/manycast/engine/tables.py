@@ -11,7 +11,7 @@ from manycast.contract.panel import Panel
 from manycast.data.read import Data
 from manycast.engine.origins import Origin
 from manycast.engine.plan import Plan
-from manycast.engine.store import BacktestStore, ModelForecast
+from manycast.engine.store import BacktestStore, Forecasts
 
 NO_HISTORY = "no history: forecast from the other series' recent values"
 
@@ -89,7 +89,7 @@ def backtest_table(
 
 
 def series_table(
-    data: Data, origin: Origin, forecasts: Mapping[str, ModelForecast], plan: Plan, new: list[int]
+    data: Data, origin: Origin, forecasts: Forecasts, plan: Plan, new: list[int]
 ) -> pd.DataFrame:
     """What forecast each series, and why. `new` ones were not there to be fitted on."""
     history = data.history

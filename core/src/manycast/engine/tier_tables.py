@@ -1,7 +1,5 @@
 """A reconciled run's tiers as one set of tables, and its scores level by level."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -10,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from manycast.contract.evaluators import Outcomes
-from manycast.contract.forecast import Forecast
-from manycast.contract.future import Future
+from manycast.contract.forecast import Forecast, Future
 from manycast.contract.panel import Panel
 from manycast.contract.reconcilers import Tier
 from manycast.data.read import Data
 from manycast.engine import tables
-from manycast.engine.fitting import TrainedTier
+from manycast.engine.fitting import TrainedTier, TrainedTiers
 from manycast.engine.notes import fallback_notes
 from manycast.engine.origins import Fold, Origin
 from manycast.engine.plan import Plan
@@ -35,13 +32,8 @@ def _shown(keys: pd.DataFrame, origins: Sequence[Origin], rows: Sequence[Any]) -
     """An origin with only what a table shows, for some rows of each of these tiers."""
     first, panels = origins[0], [origin.training for origin in origins]
     offsets = np.cumsum([0, *map(len, panels)])
-    panel = Panel(
-        np.empty(0),
-        np.zeros(len(keys) + 1, np.int64),
-        keys,
-        np.concatenate([panel.origins for panel in panels]),
-        first.training.calendar,
-    )
+    ticks = np.concatenate([one.origins for one in panels])
+    panel = Panel(np.empty(0), np.zeros(len(keys) + 1, np.int64), keys, ticks, panels[0].calendar)
     chosen = np.concatenate([some + start for some, start in zip(rows, offsets, strict=False)])
     return replace(first, source=panel, rows=chosen, future=Future(first.task.horizon))
 
@@ -63,10 +55,7 @@ def notes(plan: Plan, leaves: TierForecast, totals: TierForecast) -> list[str]:
         found += [
             f"Totals: {note}" for note in fallback_notes(totals.plan, origin, totals.forecasts)
         ]
-    if (
-        leaves.forecasts[plan.delivered].forecast.paths is not None
-        and leaves.reconciled.paths is None
-    ):
+    if leaves.base.paths is not None and leaves.reconciled.paths is None:
         found.append(
             f"The sample paths of {plan.delivered} do not add up, and are left out. "
             "`reconcile.paths` draws some that do."
@@ -75,9 +64,7 @@ def notes(plan: Plan, leaves: TierForecast, totals: TierForecast) -> list[str]:
 
 
 def joined(
-    tiers: Sequence[Tier],
-    trained_tiers: Sequence[TrainedTier | None],
-    stores: Sequence[BacktestStore],
+    tiers: Sequence[Tier], trained_tiers: TrainedTiers, stores: Sequence[BacktestStore]
 ) -> BacktestStore:
     """Every model's forecasts of leaves and totals, and the reconciled ones.
 
@@ -152,12 +139,8 @@ def temporal_table(
 ) -> pd.DataFrame | None:
     """A row per node and period that the horizon finishes, dated by the period's start."""
     parts = []
-    for tier_forecast in tier_forecasts[2:]:
-        tier, forecast, history = (
-            tier_forecast.tier,
-            tier_forecast.reconciled,
-            tier_forecast.tier.history,
-        )
+    for one in tier_forecasts[2:]:
+        tier, forecast, history = one.tier, one.reconciled, one.tier.history
         ticks, finished = history.future_ticks(tier.future.horizon), np.isfinite(forecast.mean)
         if data.steps.stop < data.future.horizon:
             after = data.history.future_ticks(data.steps.stop + 1)[0, -1:]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from manycast.contract.errors import InputError
-from manycast.contract.future import Future
+from manycast.contract.forecast import Future
 from manycast.contract.models import Task
 from manycast.contract.panel import Floats, Panel
 from manycast.contract.reconcilers import Reconciler, Tier
@@ -20,9 +20,11 @@ from manycast.data.value import worth_of
 from manycast.engine.origins import Fold, Origin, outcomes_of
 from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
 from manycast.models.postprocess import Bounds, bounds_of
-from manycast.registry import Registry
+from manycast.registry.plugins import Registry
 
 TOTALS = "totals"
+Cut = tuple[Sequence[Tier], list[Fold]]
+"""The tiers as they stood at a fold's origin, and that fold of each."""
 
 
 def name_of(tier: Tier) -> str:
@@ -81,15 +83,12 @@ class Tiers:
             origins.append(Origin(steps_back, task, history, rows, tier.future.take(rows), bounds))
         return origins
 
-    def cut(self, data: Data, folds: Sequence[Fold]) -> list[tuple[Sequence[Tier], list[Fold]]]:
-        """For each of the leaves' folds: the tiers as they stood then, and a fold of each.
+    def cut(self, whole: Panel, fold: Fold) -> Cut:
+        """Extend one of the leaves' folds to every tier.
 
         Totals are built again at each origin, since what counts as a gap or as a stopped leaf
         depends on where the history ends.
         """
-        return [self._cut(data.history, fold) for fold in folds]
-
-    def _cut(self, whole: Panel, fold: Fold) -> tuple[Sequence[Tier], list[Fold]]:
         if self.reconciler is None:
             return self.present, [fold]
         origin, value = fold.origin, self.spec.data.value
@@ -102,9 +101,8 @@ class Tiers:
         sales = self.reconciler.tiers(worth, future, active, origin.task)
 
         folds, number = list[Fold](), int(fold.outcomes.fold[0])
-        for tier, own, latest, sold in zip(
-            tiers, self.origins(origin, tiers), self.present, sales, strict=True
-        ):
+        origins = self.origins(origin, tiers)
+        for tier, own, latest, sold in zip(tiers, origins, self.present, sales, strict=True):
             outcomes = fold.outcomes
             if folds:
                 actual = _actual(tier, latest.history, own.steps_back)
@@ -140,11 +138,8 @@ class Tiers:
         data = spec.data.model_copy(update={"seasons": seasons, "bounds": _signs(spec.data.bounds)})
         gap = 0 if tier.period else spec.backtest.gap
         backtest = spec.backtest.model_copy(update={"window": None, "gap": gap})
-        own: dict[str, object] = {
-            "data": data,
-            "horizon": tier.future.horizon - gap,
-            "backtest": backtest,
-        }
+        horizon = tier.future.horizon - gap
+        own: dict[str, object] = {"data": data, "horizon": horizon, "backtest": backtest}
         own["reconcile"] = None
         if preset and not named:
             spec = with_models(preset.model_copy(update=own), registry, history, [])

@@ -3,31 +3,28 @@
 tiers -> folds and the present -> each tier's models -> reconcile -> scores
 """
 
-from __future__ import annotations
-
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
+import numpy as np
 import pandas as pd
 
 from manycast.contract.errors import ManycastError
 from manycast.contract.keeping import keeping
 from manycast.engine import notes as noted
 from manycast.engine import tier_tables
-from manycast.engine.base_models import Context
 from manycast.engine.deadline import last_moment
-from manycast.engine.fitting import TrainedTier, train_tier
-from manycast.engine.leaderboard import leaderboard
-from manycast.engine.origins import Fold, Origin, cut_folds, present
+from manycast.engine.fitting import TrainedState, TrainedTier, TrainedTiers, train_tier
+from manycast.engine.middleware import Context
+from manycast.engine.origins import Origin, cut_folds, present
 from manycast.engine.plan import Plan
 from manycast.engine.predict import PredictResult
 from manycast.engine.problem import Problem
-from manycast.engine.reconciling import learn_from_folds, reconcile_folds, reconcile_present
-from manycast.engine.state import TrainedState
+from manycast.engine.reconciling import Reconciliation, reconcile_folds
+from manycast.engine.scores import leaderboard
 from manycast.engine.store import BacktestStore
-from manycast.engine.tiers import Tiers, heading, name_of, only_summed
+from manycast.engine.tiers import Cut, Tiers, heading, name_of, only_summed
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,18 +43,15 @@ class TrainResult:
 
 
 @keeping()
-def train(problem: Problem, context: Context, start: float, final_fit: bool = True) -> TrainResult:
-    """Cross-validate every model on rolling origins; with `final_fit`, also fit and forecast.
-
-    `start` is when `time_limit` began to count, by `time.monotonic`.
-    """
+def train(problem: Problem, context: Context, final_fit: bool = True) -> TrainResult:
+    """Cross-validate every model on rolling origins; with `final_fit`, also fit and forecast."""
     plan, data, tiers, notes = problem.plan, problem.data, problem.tiers, list(problem.data.notes)
     origins = tiers.origins(present(data, plan.spec, plan.task), tiers.present) if final_fit else []
     folds = cut_folds(data.history, plan.spec, plan.task, notes)
-    deadline = last_moment(plan, start, [len(tier.history) for tier in tiers.present], len(folds))
-    cuts = tiers.cut(data, folds)
-    tier_folds = [own for _, own in cuts]
-    trained_tiers = _train_tiers(problem, tier_folds, origins, deadline, context, notes)
+    sizes = [len(tier.history) for tier in tiers.present]
+    context = replace(context, deadline=last_moment(plan, context.start, sizes, len(folds)))
+    cuts = [tiers.cut(data.history, fold) for fold in folds]
+    trained_tiers = _train_tiers(problem, cuts, origins, context, notes)
     leaves, stores, levels = cast(TrainedTier, trained_tiers[0]), [], None
     if tiers.reconciler:
         stores = reconcile_folds(tiers.reconciler, cuts, trained_tiers)
@@ -67,40 +61,32 @@ def train(problem: Problem, context: Context, start: float, final_fit: bool = Tr
     board = leaderboard(leaves.plan, leaves.store)
     if tiers.reconciler and (totals := trained_tiers[1]):
         board = noted.with_totals_named(board, leaves.plan, totals.plan)
-    if deadline is not None:
+    if context.deadline is not None:
         board = noted.with_unfinished(board, plan, leaves, len(folds))
         notes += noted.time_notes(plan, leaves, len(folds))
-    notes += noted.sample_notes(leaves.saved) + noted.score_notes(leaves.plan, board)
+    notes += [*noted.sample_notes(leaves.saved), *noted.score_notes(leaves.plan, board)]
     final = _final(tiers, origins, trained_tiers, stores) if final_fit else None
     return TrainResult(leaves.plan, leaves.store, board, levels, notes, final)
 
 
 def _train_tiers(
-    problem: Problem,
-    folds: Sequence[Sequence[Fold]],
-    origins: Sequence[Origin],
-    deadline: float | None,
-    context: Context,
-    notes: list[str],
+    problem: Problem, cuts: list[Cut], origins: list[Origin], context: Context, notes: list[str]
 ) -> list[TrainedTier | None]:
-    """Train each tier that has models. `folds` holds a fold of each tier for every origin."""
+    """Train each tier that has models."""
     tiers, plans = problem.tiers.present, problem.tiers.plans_from(problem.plan)
-    needs = [
-        len(tier.history.values) ** 0.5 * bool(plan)
-        for tier, plan in zip(tiers, plans, strict=True)
-    ]
+    needs = np.sqrt([len(tier.history.values) for tier in tiers]) * list(map(bool, plans))
     # The leaves come last, so that they get whatever time the others leave.
     trained_tiers: list[TrainedTier | None] = [None] * len(plans)
     for index, plan in reversed(list(enumerate(plans))):
         if plan is None:
             continue
-        own = [each[index] for each in folds if len(each[index].origin.rows)]
-        limit, share = deadline, needs[index] / sum(needs[: index + 1])
-        if deadline is not None:
-            limit = deadline - (1 - share) * max(deadline - time.monotonic(), 0)
+        own = [each[index] for _, each in cuts if len(each[index].origin.rows)]
+        share = needs[index] / needs[: index + 1].sum()
+        if (limit := context.deadline) is not None:
+            limit -= (1 - share) * max(limit - time.monotonic(), 0)
         try:
             origin = origins[index] if origins else None
-            trained_tiers[index] = train_tier(plan, own, origin, limit, context)
+            trained_tiers[index] = train_tier(plan, own, origin, replace(context, deadline=limit))
         except ManycastError as error:
             if not index:
                 raise
@@ -108,16 +94,13 @@ def _train_tiers(
                 raise type(error)(f"Totals: {error}") from None
             notes.append(only_summed(tiers[index], error))
     for tier, asked, trained in zip(tiers[1:], plans[1:], trained_tiers[1:], strict=True):
-        if asked and trained and deadline:
+        if asked and trained and context.deadline:
             notes += [f"{heading(tier)}: {note}" for note in noted.time_notes(asked, trained, 0)]
     return trained_tiers
 
 
 def _final(
-    tiers: Tiers,
-    origins: Sequence[Origin],
-    trained_tiers: Sequence[TrainedTier | None],
-    stores: Sequence[BacktestStore],
+    tiers: Tiers, origins: list[Origin], trained_tiers: TrainedTiers, stores: list[BacktestStore]
 ) -> tuple[TrainedState, PredictResult]:
     leaves = cast(TrainedTier, trained_tiers[0])
     state = TrainedState.of(leaves, origins[0])
@@ -125,9 +108,9 @@ def _final(
         return state, PredictResult(origins[0], leaves.forecasts)
     above = zip(tiers.present[1:], trained_tiers[1:], origins[1:], strict=True)
     states = {name_of(tier): TrainedState.of(own, origin) for tier, own, origin in above if own}
-    learned = learn_from_folds(tiers.reconciler, tiers.present, origins, stores)
+    now = Reconciliation(tiers.reconciler, tiers.present, origins)
     plans = [trained.plan if trained else None for trained in trained_tiers]
     results = [trained.forecasts if trained else {} for trained in trained_tiers]
-    both = reconcile_present(tiers.reconciler, tiers.present, origins, plans, results, learned)
-    state = replace(state, tiers=states, reconciler=learned)
+    state = replace(state, tiers=states, reconciler=now.learn(stores))
+    both = now.adjust(plans, results, state.reconciler)
     return state, PredictResult(origins[0], leaves.forecasts, both)

@@ -1,7 +1,5 @@
 """Cross-validation of one model at a time, for choices that are made inside a fit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -15,7 +13,7 @@ from manycast.contract.panel import Panel
 from manycast.contract.spec import BacktestSpec, Spec
 from manycast.engine.forecasting import finish
 from manycast.engine.origins import Fold, cut_folds
-from manycast.models.adapt.standalone import Standalone
+from manycast.models.adapt.subsets import Standalone
 from manycast.models.baselines import SeasonalNaive
 from manycast.models.influence import Bounded
 
@@ -81,7 +79,7 @@ def _forecast(model: Model, fold: Fold) -> Forecast:
     if own.fell_back().all():
         raise ValueError("it failed on every series")
     fallback = fold.outcomes.baseline or own
-    return finish(replace(own, paths=None), capabilities, origin, None, fallback).forecast
+    return finish(replace(own, paths=None), capabilities.counts, origin, None, fallback).forecast
 
 
 def _loss(forecasts: Sequence[Forecast], folds: Sequence[Bounded], metric: Evaluator) -> float:

@@ -4,8 +4,6 @@ A process pool would not do. It cannot say which call killed it, nor stop one ca
 copies each array three times on the way.
 """
 
-from __future__ import annotations
-
 import os
 import pickle
 import shutil
@@ -29,13 +27,8 @@ from manycast.contract.errors import ManycastError, reason_of
 from manycast.contract.keeping import owns_process
 
 POLL_SECONDS = 0.1
-_ONE_THREAD = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "OMP_WAIT_POLICY": "PASSIVE",
-}
+_POOLS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
+_ONE_THREAD = dict.fromkeys(_POOLS, "1") | {"OMP_WAIT_POLICY": "PASSIVE"}
 # A fresh interpreter, as OpenMP needs, that does not re-run the user's script. Ctrl-C is for the
 # parent to act on.
 _START = (

@@ -1,7 +1,5 @@
 """Running work in worker processes, so that a crash or a hang costs one piece of it."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress

@@ -9,11 +9,9 @@ from dataclasses import replace
 import numpy as np
 from pydantic import PositiveInt
 
-from manycast.contract.calendar import Ints
-from manycast.contract.forecast import Forecast
-from manycast.contract.future import Future
+from manycast.contract.forecast import Forecast, Future
 from manycast.contract.models import Capabilities, DirectModel, Task
-from manycast.contract.panel import Floats, Panel, ratio
+from manycast.contract.panel import Floats, Ints, Panel, ratio
 
 # With fewer errors than this, their spread alone says too little about the next one.
 _FEW_ERRORS = 6
@@ -121,12 +119,8 @@ def with_naive_quantiles(forecast: Forecast, history: Panel, task: Task) -> Fore
     rows = np.flatnonzero(history.observed)
     # A series with no history may turn out like any of the others.
     deviation = np.full(forecast.mean.shape, np.nanstd(history.values) if len(rows) else np.nan)
-    deviation[rows] = np.minimum.reduce(
-        [
-            kind().moments(history.take(rows), steps, task)[1]
-            for kind in (Naive, SeasonalNaive, Mean)
-        ]
-    )
+    some, models = history.take(rows), (Naive(), SeasonalNaive(), Mean())
+    deviation[rows] = np.minimum.reduce([one.moments(some, steps, task)[1] for one in models])
     bands = Forecast.normal(forecast.mean, deviation, task.quantiles).quantiles
     return replace(forecast, quantiles=bands)
 

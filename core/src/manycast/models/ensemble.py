@@ -1,7 +1,5 @@
 """Ensembles: models whose inputs are other models' forecasts."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,15 +10,13 @@ from typing import Annotated, Literal, Self, cast, get_args
 import numpy as np
 from pydantic import Field, JsonValue, NonNegativeFloat, PositiveFloat, model_validator
 
-from manycast.contract.calendar import Ints
-from manycast.contract.errors import InputError, listing, suggest
-from manycast.contract.forecast import Forecast
-from manycast.contract.future import Future
+from manycast.contract.errors import InputError, listing
+from manycast.contract.forecast import Forecast, Future
 from manycast.contract.models import Capabilities, Fitted, Model, Task
 from manycast.contract.options import Options
-from manycast.contract.panel import Bools, Floats, Panel
+from manycast.contract.panel import Bools, Floats, Ints, Panel
 from manycast.contract.spec import Names
-from manycast.models.groups import groups_of
+from manycast.models.groups import groups_of, require_labels
 from manycast.models.metrics import SQL
 from manycast.models.postprocess import total_failure
 from manycast.models.weights import Evidence, Method, learn, learn_apart, weighted
@@ -78,12 +74,7 @@ class Ensemble(Model):
     def check(self, history: Panel, task: Task) -> None:
         if self.weights_by in ((), _STEP):
             return
-        columns = [*map(str, history.keys), *history.static]
-        if stray := [name for name in self.weights_by if name not in columns]:
-            raise InputError(
-                f"weights_by: {stray[0]!r} is not an id or static column. Give such columns, or "
-                f"`step` alone. {suggest(stray[0], columns)}"
-            )
+        require_labels(history, self.weights_by, "weights_by", "Give those, or `step` alone.")
         if (count := len(groups_of(history, self.weights_by))) > _MOST_GROUPS:
             raise InputError(
                 f"weights_by: that makes {count:,} groups, and the limit is {_MOST_GROUPS}. "
@@ -158,13 +149,10 @@ class _Blend(Fitted):
         forecasts = [future.forecasts[name] for name in self.model.members]
         blind = _blind(forecasts, history)
         if self.weights is None:
-            return Forecast(
-                _median([one.mean for one in forecasts], blind[..., None]),
-                _median([one.bands for one in forecasts], blind[..., None, None]),
-            )
-        return weighted(
-            forecasts, _seeing(self._spread(self.weights, history, future.horizon), blind)
-        )
+            mean = _median([one.mean for one in forecasts], blind[..., None])
+            return Forecast(mean, _median([one.bands for one in forecasts], blind[..., None, None]))
+        weights = self._spread(self.weights, history, future.horizon)
+        return weighted(forecasts, _seeing(weights, blind))
 
     def shares(self, history: Panel, future: Future) -> dict[str, Floats]:
         forecasts = [future.forecasts[name] for name in self.model.members]

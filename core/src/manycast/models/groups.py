@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from manycast.contract.calendar import Ints
-from manycast.contract.errors import label
-from manycast.contract.panel import Panel
+from manycast.contract.errors import InputError, label, suggest
+from manycast.contract.panel import Ints, Panel
 
 
 def groups_of(history: Panel, by: Sequence[str]) -> dict[str, Ints]:
@@ -27,3 +26,11 @@ def labels_of(history: Panel, name: str) -> list[str]:
         "" if np.isnan(value) else labels[int(value)] if labels else label(value)
         for value in history.static[name].tolist()
     ]
+
+
+def require_labels(history: Panel, names: Sequence[str], place: str, way_out: str) -> None:
+    """Refuse names that are not id or static columns. `place` is where the spec gives them."""
+    columns = {*map(str, history.keys), *history.static}
+    if stray := [name for name in names if name not in columns]:
+        hint = f"{way_out} {suggest(stray[0], columns)}"
+        raise InputError(f"{place}: {stray[0]!r} is not an id or static column. {hint}")

@@ -6,10 +6,9 @@ forecast. A point whose denominator is zero is left out.
 
 import numpy as np
 
-from manycast.contract.evaluators import Evaluator, Outcomes
+from manycast.contract.evaluators import Evaluator, Outcomes, Terms
 from manycast.contract.forecast import Forecast
 from manycast.contract.panel import Floats, ratio
-from manycast.contract.pooling import Terms
 
 
 def _absolute(outcomes: Outcomes, forecast: Forecast) -> Floats:

@@ -8,10 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from manycast.contract.calendar import Ints
 from manycast.contract.evaluators import Evaluator, Outcomes, Record
 from manycast.contract.forecast import Forecast
-from manycast.contract.panel import Bools, Floats
+from manycast.contract.panel import Bools, Floats, Ints
 from manycast.models.influence import Bounded, errors_of
 from manycast.models.metrics import SQL
 

@@ -7,18 +7,13 @@ _METRICS = "sql wql mase rmsse mae rmse wape smape mape bias coverage"
 
 @hookimpl
 def manycast_models() -> dict[str, Deferred]:
+    simple = "manycast.models.baselines"
     return {
-        "naive": Deferred("manycast.models.baselines:Naive", "The last value."),
-        "seasonal_naive": Deferred(
-            "manycast.models.baselines:SeasonalNaive", "The last season, again."
-        ),
-        "mean": Deferred("manycast.models.baselines:Mean", "The mean of the history."),
-        "drift": Deferred(
-            "manycast.models.baselines:Drift", "A line through the first and last values."
-        ),
-        "ensemble": Deferred(
-            "manycast.models.ensemble:Ensemble", "A blend of other declared models."
-        ),
+        "naive": Deferred(f"{simple}:Naive", "The last value."),
+        "seasonal_naive": Deferred(f"{simple}:SeasonalNaive", "The last season, again."),
+        "mean": Deferred(f"{simple}:Mean", "The mean of the history."),
+        "drift": Deferred(f"{simple}:Drift", "A line through the first and last values."),
+        "ensemble": Deferred("manycast.models.ensemble:Ensemble", "A blend of declared models."),
     }
 
 

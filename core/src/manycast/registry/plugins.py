@@ -2,10 +2,12 @@
 
 import os
 import sys
+import tomllib
 from collections.abc import Iterable
 from functools import lru_cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
 import pluggy
 
@@ -13,66 +15,16 @@ from manycast.contract.errors import InputError, ManycastError, suggest
 from manycast.contract.hooks import Deferred, Hooks
 from manycast.registry import builtin
 
-Kind = Literal[
-    "dataset",
-    "model",
-    "evaluator",
-    "reconciler",
-    "preset",
-    "executor",
-    "cache",
-    "middleware",
-    "store",
-    "writer",
-    "transform",
-    "covariate",
-    "tuner",
-    "wrapper",
-    "output",
-    "frame",
-    "parser",
-    "command",
-    "method",
-    "section",
-    "run_file",
-]
+Kind = str
+"""What a hook announces, in the singular: `model` for `manycast_models`."""
 
 # Only for messages: the folders to install, for each name that manycast's own plugins announce.
-_SHIPPED: dict[str, dict[Kind, str]] = {
-    "./adapters/cache": {"cache": "disk", "middleware": "cache"},
-    "./adapters/files": {
-        "command": "init",
-        "dataset": "competitions files sql tsf",
-        "frame": "polars pyarrow",
-        "output": "file sql",
-        "parser": "files",
-        "store": "folder",
-        "writer": ".csv .parquet .xlsx",
-    },
-    "./adapters/files ./adapters/dask": {"executor": "dask"},
-    "./adapters/mlflow": {"method": "log_to_mlflow"},
-    "./plugins/analysis": {"method": "explain monitor plot what_if", "section": "scenarios"},
-    "./plugins/auto": {"preset": "best default fast", "tuner": "optuna", "wrapper": "tune"},
-    "./plugins/bootstrap": {"model": "bagged_ets bootstrap"},
-    "./plugins/hierarchy": {"reconciler": "hierarchy"},
-    "./plugins/lightgbm": {"model": "forest glm lightgbm linear network quantile_regression"},
-    "./plugins/transforms": {
-        "covariate": "holidays",
-        "transform": "box_cox despike detrend difference log mstl scale "
-        "seasonal_difference stl svd",
-        "wrapper": "as_known",
-    },
-    **{f"./plugins/lightgbm ./plugins/{name}": {"model": name} for name in ("catboost", "xgboost")},
-    **{
-        f"./plugins/{name}": {"model": name}
-        for name in ("chronos", "darts", "neuralforecast", "smoothing", "statsforecast")
-    },
-}
+_SHIPPED = tomllib.loads(Path(__file__).with_name("shipped.toml").read_text())
 _HOMES = {
     (kind, name): folders
     for folders, kinds in _SHIPPED.items()
     for kind, names in kinds.items()
-    for name in names.split()
+    for name in names
 }
 
 
@@ -101,6 +53,10 @@ class Registry:
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process finds the installed plugins for itself."""
         return Registry, (self._given,)
+
+    def extended(self, plugin: object) -> "Registry":
+        """Return a registry that has one more plugin, given as a module or an object."""
+        return Registry([*self._given, plugin])
 
     def is_installed(self, kind: Kind, name: str) -> bool:
         """Whether it comes from core or an installed plugin, and not from `plugins`."""
@@ -149,6 +105,12 @@ class Registry:
             raise ManycastError(
                 f"{place}: {name!r} is installed but cannot be imported: {error}"
             ) from error
+
+    def summary(self, kind: Kind, name: str) -> str:
+        """Return the first line of an entry's description, without importing it."""
+        entry = self.entry(kind, name, kind)
+        text = entry.summary if isinstance(entry, Deferred) else entry.__doc__ or ""
+        return text.strip().partition("\n")[0]
 
     def _register(self, plugin: object, name: str) -> None:
         try:
@@ -205,9 +167,3 @@ def _plugins_in(folders: object) -> list[EntryPoint]:
 def resolve(entry: Any) -> Any:
     """Return what a hook announced, importing it first if it is `Deferred`."""
     return entry.load() if isinstance(entry, Deferred) else entry
-
-
-def summary(entry: Any) -> str:
-    """Return the first line of an entry's description, without importing it."""
-    text = entry.summary if isinstance(entry, Deferred) else entry.__doc__ or ""
-    return text.strip().partition("\n")[0]

@@ -1,10 +1,11 @@
-"""Specs as YAML text."""
+"""Reading a spec from YAML, and validating the plugins that it chooses."""
 
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from charset_normalizer import from_bytes
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
@@ -12,9 +13,13 @@ from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEv
 from manycast.contract.errors import InputError
 from manycast.contract.options import Options, configure
 from manycast.contract.paths import refuse_url
-from manycast.contract.spec import Spec
-from manycast.registry.encoding import encoding_of
-from manycast.registry.plugins import Registry
+from manycast.contract.spec import Choice, Spec
+from manycast.registry.plugins import Kind, Registry
+
+# Left free to choose, the library reads Windows-1252 as Czech, and UTF-8's € as Windows-1252.
+_LIKELIEST_FIRST = ["utf_8", "utf_16", "cp1252"]
+# Tables have more symbols than prose, which its default threshold takes for garbling.
+_MOST_SYMBOLS = 0.5
 
 SpecLike = Spec | Mapping[str, Any] | str | PathLike[str]
 
@@ -95,3 +100,18 @@ def _within_limits(count: int, depth: int, name: str) -> None:
         raise InputError(f"{name} is nested over {DEEPEST} deep, which is the limit.")
     if count > MOST_VALUES:
         raise InputError(f"{name} holds over {MOST_VALUES:,} values, which is the limit.")
+
+
+def encoding_of(content: bytes) -> str | None:
+    """UTF-8, UTF-16 or Windows-1252; or None."""
+    matches = from_bytes(content, threshold=_MOST_SYMBOLS, cp_isolation=_LIKELIEST_FIRST)
+    return min((match.encoding for match in matches), key=_LIKELIEST_FIRST.index, default=None)
+
+
+def configured(choice: Choice, registry: Registry, kind: Kind, place: str = "") -> Any:
+    """Look up the plugin that a choice names, and validate its options.
+
+    `place` is where the choice stands in the spec, if that is not under the key `kind`.
+    """
+    own = registry.get(kind, choice.use, place or kind)
+    return configure(own, choice.options, place or kind, type(choice).model_fields)

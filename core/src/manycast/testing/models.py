@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast import Capabilities, Floats, ManycastError, Run, Spec, configure
+from manycast import Capabilities, Floats, ManycastError, Run
 from manycast.api.forecasting import open_problem
+from manycast.data.sources import LoadedSpec
 from manycast.engine.jobs import Job
 from manycast.engine.origins import present
 from manycast.models.baselines import Naive
-from manycast.registry import Registry
 from manycast.testing import common
 from manycast.testing.common import (
     COVARIATES,
@@ -43,8 +43,7 @@ def _values(forecast: pd.DataFrame) -> Floats:
 
 def _first_job(model: Entry, plugins: Plugins, table: pd.DataFrame) -> tuple[Job, Capabilities]:
     """Prepare the engine's job that fits the model with every covariate and forecasts."""
-    spec = configure(Spec, common.spec_for(model, data=COVARIATES))
-    problem = open_problem(spec, Path(), Registry(plugins), table)
+    problem = open_problem(LoadedSpec.of(common.spec_for(model, data=COVARIATES), plugins), table)
     plan, node = problem.plan, problem.plan.nodes["subject"]
     origin = present(problem.data, plan.spec, plan.task)
     history, task = origin.history, origin.task
@@ -250,17 +249,4 @@ def check_a_misspelt_option_is_refused(model: Entry, plugins: Plugins = ()) -> N
     common.require_refusal(spec, sample_table(), plugins)
 
 
-MODEL_CHECKS = (
-    check_each_series_gets_its_own_forecast,
-    check_claimed_quantiles_are_given,
-    check_order_does_not_matter,
-    check_claimed_covariates_are_used,
-    check_gaps_are_not_values,
-    check_short_and_flat_series,
-    check_extreme_levels,
-    check_nothing_leaks_into_a_fold,
-    check_inputs_are_left_alone,
-    check_save_and_load,
-    check_the_seed_decides,
-    check_a_misspelt_option_is_refused,
-)
+MODEL_CHECKS = tuple(check for name, check in globals().items() if name.startswith("check_"))

@@ -1,4 +1,4 @@
-"""What datasets, evaluators, reconcilers, presets, executors and writers must do."""
+"""What datasets, evaluators, reconcilers and the smaller kinds of plugin must do."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 import manycast
-from manycast import Bools, Evaluator, Forecast, Outcomes, Work, configure
+from manycast import Bools, Evaluator, Forecast, Outcomes, Work
 from manycast.contract.spec import ExecutorSpec
-from manycast.registry import Registry
+from manycast.registry.plugins import Registry
+from manycast.registry.spec_file import configured
 from manycast.testing import common
 from manycast.testing.common import HORIZON, LEVELS, Entry, Plugins, require, require_close, run_on
 
@@ -133,8 +134,7 @@ def _numbered(number: int, threads: int) -> tuple[int, int]:
 
 def check_each_job_is_answered_once(executor: Entry, plugins: Plugins = ()) -> None:
     """An executor must yield exactly one result for each job."""
-    choice = ExecutorSpec.model_validate(executor)
-    runner = configure(Registry(plugins).get("executor", choice.use, "executor"), choice.options)
+    runner = configured(ExecutorSpec.model_validate(executor), Registry(plugins), "executor")
     require(not list(runner.run([])), "it answered with no jobs")
     results = sorted(runner.run([Work(partial(_numbered, n), slow=n == 3) for n in range(6)]))
     require([(n, n) for n in range(6)] == [(i, n) for i, (n, _) in results], "results are mislaid")
@@ -163,6 +163,25 @@ def check_a_writer_writes_one_file(suffix: str, plugins: Plugins = ()) -> None:
     require(table.equals(before), "it changed the table")
 
 
+def check_an_ordinary_run_is_unchanged(plugin: object) -> None:
+    """A parser or middleware that is not yet installed must leave an ordinary run as it was."""
+    table, keys = common.sample_table(), {"data": common.COVARIATES, "backtest": {"folds": 1}}
+    plain, other = (run_on(table, "drift", given, **keys) for given in ((), [plugin]))
+    require(plain.backtest.equals(other.backtest), "it changed the backtest")
+    require(plain.forecast.equals(other.forecast), "it changed the forecast")
+
+
+def check_a_saved_run_opens_whole(location: str, plugins: Plugins = ()) -> None:
+    """A store gives back the latest run that was saved at a location, and that run predicts."""
+    for model in ("naive", "drift"):
+        (run := run_on(common.sample_table(), model, plugins, backtest={"folds": 1})).save(location)
+    opened = manycast.load(location, plugins=plugins)
+    require(opened.backtest.equals(run.backtest) and opened.notes == run.notes, "it is not whole")
+    require(opened.predict(common.sample_table()).equals(run.forecast), "it predicts otherwise")
+
+
+PARSER_CHECKS = MIDDLEWARE_CHECKS = (check_an_ordinary_run_is_unchanged,)
+STORE_CHECKS = (check_a_saved_run_opens_whole,)
 DATASET_CHECKS = (
     check_the_table_is_forecast_alike_twice,
     check_a_misspelt_dataset_option_is_refused,

@@ -1,5 +1,6 @@
 """What every transform must do. Each check puts it before one of core's models."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 
@@ -45,21 +46,12 @@ def check_a_misspelt_transform_option_is_refused(transform: Entry, plugins: Plug
     common.require_refusal(spec, common.sample_table(), plugins)
 
 
+# A transform takes the model checks, except for those of a model's own claims and options.
+_OWN = re.compile("claimed|seed|option")
+_OF_MODELS = [one for one in models.MODEL_CHECKS if not _OWN.search(one.__name__)]
 TRANSFORM_CHECKS = (
     check_undoing_restores_the_units,
     check_other_history_is_forecast,
     check_a_misspelt_transform_option_is_refused,
-    *map(
-        _as_a_model,
-        (
-            models.check_each_series_gets_its_own_forecast,
-            models.check_order_does_not_matter,
-            models.check_gaps_are_not_values,
-            models.check_short_and_flat_series,
-            models.check_extreme_levels,
-            models.check_nothing_leaks_into_a_fold,
-            models.check_inputs_are_left_alone,
-            models.check_save_and_load,
-        ),
-    ),
+    *map(_as_a_model, _OF_MODELS),
 )

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast import InputError, Ints, Workbench, label, labels_of, suggest
+from manycast import InputError, Ints, Workbench, label, labels_of, reader_of, suggest
 
 
 def tick_at(bench: Workbench, time: object, place: str) -> int:
     """Return the tick of the step that a time falls in. `place` is where the user gave it."""
-    return _floor(bench, bench.period(time, place)[0])
+    return _floor(bench, _period(bench, time, place)[0])
 
 
 def first_tick(bench: Workbench, time: object, place: str) -> int:
     """Return the first tick dated at that time or later. A month's row stands for all its days."""
-    instant, calendar = bench.period(time, place)[0], bench.history.calendar
+    instant, calendar = _period(bench, time, place)[0], bench.history.calendar
     tick = _floor(bench, instant)
     dated = calendar.times(np.array([tick]))[0]
     if calendar.unit == "day":
@@ -26,11 +26,35 @@ def first_tick(bench: Workbench, time: object, place: str) -> int:
 
 def last_tick(bench: Workbench, time: object, place: str) -> int:
     """Return the last tick dated up to that time, or within the day or period that it names."""
-    instant, calendar = bench.period(time, place)[1], bench.history.calendar
+    instant, calendar = _period(bench, time, place)[1], bench.history.calendar
     tick = _floor(bench, instant)
     # A closed day counts as the next open one.
     is_later = calendar.unit != "month" and calendar.times(np.array([tick]))[0] > instant
     return tick - calendar.step * bool(is_later)
+
+
+def _period(bench: Workbench, time: object, place: str) -> tuple[Any, Any]:
+    """The first and last instant that a time names, on the data's clock."""
+    calendar, data = bench.history.calendar, bench.spec.data
+    if calendar.unit == "integer":
+        data = data.model_copy(update={"frequency": "1"})
+    reader, text = reader_of(bench.registry), label(time)
+    try:
+        answers = ((one, one.times(pd.Index([text]), data, reader)) for one in reader.parsers)
+        parser, times = next((one, answer[0]) for one, answer in answers if answer)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    if times.hasnans or isinstance(times, pd.DatetimeIndex) == (calendar.unit == "integer"):
+        example = calendar.label(bench.history.origins[0])
+        raise InputError(f"{place}: cannot read {text!r} as a time. Write one like {example}.")
+    if not isinstance(times, pd.DatetimeIndex):
+        return times[0], times[0]
+    if times.tz is None or calendar.zone is None:
+        first = times[0].tz_localize(calendar.zone, True, "shift_forward")
+    else:
+        first = times[0].tz_convert(calendar.zone)
+    length = parser.length(text)
+    return first, first + length - pd.Timedelta(microseconds=1) if length else first
 
 
 def _floor(bench: Workbench, instant: Any) -> int:

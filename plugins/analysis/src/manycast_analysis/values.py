@@ -1,9 +1,6 @@
 """Naming, dividing and printing values, alike in every analysis."""
 
 from collections.abc import Container, Mapping, Sequence
-from typing import Any
-
-import numpy as np
 
 Where = Mapping[str, object] | str
 """Some series, as `rows_where` takes them."""
@@ -14,11 +11,6 @@ def own_name(name: str, taken: Container[object]) -> str:
     while name in taken:
         name = f"_{name}"
     return name
-
-
-def ratio(top: Any, bottom: Any) -> Any:
-    """Return `top / bottom` by element, and NaN where `bottom` is zero."""
-    return top / np.where(bottom == 0, np.nan, bottom)
 
 
 def number(value: float, sign: str = "") -> str:

@@ -79,7 +79,7 @@ class _Walk:
         model = self.bench.fitted(name)
         node = model.node
         promotes = bool((node.spec.models or {})[name].options.get("as_known"))
-        question = partial(_drivers_of, node.capabilities, node.is_apart, promotes)
+        question = partial(_drivers_of, node.capabilities, node.capabilities.is_apart, promotes)
         drivers, shape = Drivers(), (len(self.rows), self.bench.future.horizon)
         for covered, parts in model.ask(question, self.rows[wanted]):
             for key, part in parts.items():

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from manycast import Bools, Floats
-from manycast_analysis.values import ratio
+from manycast import Bools, Floats, ratio
 from manycast_monitor.align import Outcome
 
 FEWEST_POINTS = 3

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from manycast import Bools, Floats, Forecast, Outcomes
-from manycast_analysis.values import own_name, ratio
+from manycast import Bools, Floats, Forecast, Outcomes, ratio
+from manycast_analysis.values import own_name
 from manycast_monitor.align import Aligned
 from manycast_monitor.drift import Evidence, average, discoveries, weigh
 from manycast_monitor.words import describe

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from manycast import Floats, Forecast, Ints, Outcomes, pluralize
-from manycast_analysis.values import own_name, ratio
+from manycast import Floats, Forecast, Ints, Outcomes, pluralize, ratio
+from manycast_analysis.values import own_name
 from manycast_report.view import BASELINE, Points, View
 
 _LEAST_BIAS, _LEAST_BIAS_POINTS, _LEAST_STANDARD_ERRORS = 0.1, 6, 3

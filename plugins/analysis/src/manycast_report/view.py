@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from manycast import Bools, Floats, Ints, Run, label
-from manycast_analysis.values import own_name, ratio
+from manycast import Bools, Floats, Ints, Run, label, ratio
+from manycast_analysis.values import own_name
 
 BASELINE = "seasonal_naive"
 _STEP_NOUNS = {

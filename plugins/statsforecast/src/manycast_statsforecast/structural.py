@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from statistics import NormalDist
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from manycast import Floats, Task
+from manycast import Floats, Task, normal_scores
 from manycast_statsforecast.fitted import Steps
 from manycast_statsforecast.series import Series
 from manycast_statsforecast.wrapper import Estimator, Seasonal, Wrapper
@@ -92,5 +91,5 @@ class Garch(Wrapper):
             expected += on_variances @ variances[::-1][: fit["q"]]
             shocks.append(expected)
             variances.append(expected)
-        scores = [NormalDist().inv_cdf(level) for level in task.quantiles]
+        scores = normal_scores(task.quantiles)
         return np.zeros(task.horizon), np.outer(np.sqrt(variances[-task.horizon :]), scores)

@@ -5,10 +5,21 @@ from abc import abstractmethod
 import numpy as np
 from pydantic import PositiveInt
 
-from manycast import Changed, Floats, Forecast, Future, Ints, Panel, Task, Transform, unexplained
+from manycast import (
+    Changed,
+    Floats,
+    Forecast,
+    Future,
+    Ints,
+    Panel,
+    Task,
+    Transform,
+    normal_scores,
+    unexplained,
+)
 from manycast_transforms.accumulation import deviation_of_sums
 from manycast_transforms.flat import divided, means, phases, series_of, variance
-from manycast_transforms.spread import SOME_LEVELS, deviation_of, normal_scores, widened
+from manycast_transforms.spread import SOME_LEVELS, deviation_of, widened
 
 # The spread of fewer changes says too little about that of their sum.
 _FEWEST_CHANGES = 4

@@ -8,10 +8,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from manycast import Changed, Floats, Forecast, Future, Panel, Task, Transform
+from manycast import Changed, Floats, Forecast, Future, Panel, Task, Transform, normal_scores
 from manycast_transforms.flat import divided, means, series_of
 from manycast_transforms.smearing import smeared_mean
-from manycast_transforms.spread import normal_scores
 
 _POWERS = np.linspace(0, 1, 21)
 # A model's guess at the spread of fewer values is not safe to exponentiate.

@@ -6,15 +6,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from manycast import Floats, Forecast
+from manycast import Floats, Forecast, normal_scores
 
 SOME_LEVELS = (0.1, 0.5, 0.9)
 """Enough to tell a spread by, whichever levels the user asks for."""
-
-
-def normal_scores(levels: Sequence[float]) -> Floats:
-    """Return the standard normal quantile at each level."""
-    return np.asarray(ndtri(levels))
 
 
 def deviation_of(forecast: Forecast, levels: Sequence[float]) -> Floats:

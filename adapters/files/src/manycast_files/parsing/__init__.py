@@ -1,1 +1,1 @@
-"""Reading tables as people write them: wide shapes, totals, and dates and numbers as text."""
+"""Tables as people write them: their shapes and columns, and dates and numbers as text."""

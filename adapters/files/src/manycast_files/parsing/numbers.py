@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.api import types
 
 from manycast import DataSpec, Floats, Reader, label, listing
-from manycast_files.reading.columns import factorized, rows_of
+from manycast_files.parsing.columns import factorized, rows_of
 
 # These mean "no value" only among numbers: as a label, NA is Namibia.
 _NO_VALUE = re.compile(r"|na|n/a|n\.a\.?|nan|null|none|\\n|\?|\.{1,3}|#[a-z/0]+[!?]?|-+")
@@ -107,28 +107,17 @@ class _Column:
         point, comma = self.values.values()
         return (point < comma) | (point > comma)
 
-    def likely(self, separator: str | None) -> str | None:
-        """The mark, where every value with a separator has just three digits after it."""
+    def usual_mark(self, separator: str | None) -> str | None:
+        """The mark that the file's own form settles, where each value could be read either way."""
         point, comma = (np.abs(values) for values in self.values.values())
         unclear = self.unclear
-        is_comma = point[unclear] > comma[unclear]
-        if is_comma.any() != is_comma.all():
-            return None
-        decimal, grouping = (",", ".") if is_comma.all() else (".", ",")
-        thousands, bare = np.maximum(point, comma)[unclear], point[~unclear & (point > 0)]
-        # Values with no separator are near the others in size under just one of the readings.
-        near = len(bare) > 0 and np.median(bare) > np.median(thousands) / 20
+        has_comma, has_bare = point[unclear] > comma[unclear], (point[~unclear] > 0).any()
         # Whatever drops the decimals of a whole number drops trailing zeros too.
-        padded = len(bare) > 0 and (thousands % 10 == 0).any()
-        if decimal == "." and separator == ",":
-            return None if near and padded else decimal
-        if decimal == "," and (separator == "," or {"$", "£"} & set(self.units)):
-            return grouping if near or padded or not len(bare) else None
-        if near:
-            return grouping if padded or (decimal == "," and separator != ";") else None
-        if len(bare):
-            return None if padded else decimal
-        return decimal if decimal == "." and separator != ";" else None
+        is_padded = has_bare and (np.maximum(point, comma)[unclear] % 10 == 0).any()
+        if has_comma.all() and (separator == "," or {"$", "£"} & set(self.units)):
+            return "." if is_padded or not has_bare else None
+        is_plain = not is_padded if separator == "," else not has_bare and separator != ";"
+        return "." if is_plain and not has_comma.any() else None
 
 
 def holds_numbers(
@@ -200,13 +189,13 @@ def _values(
 
     mark, unclear = own.evidence or shared or column.attrs.get("decimal"), own.unclear
     if mark is None and unclear.any():
-        mark = own.likely(column.attrs.get("separator"))
+        mark = own.usual_mark(column.attrs.get("separator"))
         if mark is None:
             reader.problems.append(
                 f"{place(unclear)} may hold a decimal mark or a thousands separator. Say which "
                 'mark the decimals have, with `decimal: "."` or `decimal: ","` under `data`.'
             )
-        elif mark == "," or "," in str(own.distinct[unclear.argmax()]):
+        elif "," in str(own.distinct[unclear.argmax()]):
             example = unclear.argmax()
             read = f"{own.distinct[example]!r} as {label(float(own.values[mark][example]))}"
             reader.notes.append(f"Read {read}; `decimal` changes that.")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from manycast import Bools, DataSpec, Floats, InputError, Ints, Reader, pluralize, time_label
-from manycast_files.reading.frequency import DAY, Frequency, calendar_of
+from manycast_files.parsing.frequency import DAY, Frequency, calendar_of
 
 _LARGEST_ESTIMATE = 0.1
 _MANY_ABSENT, _REGULAR = 0.05, 0.8

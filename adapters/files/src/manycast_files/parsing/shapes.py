@@ -8,25 +8,17 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from manycast import (
-    Bools,
-    DataSpec,
-    InputError,
-    Parser,
-    Reader,
-    label,
-    listing,
-    pluralize,
-    require_columns,
-)
+from manycast import Bools, DataSpec, InputError, Reader, label, listing, pluralize, require_columns
+from manycast_files.parsing.columns import rows_of
 from manycast_files.parsing.dates import CLOCK, read_dates
 from manycast_files.parsing.numbers import holds_numbers, read_numbers
+from manycast_files.parsing.roles import find_ids, find_time
 from manycast_files.parsing.stamps import parse_times, part_of_time
 from manycast_files.parsing.totals import TOTAL, totals_among, without_foot
-from manycast_files.reading.columns import rows_of
-from manycast_files.reading.roles import find_ids, find_time
 
 Long = tuple[pd.DataFrame, DataSpec]
+EMPTY_CELL = "Unnamed: empty cell"
+"""A boolean column of the long table, which marks the empty cells of a wide one."""
 
 # A column with one of these names has a role of its own, so it is not one series among many.
 _ROLE_NAMES = re.compile(
@@ -129,7 +121,7 @@ def _by_dates(table: pd.DataFrame, dated: list[str], data: DataSpec, reader: Rea
     carried = [name for name in rest.columns if name in (*ids, *data.covariates)]
     long = rest[carried].take(np.repeat(np.arange(len(rest)), len(dated)))
     long[time] = pd.Categorical(dated).take(np.tile(np.arange(len(dated)), len(rest)))
-    long[target], long[Parser.EMPTY_CELL] = values.ravel(), _empty(table, dated)[kept].ravel()
+    long[target], long[EMPTY_CELL] = values.ravel(), _empty(table, dated)[kept].ravel()
     if ids and rest.duplicated(list(ids)).any():
         # Such as a sheet for each year: a series' other rows have the dates that this one lacks.
         long = long[long[target].notna()]
@@ -197,7 +189,7 @@ def _by_parts(table: pd.DataFrame, parts: list[str], data: DataSpec, reader: Rea
         for start in rest[time]
         for part in parts
     ]
-    long[target], long[Parser.EMPTY_CELL] = values.ravel(), _empty(table, parts).ravel()
+    long[target], long[EMPTY_CELL] = values.ravel(), _empty(table, parts).ravel()
     reader.notes.append(
         f"Read with a row per {time!r}, and its parts as columns: {listing(parts)}."
     )
@@ -268,7 +260,7 @@ def _by_series(table: pd.DataFrame, data: DataSpec, reader: Reader) -> Long:
         )
     long = table[carried].take(np.tile(np.arange(len(table)), len(names)))
     long[header], long[target] = np.repeat(np.array(names, object), len(table)), values.ravel()
-    long[Parser.EMPTY_CELL] = _empty(table, names).T.ravel()
+    long[EMPTY_CELL] = _empty(table, names).T.ravel()
     reader.notes.append(
         f"Read with a column per series: {listing(names, 8)}."
         + f" Not used, having no numbers: {listing(unused, 6)}." * bool(unused)

@@ -12,9 +12,9 @@ import pandas as pd
 from pandas.api import types
 
 from manycast import DataSpec, InputError, Ints, Reader, label, time_label
+from manycast_files.parsing.columns import factorized
 from manycast_files.parsing.dates import CLOCK, Offsets, read_dates
-from manycast_files.reading.columns import factorized
-from manycast_files.reading.frequency import Frequency
+from manycast_files.parsing.frequency import Frequency
 
 _DATE_NAME = re.compile(r"^ds$|date|datum|fecha|time|month|week|quarter")
 _EXCEL_DAYS, _EXCEL_EPOCH = (18_264, 73_050), "1899-12-30"

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from manycast import Bools, DataSpec, Floats, Reader
+from manycast_files.parsing.columns import rows_of
 from manycast_files.parsing.dates import read_dates
 from manycast_files.parsing.numbers import holds_numbers, read_numbers
-from manycast_files.reading.columns import rows_of
 
 TOTAL = re.compile(r"\b(?:(?:sub)?total(?:s|e)?|totaal|sum|summe|suma|gesamt(?:ergebnis)?)\b", re.I)
 _FOOT = 30

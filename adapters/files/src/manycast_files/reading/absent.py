@@ -1,13 +1,17 @@
 """What absent rows mean: the questions to ask, and covariates for those taken as zero."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from manycast import Bools, ByDate, Floats, InputError, Ints, Panel, pluralize, series_name
+from manycast import Bools, Floats, InputError, Ints, Panel, pluralize, series_name
 from manycast_files.reading.rows import Rows
+
+ByDate = Mapping[str, "pd.Series[Any]"]
+"""For some known columns, the number or label at each tick that has a row."""
 
 _MOST_GUESSED, _FEW_ZEROS, _FEWEST = 0.1, 0.01, 3
 # Shares of absent rows: enough for a yearly closure, for a table, and for any one series.
@@ -171,6 +175,17 @@ def values_by_date(rows: Rows, names: Sequence[str]) -> ByDate:
             )
             found[name] = values if labels is None else values.map(dict(enumerate(labels)))
     return found
+
+
+def merged_by_date(parts: Sequence[ByDate]) -> ByDate:
+    """The columns that belong to the date, as a holiday does, from a table's `values_by_date`."""
+    shared = set.intersection(*map(set, parts))
+    dates = {name: pd.concat([part[name] for part in parts]).groupby(level=0) for name in shared}
+    return {
+        name: values.first()
+        for name, values in dates.items()
+        if values.nunique().max() <= 1 < values.size().max()
+    }
 
 
 def fill_known(history: Panel, points: Ints, by_date: ByDate, notes: list[str]) -> Panel:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from manycast import DataSpec, Floats, Ints, Reader, label
-from manycast_files.reading import columns
-from manycast_files.reading.columns import rows_of
+from manycast_files.parsing import columns
+from manycast_files.parsing.columns import rows_of
 
 
 def read_values(

@@ -1,12 +1,12 @@
 """Laying sorted rows on a regular grid: origins, gaps, stopped series and the horizon's rows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from manycast import (
     Bools,
-    ByDate,
-    Calendar,
     DataSpec,
     Floats,
     Future,
@@ -18,20 +18,21 @@ from manycast import (
     ReadRequest,
     listing,
     longest_silence,
-    merged_by_date,
     offsets_of,
     pluralize,
     series_name,
 )
 from manycast_files.reading.absent import (
+    ByDate,
     ask_about_gaps,
     ask_about_late_rows,
     ask_about_origin,
     fill_known,
+    merged_by_date,
     note_early_rows,
     values_by_date,
 )
-from manycast_files.reading.covariates import check_plan, with_fills
+from manycast_files.reading.covariates import check_plan, check_value, with_fills
 from manycast_files.reading.rows import Rows, read_rows, static_values
 
 _NEVER = np.iinfo(np.int64).min // 4
@@ -40,52 +41,68 @@ LARGEST_FREE_GRID, MOST_POINTS_PER_ROW = 50_000_000, 100
 LARGEST_SPARSE_GRID, MOST_FORECAST_POINTS = 1_000_000_000, 500_000_000
 
 
+@dataclass(frozen=True)
+class WholeTable:
+    """What one part of a table must be told of the whole."""
+
+    peers: Panel
+    """The end of a sample: its origin, and what a series with no history is forecast from."""
+    by_date: ByDate
+    """With `gaps: zero`: what the whole table says of each date's known covariates."""
+
+
 def read_grid(
-    tables: list[pd.DataFrame], data: DataSpec, request: ReadRequest, reader: Reader
+    tables: list[pd.DataFrame],
+    data: DataSpec,
+    request: ReadRequest,
+    reader: Reader,
+    whole: WholeTable | None = None,
 ) -> Grid:
     """Lay out a long table and any future table, and ask about whatever is in doubt."""
-    rows = read_rows(tables, data, request.calendar, reader, is_part=request.last_tick is not None)
+    rows = read_rows(tables, data, request.calendar, reader, is_part=whole is not None)
     rows, fills = with_fills(rows, data, request.calendar is not None, reader)
     found = {"dates": data.dates or rows.times.form, "decimal": data.decimal or reader.decimal}
     seasons = data.seasons or rows.calendar.seasons
     data = data.model_copy(update={"seasons": seasons, "fill": fills, **found})
-    history, future, stopped = _lay_out(rows, data, seasons, request, reader)
+    history, future, stopped = _lay_out(rows, data, request, reader, whole)
+    with reader.collecting():
+        check_value(data, history)
     if request.needed.stop:
         check_plan(history, future, ~stopped, data, reader)
-    return Grid(data, history, future, stopped, rows.times.style, rows.merged)
-
-
-def read_by_date(
-    tables: list[pd.DataFrame], data: DataSpec, calendar: Calendar, reader: Reader
-) -> ByDate:
-    """One part's `values_by_date`. Its other problems are left for when it is forecast."""
-    rows = read_rows(tables, data, calendar, reader, is_part=True)
-    return values_by_date(with_fills(rows, data, True, reader)[0], data.known)
+    return Grid(
+        data,
+        history,
+        future,
+        stopped,
+        rows.times.style,
+        rows.merged,
+        whole.peers if whole else None,
+    )
 
 
 def _lay_out(
-    rows: Rows, data: DataSpec, seasons: tuple[int, ...], request: ReadRequest, report: Reader
+    rows: Rows, data: DataSpec, request: ReadRequest, report: Reader, whole: WholeTable | None
 ) -> tuple[Panel, Future, Bools]:
     """Each series up to its origin, the steps after that, and which series have stopped."""
-    horizon, needed, last_tick = request.horizon, request.needed, request.last_tick
+    horizon, needed, seasons = request.horizon, request.needed, data.seasons or (1,)
     notes = report.notes
     step, shared = rows.calendar.step, data.origin != "own"
     seen = ~np.isnan(rows.target)
-    if not seen.any() and last_tick is None:
+    if not seen.any() and whole is None:
         raise InputError(f"data.target: column {data.target_column!r} holds no numbers.")
     first_row, last_row = rows.span(np.ones(len(seen), bool), -_NEVER)
     first_record, _ = rows.span(rows.recorded, -_NEVER)
     first_seen, last_seen = rows.span(seen, -_NEVER)
     empty = last_seen == _NEVER
 
-    origins = np.full(len(empty), last_seen.max() if last_tick is None else last_tick)
+    origins = np.full(len(empty), whole.peers.origins[0] if whole else last_seen.max())
     if not shared:
         origins = np.where(empty, first_row - step, last_seen)
     if data.gaps is None:
         going = origins - last_seen <= longest_silence(horizon, seasons) * step
         ends = np.where(going, origins, last_seen)
         with report.collecting():
-            ask_about_gaps(rows, ends, seasons, last_tick is not None, notes)
+            ask_about_gaps(rows, ends, seasons, whole is not None, notes)
     if shared:
         note_early_rows(rows, seen, int(first_seen.min() + last_seen.max()) // 2, notes)
     if shared and data.origin is None:
@@ -138,9 +155,7 @@ def _lay_out(
         rows.categories,
     )
     if data.gaps == "zero" and points is not None and data.known:
-        dated = request.by_date
-        if dated is None:
-            dated = merged_by_date([values_by_date(rows, data.known)])
+        dated = whole.by_date if whole else merged_by_date([values_by_date(rows, data.known)])
         with report.collecting():
             history = fill_known(history, points, dated if shared else {}, notes)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from manycast import DataSpec, Ints, Reader, label, pluralize, retyped
-from manycast_files.reading import columns
+from manycast_files.parsing import columns
 
 
 def series_of(tables: list[pd.DataFrame], ids: tuple[str, ...]) -> tuple[Ints, pd.DataFrame]:

@@ -17,7 +17,6 @@ from manycast import (
     Floats,
     InputError,
     Ints,
-    Parser,
     Reader,
     first_and_last,
     label,
@@ -26,10 +25,12 @@ from manycast import (
     series_name,
     time_label,
 )
-from manycast_files.reading import columns
+from manycast_files.parsing import columns
+from manycast_files.parsing.columns import rows_of
+from manycast_files.parsing.frequency import Evidence, Frequency, coarser_calendar, find_calendar
+from manycast_files.parsing.periods import by_period
+from manycast_files.parsing.shapes import EMPTY_CELL
 from manycast_files.reading.cells import ask_about_markers, read_values
-from manycast_files.reading.columns import rows_of
-from manycast_files.reading.frequency import Evidence, Frequency, coarser_calendar, find_calendar
 from manycast_files.reading.ids import series_of, with_one_spelling
 from manycast_files.reading.times import Times, read_times
 from manycast_files.reading.unused import ask_about_unused
@@ -133,11 +134,9 @@ def read_rows(
     ask_about_markers(table, target, data, reader, is_saved=calendar is not None)
     if calendar is None:
         ask_about_unused(tables, series, times, target, data, reader)
-    blanks = Parser.EMPTY_CELL in table and bool(table[Parser.EMPTY_CELL].any())
+    blanks = EMPTY_CELL in table and bool(table[EMPTY_CELL].any())
     if blanks and data.gaps == "zero":
-        target = _with_blanks_as_zero(
-            table[Parser.EMPTY_CELL].to_numpy(), series, times.codes, target
-        )
+        target = _with_blanks_as_zero(table[EMPTY_CELL].to_numpy(), series, times.codes, target)
     for name in set(table.columns):
         del table[name]
     recorded = np.zeros(len(series), bool)
@@ -179,12 +178,9 @@ def _by_period(rows: Rows, data: DataSpec, reader: Reader) -> Rows:
     times, by_steps = rows.times, Frequency.of(data.frequency or "1").unit == "integer"
     if data.duplicates == "refuse" or by_steps or not isinstance(times.distinct, pd.DatetimeIndex):
         return rows
-    found = reader.ask(
-        "periods", times.distinct, rows.ticks, rows.series, rows.target, data, reader
-    )
-    if found is None or found[0] is times.distinct:
+    periods, target = by_period(times.distinct, rows.ticks, rows.series, rows.target, data, reader)
+    if periods is times.distinct:
         return rows
-    periods, target = found
     style = periods.dtype if isinstance(times.style, pd.PeriodDtype) else times.style
     times = times.recoded(periods, rows.ticks)
     without_rows = replace(times, codes=times.codes[:0], style=style)

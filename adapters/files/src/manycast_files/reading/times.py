@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from manycast import Calendar, DataSpec, InputError, Ints, Reader, label, time_label
-from manycast_files.reading.columns import factorized, narrowed, rows_of
+from manycast_files.parsing.columns import factorized, narrowed, rows_of
+from manycast_files.parsing.stamps import joined_parts
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def _alike(times: pd.Index[Any], like: pd.Index[Any], name: str, whose: str) -> 
 def _times_of(table: pd.DataFrame, series: Ints, data: DataSpec, reader: Reader) -> Times:
     """`series` numbers each row's series."""
     parts = [table[name] for name in data.time_columns]
-    codes, distinct = reader.ask("join", parts, data) if parts[1:] else factorized(parts[0])
+    codes, distinct = joined_parts(parts, data) if parts[1:] else factorized(parts[0])
     codes, name = narrowed(codes), " and ".join(map(repr, data.time_columns))
 
     def place(wanted: Any) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from manycast import DataSpec, Floats, Ints, Reader, label, listing
-from manycast_files.reading.columns import count_distinct, factorized
-from manycast_files.reading.roles import ID_NAMES, named
+from manycast_files.parsing.columns import count_distinct, factorized
+from manycast_files.parsing.roles import ID_NAMES, named
 from manycast_files.reading.times import Times
 
 _THINGS = re.compile(

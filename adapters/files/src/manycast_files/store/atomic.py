@@ -1,20 +1,26 @@
 """Replacing a folder's files all at once, so that even a kill leaves the old ones or the new."""
 
 import ctypes
+import glob
 import os
+import platform
 import re
 import shutil
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from uuid import uuid4
+from zlib import crc32
 
 import psutil
 
-from manycast import scratch_beside
+from manycast import refuse_url
 
+# The machine is in the name, since a process's id means nothing on another that shares the disk.
+_DRAFT = f".draft-{crc32(platform.node().encode()):08x}"
 _INCOMING, _OUTGOING = ".draft-incoming", ".draft-outgoing"
-_ANY_DRAFT = re.compile(r"\.draft-(incoming|outgoing|[0-9a-f]{8}-\d+-[0-9a-f]{8}-run)")
+_ANY_DRAFT = re.compile(r"\.draft-(incoming|outgoing|([0-9a-f]{8}-\d+-)?[0-9a-f]{8}-run)")
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -27,6 +33,21 @@ def contents(folder: Path) -> list[Path]:
             inner = contents(folder / name) if is_folder else []
             found += [name / one for one in inner] or [Path(name)]
     return found
+
+
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """Yield an empty folder beside `path`, then remove it. Any that a kill left are removed too."""
+    refuse_url(path)
+    for left in path.parent.glob(f"{_DRAFT}-*-????????-{glob.escape(path.name)}"):
+        if not psutil.pid_exists(int(left.name.split("-")[2])):
+            shutil.rmtree(left, ignore_errors=True)
+    draft = path.with_name(f"{_DRAFT}-{os.getpid()}-{uuid4().hex[:8]}-{path.name}")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 @contextmanager

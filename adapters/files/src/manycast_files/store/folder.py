@@ -1,18 +1,22 @@
 """The store that keeps a run in a folder on this machine."""
 
-from collections.abc import Callable, Collection, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from manycast import InputError, LocalStore, SavedRun, Spec, Store
+from manycast import InputError, LoadedSpec, Middleware, Panel, Parts, Run, SavedRun, Spec, Store
 from manycast_files.store import layout, run_files
+from manycast_files.store.forecaster import PartForecaster
 from manycast_files.store.parts import write_parts
 
 
-class FolderStore(LocalStore):
+class FolderStore(Store):
     """Saves a run whole or not at all, and leaves the user's own files in its folder alone."""
+
+    @property
+    def path(self) -> Path:
+        return Path(self.location)
 
     def check(self, inputs: Collection[Path] = (), spec: Spec | None = None) -> None:
         layout.check_destination(self.path, self.registry, inputs, spec)
@@ -20,11 +24,18 @@ class FolderStore(LocalStore):
     def load(self) -> SavedRun:
         return run_files.load(self.path)
 
-    def replacing(self) -> AbstractContextManager[Path]:
-        return layout.replacing_run(self.path)
+    def save(self, run: SavedRun) -> None:
+        self.keep(run, (), "")
 
-    def write(self, run: SavedRun, draft: Path) -> None:
-        run_files.write(run, draft)
+    def keep(self, run: SavedRun, middleware: Sequence[Middleware], printed: str) -> None:
+        with layout.replacing_run(self.path) as draft:
+            run_files.write(run, draft)
+            for one in middleware:
+                one.keep(draft, printed)
+
+    def restore(self, middleware: Sequence[Middleware]) -> str | None:
+        replacing = partial(layout.replacing_run, self.path)
+        return next(filter(None, (one.restore(replacing) for one in middleware)), None)
 
     def files(self) -> list[Path]:
         return layout.own_files(self.path)
@@ -52,9 +63,9 @@ class FolderStore(LocalStore):
         layout.check_room_for_parts(self.path)
 
     def save_parts(
-        self, spec: Spec, sample: SavedRun | None, each: Callable[..., Iterable[Any]]
+        self, run: Run, loaded: LoadedSpec, parts: Parts, sample: Panel | None
     ) -> list[str]:
-        with self.replacing() as draft:
+        with layout.replacing_run(self.path) as draft:
             if sample:
-                self.write(sample, draft / layout.SAMPLE)
-            return write_parts(draft, spec, each)
+                run_files.write(run.saved(), draft / layout.SAMPLE)
+            return write_parts(draft, parts, PartForecaster.of(run, loaded, parts, sample))

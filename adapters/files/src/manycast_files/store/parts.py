@@ -2,12 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from manycast import Prediction, Spec, pluralize
+from manycast import Parts, Prediction, pluralize
+from manycast_files.store.forecaster import PartForecaster
 from manycast_files.store.layout import IN_PARTS, PARTS
 from manycast_files.store.manifest import FORMAT
 from manycast_files.store.run_files import write_table
@@ -15,10 +14,10 @@ from manycast_files.store.run_files import write_table
 _MOST_NOTES = 8
 
 
-def write_parts(folder: Path, spec: Spec, each: Callable[..., Iterable[Any]]) -> list[str]:
+def write_parts(folder: Path, parts: Parts, worker: PartForecaster) -> list[str]:
     """Have the workers write every part into `folder`, and return notes on how it went."""
-    write = partial(_write_part, folder, len(spec.data.id or ()))
-    results = sorted(each(write), key=lambda result: result[0])
+    write = partial(_write_part, folder, len(worker.run.spec.data.id or ()))
+    results = sorted(parts.each(partial(worker, write)), key=lambda result: result[0])
     statuses = sum((own for _, own, _ in results), Counter[str]())
     notes = {number: own for number, _, own in results}
     record = {"manycast_parts": FORMAT, "series": statuses, "notes": notes}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from manycast.contract.future import Future
+from manycast.contract.forecast import Future
 from manycast.contract.panel import Columns, Floats, Panel
 
 Vocabulary = Mapping[str, tuple[str, ...]]
@@ -64,11 +64,6 @@ def _mapped(
             result |= change(name, column) if name in history.categories else {name: column}
         return result
 
-    changed = replace(
-        history,
-        known=apply(history.known),
-        past=apply(history.past),
-        static=apply(history.static),
-        categories=after,
-    )
+    known, past, static = map(apply, (history.known, history.past, history.static))
+    changed = replace(history, known=known, past=past, static=static, categories=after)
     return changed, replace(future, known=apply(future.known))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from manycast.contract.calendar import DAY, Calendar, Ints
-from manycast.contract.panel import Bools, Floats, ratio
+from manycast.contract.calendar import DAY, Calendar
+from manycast.contract.panel import Bools, Floats, Ints, ratio
 
 _FEWEST_WEEKS = 3
 # Another shape replaces the presumed one if it saves this many variances of squared error.

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from manycast.contract.calendar import Ints
-from manycast.contract.future import Future
-from manycast.contract.panel import Columns, Floats, Panel, ratio
+from manycast.contract.forecast import Future
+from manycast.contract.panel import Columns, Floats, Ints, Panel, ratio
 
 
 def impute(history: Panel, future: Future, seasons: Ints) -> tuple[Panel, Future]:
@@ -41,11 +40,8 @@ def impute(history: Panel, future: Future, seasons: Ints) -> tuple[Panel, Future
         static[name] = np.where(
             absent, 0 if absent.all() else np.nanmean(static[name]), static[name]
         )
-    values = fill(history.values, seasons)
-    return (
-        replace(history, values=values, known=known, past=past, static=static),
-        replace(future, known=ahead),
-    )
+    history = replace(history, values=fill(history.values, seasons), known=known)
+    return replace(history, past=past, static=static), replace(future, known=ahead)
 
 
 def interpolated(values: Floats) -> Floats:
@@ -66,11 +62,8 @@ def _seasonally_interpolated(values: Floats, season: int) -> Floats:
     # The second pass finds the trend with gaps that are already seasonal.
     for _ in range(2):
         filled = interpolated(values - shape) + shape
-        trend = np.pad(
-            np.convolve(filled, np.ones(season) / season, "valid"),
-            (season // 2, (season - 1) // 2),
-            "edge",
-        )
+        moving_mean = np.convolve(filled, np.ones(season) / season, "valid")
+        trend = np.pad(moving_mean, (season // 2, (season - 1) // 2), "edge")
         totals = np.bincount(phase[seen], (values - trend)[seen], season)
         shape = np.nan_to_num(ratio(totals, np.bincount(phase[seen], minlength=season)))[phase]
     # A guess below every real value could turn a positive series negative.

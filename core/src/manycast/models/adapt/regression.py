@@ -5,10 +5,9 @@ from itertools import compress
 
 import numpy as np
 
-from manycast.contract.calendar import Ints
-from manycast.contract.future import Future
+from manycast.contract.forecast import Future
 from manycast.contract.models import Task
-from manycast.contract.panel import Floats, Panel
+from manycast.contract.panel import Floats, Ints, Panel
 from manycast.models.adapt.events import Week, event_weights, weighted
 from manycast.models.adapt.imputation import interpolated
 

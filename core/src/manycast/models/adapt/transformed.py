@@ -10,16 +10,13 @@ from pathlib import Path
 import numpy as np
 from pydantic import JsonValue
 
-from manycast.contract.calendar import Ints
 from manycast.contract.errors import InputError
-from manycast.contract.forecast import TOO_SHORT, Forecast
-from manycast.contract.future import Future
+from manycast.contract.forecast import TOO_SHORT, Forecast, Future
 from manycast.contract.models import Capabilities, Fitted, Model, Task
-from manycast.contract.panel import Bools, Floats, Panel
+from manycast.contract.panel import Bools, Floats, Ints, Panel
 from manycast.contract.transforms import Changed, Transform
-from manycast.models.adapt.joint import adapt_model
-from manycast.models.adapt.refitted import Refitted
 from manycast.models.adapt.regression import unexplained
+from manycast.models.adapt.subsets import Refitted, adapt_model
 from manycast.models.adapt.wrapper import Complete, check_shape
 from manycast.models.baselines import with_naive_quantiles
 
@@ -39,13 +36,8 @@ class Transformed(Complete):
             capabilities = replace(capabilities, scope="global", vectorised=False)
         # Transformed counts are no longer counts, and an empty series has nothing to undo by.
         together = capabilities.together or any(one.across_series for one in self.transforms)
-        return replace(
-            capabilities,
-            counts=False,
-            shortest=max(capabilities.shortest, 1),
-            together=together,
-            safe=False,
-        )
+        shortest = max(capabilities.shortest, 1)
+        return replace(capabilities, counts=False, shortest=shortest, together=together, safe=False)
 
     def inner_task(self, task: Task) -> Task:
         extra = {level for transform in self.transforms for level in transform.levels}

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from manycast.contract.forecast import Forecast, normal_scores
-from manycast.contract.future import Future
+from manycast.contract.forecast import Forecast, Future, normal_scores
 from manycast.contract.models import Task
 from manycast.contract.panel import Columns, Floats, Panel, ratio
 
+Predict = Callable[[Panel, Future], Forecast]
 _TRIALS, _SHORTEST_WINDOW = 40, 21
 
 
@@ -78,11 +78,7 @@ def _pooled(by_lead: Floats) -> Floats:
 
 
 def with_unplanned(
-    predict: Callable[[Panel, Future], Forecast],
-    history: Panel,
-    future: Future,
-    task: Task,
-    apart: bool = True,
+    predict: Predict, history: Panel, future: Future, task: Task, apart: bool = True
 ) -> Forecast:
     """`predict`'s forecast from the expected plan, widened by the variance of what was empty.
 

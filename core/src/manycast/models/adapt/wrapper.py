@@ -1,7 +1,5 @@
 """The wrapper that gives any model the data that it can take, and undoes that in its forecast."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,9 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import JsonValue
 
-from manycast.contract.calendar import Ints
-from manycast.contract.forecast import Forecast
-from manycast.contract.future import Future
+from manycast.contract.forecast import Forecast, Future
 from manycast.contract.models import (
     OWN_PAST,
     Capabilities,
@@ -21,7 +17,7 @@ from manycast.contract.models import (
     Model,
     Task,
 )
-from manycast.contract.panel import Bools, Floats, Panel
+from manycast.contract.panel import Bools, Floats, Ints, Panel
 from manycast.models.adapt.categories import Vocabulary, one_hot, recoded, vocabulary_of
 from manycast.models.adapt.imputation import impute
 from manycast.models.adapt.regression import terms_of, varies_by_weekday, without_known
@@ -46,9 +42,8 @@ class Adapted(Model):
         capabilities = self.inner.capabilities(task)
         vocabulary = vocabulary_of(_usable(history, capabilities))
         if type(self.inner).fit is not DirectModel.fit:
-            history = _prepare(
-                history, Future.none(history), capabilities, vocabulary, task
-            ).history
+            nothing = Future.none(history)
+            history = _prepare(history, nothing, capabilities, vocabulary, task).history
         return _Fitted(self.inner.fit(history, task), capabilities, vocabulary, task)
 
     def load(self, folder: Path, task: Task) -> Fitted:
@@ -66,8 +61,7 @@ class _Fitted(Fitted):
     task: Task
 
     def predict(self, history: Panel, future: Future) -> Forecast:
-        apart = self.capabilities.scope != "joint" and not self.capabilities.together
-        return with_unplanned(self._predict, history, future, self.task, apart)
+        return with_unplanned(self._predict, history, future, self.task, self.capabilities.is_apart)
 
     def _predict(self, history: Panel, future: Future) -> Forecast:
         prepared = _prepare(history, future, self.capabilities, self.vocabulary, self.task)
@@ -123,23 +117,16 @@ def check_shape(forecast: Forecast, series: int, task: Task) -> None:
 
 
 def _usable(history: Panel, capabilities: Capabilities) -> Panel:
-    return replace(
-        history,
-        past=history.past if capabilities.past else {},
-        static=history.static if capabilities.static else {},
-    )
+    past = history.past if capabilities.past else {}
+    return replace(history, past=past, static=history.static if capabilities.static else {})
 
 
 def _regressed(history: Panel, capabilities: Capabilities) -> Ints:
     """The series whose known covariates go to the regression."""
     enough = capabilities.shortest_for_known if capabilities.known else np.inf
     regressed = history.observed < enough
-    if (
-        history.known
-        and capabilities.known
-        and capabilities.scope == "local"
-        and not capabilities.categories
-    ):
+    has_own = capabilities.known and capabilities.scope == "local" and not capabilities.categories
+    if history.known and has_own:
         # Its own regression has one coefficient for a holiday, whatever day that falls on.
         regressed |= [varies_by_weekday(history, index) for index in range(len(history))]
     return np.flatnonzero((history.observed > 0) & regressed)

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from manycast import DataSpec, InputError, Reader, listing, require_columns, require_named
-from manycast_files.reading.columns import count_distinct
+from manycast_files.parsing.columns import count_distinct
 
 _MANY_REPEATS, _FEW_REPEATS = 0.15, 3
 _TIME_NAMES = frozenset({"ds", "date", "time", "timestamp", "datetime"})

@@ -15,11 +15,10 @@ from pandas.api.types import is_integer_dtype
 from manycast.contract.errors import InputError, pluralize, suggest
 from manycast.contract.options import Options, configure
 from manycast.contract.spec import DataSpec, Spec
-from manycast.data.read import open_source, read_file, table_of
+from manycast.data.sources import LoadedSpec, open_source, read_file, table_of
 from manycast.data.table import retyped
-from manycast.engine.loaded import LoadedSpec
-from manycast.engine.state import TrainedState
-from manycast.registry import Registry
+from manycast.engine.fitting import TrainedState
+from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import read_spec, read_yaml
 
 # Of the keys under `data`: those that only say how a table is read, and those that a fit fixes.
@@ -30,18 +29,20 @@ _FITTED = "target", "known", "past", "static", "holidays", "bounds"
 
 @dataclass(frozen=True)
 class Sources:
-    """A saved run may be a stranger's, so only the user's own spec names a source or an output."""
+    """Newer tables for `Run.on`, with the spec that says how to read them and where to work.
+
+    A saved run may be a stranger's, so only the user's own spec names a source or an output.
+    """
 
     table: object
     future: object
     loaded: LoadedSpec | None = None
 
-    @property
-    def spec(self) -> Spec | None:
-        return self.loaded.spec if self.loaded else None
-
     @classmethod
     def of(cls, table: object, future: object, registry: Registry) -> Sources:
+        """Take tables, files, or a spec that says where they are."""
+        if isinstance(table, Sources):
+            return table
         table, future = (
             Path(one) if isinstance(one, str | PathLike) else one for one in (table, future)
         )
@@ -53,13 +54,14 @@ class Sources:
         return cls(table, future, LoadedSpec(spec, folder, registry))
 
     def files(self) -> list[Path]:
+        """List the files that are read, which nothing may replace."""
         own = self.loaded.inputs if self.loaded else []
         return [one for one in (self.table, self.future, *own) if isinstance(one, Path)]
 
     def read(self, data: DataSpec, like: pd.DataFrame, registry: Registry) -> tuple[object, object]:
-        """`data` is the run's, and `like` its forecast."""
+        """Fetch both tables. `data` is the run's, and `like` its forecast."""
         table, future = self.table, self.future
-        if own := self.loaded:
+        if (own := self.loaded) and isinstance(table, Path):
             table = table_of(open_source(own.spec.data, registry), data, own.folder)
             table = _with_ids_like(table, like, data)
             data = data.model_copy(update=own.spec.data.model_extra)

@@ -10,11 +10,10 @@ import pandas as pd
 from manycast import DataSpec, Floats, Parser, Reader
 from manycast_files.parsing.dates import length_named
 from manycast_files.parsing.numbers import holds_numbers, read_numbers
-from manycast_files.parsing.periods import by_period
+from manycast_files.parsing.roles import with_roles
 from manycast_files.parsing.shapes import long_table
-from manycast_files.parsing.stamps import holds_clock, holds_dates, joined_parts, parse_times
-from manycast_files.reading.grid import read_by_date, read_grid
-from manycast_files.reading.roles import with_roles
+from manycast_files.parsing.stamps import holds_clock, holds_dates, parse_times
+from manycast_files.reading.grid import read_grid
 
 
 class FilesParser(Parser):
@@ -27,11 +26,8 @@ class FilesParser(Parser):
     reshape = staticmethod(long_table)
     roles = staticmethod(with_roles)
     grid = staticmethod(read_grid)
-    by_date = staticmethod(read_by_date)
-    join = staticmethod(joined_parts)
     times = staticmethod(parse_times)
     length = staticmethod(length_named)
-    periods = staticmethod(by_period)
 
     def holds(self, what: str, column: pd.Series[Any], missing: Sequence[object] | None) -> bool:
         if what == "numbers":

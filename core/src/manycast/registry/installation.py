@@ -1,6 +1,5 @@
 """Which code and libraries are installed."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -25,26 +24,13 @@ def library_versions() -> Mapping[str, str]:
     return dict(sorted(versions.items()))
 
 
-@cache
-def installation() -> Mapping[str, str]:
-    """What two machines must share to give one result: versions, and each package's source."""
-    found = dict(library_versions())
-    for name, files in installed_sources().items():
-        content = b"\0".join(path.name.encode() + path.read_bytes() for path in files)
-        found[f"the code of {name}"] = hashlib.sha256(content).hexdigest()
-    return found
-
-
 def installed_sources() -> dict[str, list[Path]]:
     """List the files of core and of each installed plugin, by its top module."""
     names = {point.module.partition(".")[0] for point in installed_plugins()}
     sources = {}
     for spec in filter(None, map(find_spec, sorted({"manycast", *names}))):
         folders = spec.submodule_search_locations or ()
-        found = [path for one in folders for path in Path(one).rglob("*")] or [
-            Path(spec.origin or "")
-        ]
-        sources[spec.name] = sorted(
-            one for one in found if ".pyc" not in one.suffixes and one.is_file()
-        )
+        found = [path for one in folders for path in Path(one).rglob("*") if path.is_file()]
+        files = sorted(path for path in found if ".pyc" not in path.suffixes)
+        sources[spec.name] = files or [Path(spec.origin or "")]
     return sources
