@@ -21,6 +21,7 @@ nav:
   - How-to guides:
       - how-to/data.md
       - how-to/plans.md
+      - how-to/untidy-history.md
       - how-to/files.md
       - how-to/databases.md
       - how-to/backtests.md

@@ -1,9 +1,10 @@
 """A bound is noted only where it changed what is delivered, and for what it changed."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from support import run, seasonal, table
+from support import noted, run, seasonal, table
 
 FALLING = np.arange(20.0)[::-1] + 0.5
 NOISY = np.resize([1.0, 9, 2, 12], 20)
@@ -44,3 +45,15 @@ def test_zero(values, models, expected):
 )
 def test_a_stated_bound(highest, expected):
     assert openings(NOISY, "naive", data={"bounds": [None, highest]}) == expected
+
+
+@pytest.mark.parametrize("whole", [100, 1])
+def test_a_share_stays_under_its_whole_but_a_line_passes_through_it(whole):
+    steps = np.arange(48)
+    share, line = 0.99 / (1 + np.exp(2 - steps / 6)), 0.5 + steps / 100
+    frame = pd.DataFrame({"id": ["share"] * 48 + ["line"] * 48, "date": np.tile(steps, 2)})
+    result = run(frame.assign(y=whole * np.append(share, line)), "drift", horizon=12)
+    highest = result.forecast.groupby("id")[["mean", "q0.9"]].max() / whole
+    assert highest.loc["share"].tolist() == [1, 1]
+    assert highest.loc["line", "mean"] == pytest.approx(1.09)
+    assert noted(result, "Held", "a share has never passed", "1 series")

@@ -231,4 +231,5 @@ class Chosen:
 
 
 Preset = Callable[[Panel, Task], Chosen | Entries]
-"""A function that looks at the data, and returns the spec's `models` or a `Chosen`."""
+"""A function that looks at the data, and returns the spec's `models` or a `Chosen`. Any further
+parameters are its options."""

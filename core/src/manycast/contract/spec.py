@@ -54,9 +54,7 @@ Positive = Annotated[int, Field(ge=1), Whole]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 OneOrSeveral = Annotated[
     str | Annotated[tuple[str, ...], Field(min_length=2)] | None,
-    BeforeValidator(
-        lambda value: value[0] if isinstance(value, list) and len(value) == 1 else value
-    ),
+    BeforeValidator(lambda one: one[0] if isinstance(one, list) and len(one) == 1 else one),
 ]
 Level = Annotated[float, AfterValidator(_probability)]
 
@@ -283,8 +281,9 @@ class Spec(Options):
     """The quantile levels to forecast."""
     models: Annotated[dict[str, ModelSpec], Field(min_length=1)] | None = None
     """The models, by names of your choice."""
-    preset: str | None = None
-    """A ready-made choice of models, in place of `models`. With neither, it is `default`."""
+    preset: str | Choice | None = None
+    """A ready-made choice of models, in place of `models`. With neither, it is `default`. Write
+    `{use: NAME, ...}` to give it options."""
     forecast: str | None = None
     """The model whose forecast is delivered. The default is the last one listed."""
     metric: str = "sql"

@@ -9,11 +9,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
+import pandas as pd
+
 from manycast.contract.errors import InputError
+from manycast.contract.forecast import Future
 from manycast.contract.hooks import Deferred
 from manycast.contract.host import contained, quiet
-from manycast.contract.models import Model
+from manycast.contract.models import Model, Task
 from manycast.contract.options import Options, configure
+from manycast.contract.panel import Floats, Panel
 from manycast.contract.spec import ModelSpec, Spec
 from manycast.models.adapt.transformed import Transformed
 from manycast.registry.plugins import Kind, Registry, resolve
@@ -39,6 +43,15 @@ class Wrapper(Options):
     def plugins_used(self, spec: Spec) -> Sequence[tuple[Kind, str]]:
         """List what it looks up in the registry, by kind and name, for a cache's keys."""
         return ()
+
+    def describe_series(
+        self, history: Panel, future: Future, mean: Floats, task: Task
+    ) -> tuple[pd.DataFrame, Sequence[str]]:
+        """Return columns to add to the run's table of series, with a row for each; and notes.
+
+        It is asked once if any model behind the delivered forecast has it. `mean` is that forecast.
+        """
+        return pd.DataFrame(index=range(len(history))), ()
 
     @abstractmethod
     def wrap(

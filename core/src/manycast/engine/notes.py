@@ -114,6 +114,8 @@ def _bound_notes(plan: Plan, origin: Origin, forecasts: Forecasts) -> Iterator[s
     where, which, way_out = "at a stated bound", "Quantiles", ""
     if not plan.spec.data.bounds:
         where, which = "at zero, having never been negative", "Low quantiles"
+        if np.isfinite(origin.bounds[held | cut, 1]).any():
+            where, which = "at zero, or at the 1 or 100 that a share has never passed", "Quantiles"
         way_out = " `bounds: [null, null]` lifts that."
     when = ", before reconciling" if plan.reconciler else ""
     for what, rows in (("Held", held), (f"{which} cut off", cut)):

@@ -232,12 +232,6 @@ def outcomes_of(
     # Changes as small as rounding errors would make one series' score swamp all others.
     varies = scale > 1e-12 * level
     values = values_ahead(value, history, future)
-    return Outcomes(
-        actual[rows],
-        np.where(varies, scale, np.nan),
-        np.where(varies, squared, np.nan),
-        rows,
-        np.full(len(rows), number),
-        task.quantiles,
-        value=None if values is None else values[rows],
-    )
+    scale, squared = np.where(varies, [scale, squared], np.nan)
+    fold, values = np.full(len(rows), number), None if values is None else values[rows]
+    return Outcomes(actual[rows], scale, squared, rows, fold, task.quantiles, values)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
+from inspect import signature
 from pathlib import Path
 
 from manycast.contract.errors import InputError, suggest
@@ -12,10 +13,10 @@ from manycast.contract.evaluators import Evaluator
 from manycast.contract.executors import Executor, Work
 from manycast.contract.host import quiet
 from manycast.contract.models import Capabilities, Chosen, Model, Task
-from manycast.contract.options import configure
+from manycast.contract.options import Options, configure
 from manycast.contract.panel import Panel
 from manycast.contract.reconcilers import Reconciler
-from manycast.contract.spec import BacktestSpec, ModelSpec, Spec
+from manycast.contract.spec import BacktestSpec, Choice, ModelSpec, Spec
 from manycast.engine.factory import DeclaredModel, ModelFactory
 from manycast.execution.executor import LocalExecutor, clashes
 from manycast.models.groups import require_labels
@@ -91,10 +92,12 @@ def task_of(spec: Spec) -> Task:
 
 def with_models(spec: Spec, registry: Registry, history: Panel, notes: list[str]) -> Spec:
     """Expand the spec's preset into declared models and a backtest."""
-    name = spec.preset or "default"
-    preset, place = registry.get("preset", name, "preset"), f"preset {name}"
+    choice = Choice.model_validate(spec.preset or "default")
+    preset, place = registry.get("preset", choice.use, "preset"), f"preset {choice.use}"
+    keys = list(signature(preset).parameters)[2:]
+    configure(Options, choice.model_dump(exclude={"use", *keys}), "preset", keys)
     with _asking(place):
-        chosen = preset(history, task_of(spec))
+        chosen = preset(history, task_of(spec), **choice.options)
     chosen = chosen if isinstance(chosen, Chosen) else Chosen(chosen)
     notes += chosen.notes
     models = {key: configure(ModelSpec, entry, place) for key, entry in chosen.models.items()}

@@ -44,14 +44,17 @@ def prediction_of(
     if result.tiers:
         notes += tier_tables.notes(plan, *result.tiers[:2])
         series = tier_tables.series_table(data, result.tiers, series)
+    wrappers = (one for node in plan.feeding(plan.delivered) for one in node.factory.wrappers)
+    for wrapper in {type(one): one for one in wrappers}.values():
+        own, more = wrapper.describe_series(origin.history, origin.future, forecast.mean, plan.task)
+        series = tables.beside(series, dict(own.set_axis(origin.rows).reindex(series.index)))
+        notes += more
+    if result.tiers:
         origin, forecast = tier_tables.delivered(result.tiers)
-    return Prediction(
-        tables.forecast_table(data, origin, forecast, plan),
-        series,
-        tuple(notes),
-        tables.paths_table(data, origin, forecast),
-        tier_tables.temporal_table(data, plan, result.tiers),
-    )
+    table = tables.forecast_table(data, origin, forecast, plan)
+    paths = tables.paths_table(data, origin, forecast)
+    temporal = tier_tables.temporal_table(data, plan, result.tiers)
+    return Prediction(table, series, tuple(notes), paths, temporal)
 
 
 def newer_prediction(problem: Problem, state: TrainedState, context: Context) -> Prediction:

@@ -9,18 +9,33 @@ from manycast.contract.forecast import TOO_SHORT, Forecast
 from manycast.contract.panel import Bools, Floats, Panel
 
 Bounds = tuple[float | None, float | None]
+_FEWEST_MISSED = 3
 
 
 def bounds_of(history: Panel, stated: Bounds | None) -> Floats:
     """Each series' lowest and highest allowed forecast, as (series, 2)."""
     bounds = np.tile([-np.inf, np.inf], (len(history), 1))
     if stated is None:
-        bounds[~(history.reduce(np.fmin, history.values) < 0), 0] = 0
+        low, high = (history.reduce(end, history.values) for end in (np.fmin, np.fmax))
+        bounds[~(low < 0), 0] = 0
+        for whole in (100, 1):
+            rows = np.flatnonzero((low >= 0) & (high <= whole) & (high > 0.8 * whole))
+            bounds[rows[_stays_under(history.take(rows), whole)], 1] = whole
         return bounds
     for side, limit in enumerate(stated):
         if limit is not None:
             bounds[:, side] = limit
     return bounds
+
+
+def _stays_under(history: Panel, limit: float) -> Bools:
+    """Flag the shares: series whose usual changes would often have taken them over the limit."""
+    lags, values = np.clip(history.lengths // 6, 1, 24), history.values
+    reach = history.spread_out(np.sqrt(history.mean(history.changes(lags) ** 2)))
+    missed = (values + reach > limit) & (history.steps_to_origin() >= history.spread_out(lags))
+    # Sales that have never been more than 1 are no share.
+    is_count = history.reduce(np.add, (values > 0) & (values < limit), 0) == 0
+    return np.asarray((history.reduce(np.add, missed, 0) >= _FEWEST_MISSED) & ~is_count)
 
 
 def postprocess(

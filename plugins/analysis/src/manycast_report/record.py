@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from manycast import Floats, Forecast, Ints, Outcomes, pluralize, ratio
-from manycast_analysis.values import own_name
+from manycast_analysis.values import number, own_name
 from manycast_report.view import BASELINE, Points, View
 
 _LEAST_BIAS, _LEAST_BIAS_POINTS, _LEAST_STANDARD_ERRORS = 0.1, 6, 3
@@ -106,7 +106,7 @@ class Evidence:
 
     @cached_property
     def attention(self) -> dict[str, dict[int, str]]:
-        """By kind, each series' reason, in the view's order."""
+        """By kind, each series' reason, in the view's order or else by the volume at stake."""
         view = self.view
         status, note = view.account("status"), view.account("note")
         found = {"guardrail": _outside_guardrails(view)}
@@ -120,11 +120,20 @@ class Evidence:
             if status[row] != "stopped"
         }
         order = view.order.tolist()
-        return {
+        ordered = {
             kind: {row: reasons[row] for row in order if row in reasons}
             for kind, reasons in found.items()
-            if reasons
         }
+        return {kind: own for kind, own in ({"flagged": _flags(view)} | ordered).items() if own}
+
+
+def _flags(view: View) -> dict[int, str]:
+    """What `robust` found in each series, with the most volume at stake first."""
+    if own_name("flag_rank", view.taken[:-1]) not in view.run.series:
+        return {}
+    flags, stakes = view.account("flag"), view.account("at_stake").astype(float)
+    rows = np.argsort(-stakes, kind="stable")[: np.count_nonzero(~np.isnan(stakes))]
+    return {row: f"{flags[row]}; {number(stakes[row])} at stake" for row in rows.tolist()}
 
 
 def _outside_guardrails(view: View) -> dict[int, str]:

@@ -19,6 +19,7 @@ from manycast_report.view import BASELINE, View
 
 _MOST_PER_KIND = 5
 _KINDS = {
+    "flagged": ("Unusual history", "Check these first. The most volume is at stake at the top."),
     "guardrail": ("Outside guardrails", "A forecast passes the best or worst case that was set."),
     "fallback": ("Used a backup model", "A model could not forecast these, so another stood in."),
     "new": ("New", "These have no history of their own, so their forecasts are the least sure."),

@@ -1,4 +1,4 @@
-"""Presets, which choose models from the shape of the data, and `tune`."""
+"""Presets, which choose models from the shape of the data; and the keys `robust` and `tune`."""
 
 from manycast import Deferred, hookimpl
 
@@ -25,5 +25,8 @@ def manycast_tuners() -> dict[str, Deferred]:
 
 @hookimpl
 def manycast_wrappers() -> dict[str, Deferred]:
-    """Announce the key `tune` of a model's entry."""
-    return {"tune": Deferred("manycast_auto.tuning:Tune", "Chooses a model's options by trial.")}
+    """Announce the keys `robust` and `tune` of a model's entry."""
+    return {
+        "robust": Deferred("manycast_auto.robust.model:RobustKey", "Adjusts an untidy history."),
+        "tune": Deferred("manycast_auto.tuning:Tune", "Chooses a model's options by trial."),
+    }

@@ -26,7 +26,7 @@ _SMOOTHED_LENGTH = 300
 _EXTRAS = {"chronos": "manycast_chronos", "neuralforecast": "manycast_neuralforecast"}
 
 
-def fast(history: Panel, task: Task) -> Chosen:
+def fast(history: Panel, task: Task, robust: bool = True) -> Chosen:
     """Smoothing, and one global model on fewer rows; two where there are covariates to learn."""
     shape = Shape.of(history, task)
     learned: dict[str, Member] = {}
@@ -35,16 +35,16 @@ def fast(history: Panel, task: Task) -> Chosen:
     if _worth_trees(shape) and (shape.driven or not learned):
         quick = {"use": "lightgbm", "rows": _FAST_ROWS, "trees": 100, "learning_rate": 0.1}
         learned["trees"] = quick, 1
-    return _blended(shape, _with_smoothing(shape, learned), shape.backtest(_FAST_FOLDS))
+    return _blended(shape, _with_smoothing(shape, learned), shape.backtest(_FAST_FOLDS), robust)
 
 
-def default(history: Panel, task: Task) -> Chosen:
+def default(history: Panel, task: Task, robust: bool = True) -> Chosen:
     """Smoothing, trees and a small network, each as far as the data can teach it."""
     shape = Shape.of(history, task)
-    return _blended(shape, _with_smoothing(shape, _learned(shape)), shape.backtest())
+    return _blended(shape, _with_smoothing(shape, _learned(shape)), shape.backtest(), robust)
 
 
-def best(history: Panel, task: Task) -> Chosen:
+def best(history: Panel, task: Task, robust: bool = True) -> Chosen:
     """The default's members, with Chronos-2 and, on a large panel, NHITS."""
     if absent := [extra for extra, module in _EXTRAS.items() if find_spec(module) is None]:
         raise InputError(
@@ -60,7 +60,7 @@ def best(history: Panel, task: Task) -> Chosen:
     members["chronos"] = {"use": "chronos", "context": context}, share
     if shape.points >= _POINTS_FOR_DEEP and not shape.sparse and shape.length >= 4 * shape.horizon:
         members["nhits"] = {"use": "neuralforecast.NHITS", "max_steps": 500}, 0.15
-    return _blended(shape, members, shape.backtest(_PRETRAINED_FOLDS))
+    return _blended(shape, members, shape.backtest(_PRETRAINED_FOLDS), robust)
 
 
 def _worth_trees(shape: Shape) -> bool:
@@ -113,9 +113,12 @@ def _with_smoothing(shape: Shape, learned: Mapping[str, Member]) -> dict[str, Me
     return members | {name: (entry, share * w / total) for name, (entry, w) in learned.items()}
 
 
-def _blended(shape: Shape, members: Mapping[str, Member], backtest: Mapping[str, Any]) -> Chosen:
+def _blended(
+    shape: Shape, members: Mapping[str, Member], backtest: Mapping[str, Any], robust: bool
+) -> Chosen:
+    treated = {} if robust is False else {"robust": robust}
     if shape.longest < _FEWEST_POINTS:
-        return Chosen({"naive": {"use": "naive"}})
+        return Chosen({"naive": {"use": "naive", **treated}})
     too_slow = {
         "ets": shape.series * min(shape.length, _SMOOTHED_LENGTH) > _MOST_SMOOTHED,
         "chronos": shape.series * shape.inputs > _MOST_PRETRAINED,
@@ -129,7 +132,7 @@ def _blended(shape: Shape, members: Mapping[str, Member], backtest: Mapping[str,
     if shape.is_large:
         notes.append("On a table this large the preset asks for one fold; `backtest` changes that.")
     members = {name: member for name, member in members.items() if name not in left_out}
-    models = {name: entry for name, (entry, _) in members.items()}
+    models = {name: entry | treated for name, (entry, _) in members.items()}
     prior = [round(weight, 3) for _, weight in members.values()]
     blend = {"use": "ensemble", "members": list(members), "prior": prior, "calibrate": True}
     return Chosen(models | {"blend": blend}, backtest, notes)

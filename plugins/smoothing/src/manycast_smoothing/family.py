@@ -16,7 +16,7 @@ from manycast import Floats, Ints
 from manycast_smoothing.start import Start
 
 _ALPHAS = (0.02, 0.07, 0.15, 0.3, 0.5, 0.75, 0.98)
-_GAMMAS = (0.0, 0.12, 0.35)
+_GAMMAS = (0.0, 0.15, 0.5)
 # No model here is true, so the likelihood overstates its case, and is taken to this root.
 TEMPER = 2.0
 # A starting season is shrunk, so each of its points is less than a free parameter.

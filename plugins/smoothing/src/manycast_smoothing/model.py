@@ -27,8 +27,9 @@ _LONGEST_SECOND = 350
 _BATCH = 300
 # Below this share of its mean, a value is too near zero for relative errors.
 _LEAST_POSITIVE = 0.01
-# Growth by a percentage is costly to get wrong, so it must fit better by this log-likelihood.
-_GROWTH_COST = 8.0
+# Growth by a percentage is costly to get wrong, so it must fit better by this log-likelihood;
+# by less where several seasons show it, which grow in proportion too.
+_GROWTH_COST, _SEASONAL_GROWTH_COST = 8.0, 1.5
 # One-step errors say only so much of which space forecasts better, however many there are.
 _POINTS_TO_JUDGE = 100
 
@@ -74,7 +75,9 @@ class Smoothing(DirectModel):
                 lumpy = lumpiness(read, logs.deviation)
                 ahead = restrained(logs.forecast, level.forecast.mean, read, lumpy, task.quantiles)
                 evidence = np.minimum(_POINTS_TO_JUDGE / read.observed, 1)
-                odds = (logs.score - level.score) * evidence - _GROWTH_COST / TEMPER
+                is_seasonal = (first > 1) & (read.observed >= _SEASONS * first)
+                cost = np.where(is_seasonal, _SEASONAL_GROWTH_COST, _GROWTH_COST)
+                odds = (logs.score - level.score) * evidence - cost / TEMPER
                 found = [
                     level._replace(score=0 * level.score),
                     logs._replace(score=odds, forecast=ahead),

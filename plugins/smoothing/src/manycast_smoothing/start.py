@@ -11,7 +11,7 @@ import numpy as np
 from manycast import Floats
 
 # In the starting season, each cycle counts this much of the one before it.
-_FADING = 0.75
+_FADING = 0.5
 _LEAST_FACTOR = 0.01
 
 

@@ -1,5 +1,6 @@
 """The holiday columns, over history and horizon."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from manycast_holidays.places import places_of, refuse_ambiguous
 
 Days = NDArray[np.datetime64]
 ORDINARY = "none"
+_NAMED = "holiday_name", "holiday_observed"
 _DAY = np.timedelta64(1, "D")
 _MICROSECONDS_A_DAY = 86_400_000_000
 # The values of `Calendar.day` for a month's last day and its last working day.
@@ -64,8 +66,7 @@ def _with_holidays(entries: Sequence[str], history: Panel, future: Future) -> tu
             raise InputError(f"it adds a column {name!r}, and you have one too. Rename yours.")
         table = np.array([columns[name] for columns in tables], np.float64)
         known[name], ahead[name] = table[points], table[rows, longest:]
-    if "holiday_name" in tables[0]:
-        categories |= {"holiday_name": labels, "holiday_observed": labels}
+    categories |= {name: labels for name in tables[0] if name.startswith(_NAMED)}
     return replace(history, known=known, categories=categories), replace(future, known=ahead)
 
 
@@ -82,6 +83,17 @@ def _columns(
         """The holidays from `start` up to, but not on, `stop`."""
         return (np.searchsorted(dates, stop) - np.searchsorted(dates, start)).astype(np.float64)
 
+    def name(start: Days, stop: Days) -> Floats:
+        """The holiday in each period: of several, the longest festival's, and its own day's."""
+        names, days = np.zeros(len(start)), Counter(one.name for one in found.values())
+        # "Eid al-Fitr" also counts the days of "Eid al-Fitr Holiday".
+        size = {one: sum(n for other, n in days.items() if other.startswith(one)) for one in days}
+        for date in sorted(
+            dates, key=lambda day: (not found[day].is_observed, size[found[day].name])
+        ):
+            names[(start <= date) & (date < stop)] = labels.index(found[date].name)
+        return names
+
     step = calendar.step
     days, earlier, later = (_days(calendar, ticks + way * step) for way in (0, -1, 1))
     if calendar.unit == "month":
@@ -92,6 +104,8 @@ def _columns(
         return {
             "holidays_in_period": count(days, later),
             "holidays_up_to_date": count(earlier + _DAY, days + _DAY),
+            "holiday_name_in_period": name(days, later),
+            "holiday_name_up_to_date": name(earlier + _DAY, days + _DAY),
         }
     # Where weekends are closed, the day before a Monday's holiday is the Friday.
     earlier, later = np.minimum(earlier, days - _DAY), np.maximum(later, days + _DAY)

@@ -1,0 +1,88 @@
+"""Known covariates: where they account for a jump, and plans beyond anything in the history."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from manycast import Bools, Floats, Future, Panel
+from manycast_auto.robust.arrays import neighbours, quantile
+
+# A change in a covariate is notable at this multiple of the upper quartile of its changes.
+_NOTABLE = 3.0
+# A model is trusted this share of a covariate's range beyond that range.
+_REACH = 0.25
+# Before the data is seen: the spread of an elasticity, and of the effect of a covariate's range.
+_ELASTICITY, _RANGE_EFFECT = 1.5, 0.5
+# Other things change when a covariate does, so no single step is surer than this.
+_LEAST_NOISE = 0.05
+# The share by which a slope may be off where it was never seen, and the greatest effect.
+_BEND, _MOST_EFFECT = 0.15, np.log(5)
+
+
+def explained_points(history: Panel, length: int) -> Bools:
+    """Flag the last `length` points that are at or just after a notable change of a covariate."""
+    explained = np.zeros((len(history), length), bool)
+    for name, column in history.known.items():
+        changes = np.abs(np.diff(history.last(length, column), axis=1, prepend=np.nan))
+        if name in history.categories:
+            changes = np.sign(changes)
+        explained |= changes > _NOTABLE * quantile(changes, 0.75)
+    return np.asarray(explained | (neighbours(explained * 1.0, [1])[..., 0] > 0))
+
+
+@dataclass(frozen=True)
+class Extrapolation:
+    """A plan that is held within reach of the history, and what its excess does."""
+
+    future: Future
+    effects: dict[str, Floats]
+    """By covariate, on the target's `Scale`, as (series, horizon)."""
+    variance: Floats
+    """Of their sum."""
+
+
+def extrapolate(scaled: Floats, history: Panel, future: Future, usable: Bools) -> Extrapolation:
+    """Hold the `usable` series' plans near the range that each has seen.
+
+    Beyond it, a covariate acts by its slope in the history, shrunk by the evidence for that.
+    """
+    known, effects = dict(future.known), {}
+    variance = np.zeros((len(history), future.horizon))
+    for name, plan in future.known.items():
+        if name in history.categories:
+            continue
+        low, high = (
+            history.reduce(end, history.known[name])[:, None] for end in (np.fmin, np.fmax)
+        )
+        held = plan.clip(low - _REACH * (high - low), high + _REACH * (high - low))
+        # Where it has never varied, only a global model can know its effect, from other series.
+        beyond = (high > low) & usable[:, None] & (np.abs(plan - held) > 0)
+        if not beyond.any():
+            continue
+        known[name], effects[name] = np.where(beyond, held, plan), np.zeros(plan.shape)
+        for row in np.flatnonzero(beyond.any(axis=1)).tolist():
+            past, steps = history.known[name][history.span(row)], beyond[row]
+            target = scaled[row, len(scaled[row]) - len(past) :]
+            if min(held[row, steps].min(), plan[row, steps].min(), low[row, 0]) > 0:
+                excess = np.log(plan[row, steps] / held[row, steps])
+                slope, doubt = _slope(np.log(past), target, _ELASTICITY)
+            else:
+                extent = high[row, 0] - low[row, 0]
+                excess = np.arcsinh((plan[row, steps] - held[row, steps]) / extent)
+                slope, doubt = _slope(past / extent, target, _RANGE_EFFECT)
+            effects[name][row, steps] = np.clip(slope * excess, -_MOST_EFFECT, _MOST_EFFECT)
+            variance[row, steps] += np.minimum((doubt + (_BEND * slope) ** 2) * excess**2, 1)
+    return Extrapolation(replace(future, known=known), effects, variance)
+
+
+def _slope(covariate: Floats, target: Floats, prior: float) -> tuple[float, float]:
+    """The posterior mean and variance of a slope, from changes, under a normal prior about 0."""
+    pairs = np.diff([covariate, target])
+    pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
+    if pairs.shape[1] < 3:
+        return 0.0, prior**2
+    moves, responses = pairs - pairs.mean(axis=1, keepdims=True)
+    plain = moves @ responses / max(moves @ moves, 1e-300)
+    noise = max(np.var(responses - plain * moves), _LEAST_NOISE**2)
+    variance = 1 / (moves @ moves / noise + prior**-2)
+    return float(variance * (moves @ responses) / noise), float(variance)
