@@ -178,6 +178,16 @@ def test_a_promotions_spike_is_no_outlier():
     assert result.series["flag"].isna().all()
 
 
+@pytest.mark.parametrize("is_planned", [True, False])
+def test_a_yearly_promotion_follows_the_plan_and_not_the_date(is_planned):
+    table = generated("D", 1100, 28)
+    is_on = table["date"].dt.strftime("%m%d").between("1210", "1217")
+    table["promo"] = (is_on & (is_planned | (table["ago"] >= 0))) * 1.0
+    table["truth"] *= 1 + 2 * table["promo"]
+    found = forecast(table, known=["promo"]).forecast["mean"]
+    assert np.allclose(found, table["truth"][-28:], rtol=0.25)
+
+
 def test_a_price_beyond_its_history_acts_by_the_evidence_for_it():
     table = generated("W-MON", 104, 8)
     prices = np.where(table["ago"] < 0, 18, np.random.default_rng(1).uniform(9, 11, len(table)))

@@ -24,6 +24,8 @@ _GREATEST_STEP = 5.5
 _MANY_RUNS, _SMALL, _FEW_SALES = 3, 10, 8
 # One value alone suggests a spread of this share of it, and more that equal it suggest less.
 _FLAT_SPREAD = 0.5
+# How long a new level of weekly data must last.
+_WEEKS = 3
 # Each step ahead, a decline is expected to keep this share of its pace.
 _DAMPING = 0.99
 
@@ -47,7 +49,10 @@ class Batch:
         self.length = int(history.lengths.max())
         self.values = history.last(self.length)
         self.scale = Scale.of(self.values)
-        self.explained = explained_points(history, self.length)
+        holidays = [name for name in history.known if name.startswith("holiday")]
+        self.planned = explained_points(history, self.length, history.known.keys() - holidays)
+        """Where the user's own covariates may account for an unusual value."""
+        self.explained = self.planned | explained_points(history, self.length, holidays)
         self.kept = history.lengths.copy()
         """How many of each series' last points the model reads."""
         self.effects: dict[tuple[str, str], Floats] = {}
@@ -81,7 +86,9 @@ class Batch:
         calendar, season = self.history.calendar, self.task.seasons[0]
         if week := calendar.week:
             return week[0] if week[1] == 1 else 3 * week[1]
-        return 2 if calendar.unit == "month" or season in (1, 4, 12, 52) else season
+        if calendar.unit == "day" or season == 52:
+            return _WEEKS
+        return 2 if calendar.unit == "month" or season in (1, 4, 12) else season
 
     def _is_intermittent(self, runs: Ints) -> Bools:
         """Zeros are ordinary in such a series, and each sale would be an outlier."""
@@ -116,7 +123,9 @@ class Batch:
                 self._found(row, LAUNCH, self.length - self.kept[row], 0)
 
     def _remove_calendar_effects(self, rows: Ints) -> None:
-        scaled, some = self._scaled(rows), self.history.take(rows).tail(self.kept[rows])
+        # A peak that came with a promotion must follow the plan, and not the date.
+        scaled = np.where(self.planned[rows], np.nan, self._scaled(rows))
+        some = self.history.take(rows).tail(self.kept[rows])
         effects = calendar_effects(scaled, some, self.future.take(rows), self.task.seasons[0])
         self._take_out(("history", "calendar effects"), rows, effects)
 
@@ -138,7 +147,9 @@ class Batch:
         # After a shift that only two points show, the other level is the old one.
         other = self.other_level[rows] = found.suspect[:, -1] - found.shifts[:, -2]
         # A month of next to nothing may be the end of a product, but an hour is a lost reading.
-        is_remote = (other if self._shortest_level == 2 else np.abs(other)) > np.log(_GREATEST_STEP)
+        is_remote = (other if self._shortest_level <= _WEEKS else np.abs(other)) > np.log(
+            _GREATEST_STEP
+        )
         self.chance[rows] = (other != 0) * np.where(is_remote, _REMOTE, _POSSIBLE)
         kinds = {OUTLIER: found.outliers, SUSPECT: found.suspect, SHIFT: found.shifts}
         for kind, changes in kinds.items():
@@ -153,7 +164,7 @@ class Batch:
         """A model that measures changes in the units of a larger past would fall through zero."""
         rows = rows[self.scale.is_log[rows, 0]]
         lag = self.period * -(-max(self.task.horizon, 4) // self.period)
-        shortest = (1 if self._shortest_level == 2 else 6) * lag
+        shortest = (1 if self._shortest_level <= _WEEKS else 6) * lag
         pace, steps = life_cycle.decline(self._scaled(rows), lag, shortest)
         before = np.minimum(np.arange(self.length)[::-1], steps[:, None])
         ahead = np.cumsum(_DAMPING ** np.arange(1, self.future.horizon + 1))

@@ -52,7 +52,7 @@ def calendar_effects(scaled: Floats, history: Panel, future: Future, season: int
         padded = ratio(totals, np.where(seen >= 0.9 * per_day, seen, 0))
     width = 1 if calendar.week else calendar.step
     padded[:, days < dates[length - 1] - 365 * _YEARS_READ] = np.nan
-    is_short = history.lengths < 2 * per_day * (52 * days_a_week) / (width / 7 if width > 1 else 1)
+    is_short = dates[length - 1] - dates[length - history.lengths] < 2 * 364
     evidence = _Evidence.of(padded, days_a_week, _REACH, is_short)
     named = _holidays(history, future, length) if per_day == 1 else ()
     effects = evidence.effects([*named, *recurrences(days[:, None] + np.arange(width))])
@@ -110,9 +110,8 @@ class _Evidence:
         if stride > 1:
             profile = np.hstack([quantile(usual[:, day::stride], 0.5) for day in range(stride)])
             profile = np.nan_to_num(profile - quantile(profile, 0.5))
-            quietness = np.where(profile < -_QUIET, profile, 0)[
-                :, np.arange(scaled.shape[1]) % stride
-            ]
+            profile[profile > -_QUIET] = 0
+            quietness = profile[:, np.arange(scaled.shape[1]) % stride]
 
         # At either end of a series, a departure may be a new level.
         is_inner = ~np.isnan(neighbours(scaled, (2 * stride, -2 * stride))).any(axis=-1)

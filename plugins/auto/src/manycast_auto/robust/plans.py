@@ -1,11 +1,12 @@
 """Known covariates: where they account for a jump, and plans beyond anything in the history."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from manycast import Bools, Floats, Future, Panel
-from manycast_auto.robust.arrays import neighbours, quantile
+from manycast_auto.robust.arrays import quantile
 
 # A change in a covariate is notable at this multiple of the upper quartile of its changes.
 _NOTABLE = 3.0
@@ -19,15 +20,24 @@ _LEAST_NOISE = 0.05
 _BEND, _MOST_EFFECT = 0.15, np.log(5)
 
 
-def explained_points(history: Panel, length: int) -> Bools:
-    """Flag the last `length` points that are at or just after a notable change of a covariate."""
+def explained_points(history: Panel, length: int, names: Iterable[str]) -> Bools:
+    """Flag which of the last `length` points these known covariates may account for.
+
+    They are those at or just after a notable change, and those where a rare flag or label is on.
+    """
     explained = np.zeros((len(history), length), bool)
-    for name, column in history.known.items():
-        changes = np.abs(np.diff(history.last(length, column), axis=1, prepend=np.nan))
+    for name in names:
+        values = history.last(length, history.known[name])
+        changes = np.abs(np.diff(values, axis=1, prepend=np.nan))
         if name in history.categories:
             changes = np.sign(changes)
-        explained |= changes > _NOTABLE * quantile(changes, 0.75)
-    return np.asarray(explained | (neighbours(explained * 1.0, [1])[..., 0] > 0))
+        is_notable = changes > _NOTABLE * quantile(changes, 0.75)
+        is_flag = np.isin(np.nan_to_num(values), (0, 1)).all(axis=1, keepdims=True)
+        is_on = np.abs(values - quantile(values, 0.5)) > 0
+        is_rare = is_on.sum(axis=1, keepdims=True) < history.lengths[:, None] / 4
+        explained |= is_notable | (is_on & is_rare & (is_flag | (name in history.categories)))
+        explained[:, 1:] |= is_notable[:, :-1]
+    return explained
 
 
 @dataclass(frozen=True)
