@@ -57,3 +57,14 @@ def test_a_share_stays_under_its_whole_but_a_line_passes_through_it(whole):
     assert highest.loc["share"].tolist() == [1, 1]
     assert highest.loc["line", "mean"] == pytest.approx(1.09)
     assert noted(result, "Held", "a share has never passed", "1 series")
+
+
+def test_seasonal_sales_that_near_100_are_no_share_and_nor_is_one_series_among_larger_ones():
+    steps, months = np.arange(48), pd.date_range("2020", periods=48, freq="MS")
+    sales = pd.DataFrame(
+        {"id": "a", "date": months, "y": 65 + steps / 2 + 12 * np.sin(steps * np.pi / 6)}
+    )
+    assert sales["y"].max() < 100 < run(sales, "smoothing", horizon=12).forecast["mean"].max()
+    slowing = sales.assign(y=99 / (1 + np.exp(2 - steps / 6)))
+    both = pd.concat([slowing, sales.assign(id="b", y=500.0)])
+    assert run(both, "drift", horizon=12).forecast["mean"][11] > 100

@@ -19,7 +19,7 @@ def bounds_of(history: Panel, stated: Bounds | None) -> Floats:
         low, high = (history.reduce(end, history.values) for end in (np.fmin, np.fmax))
         bounds[~(low < 0), 0] = 0
         for whole in (100, 1):
-            rows = np.flatnonzero((low >= 0) & (high <= whole) & (high > 0.8 * whole))
+            rows = np.flatnonzero((high > 0.8 * whole) & ~((low < 0) | (high > whole)).any())
             bounds[rows[_stays_under(history.take(rows), whole)], 1] = whole
         return bounds
     for side, limit in enumerate(stated):
@@ -30,7 +30,9 @@ def bounds_of(history: Panel, stated: Bounds | None) -> Floats:
 
 def _stays_under(history: Panel, limit: float) -> Bools:
     """Flag the shares: series whose usual changes would often have taken them over the limit."""
-    lags, values = np.clip(history.lengths // 6, 1, 24), history.values
+    # Whole seasons apart, since a seasonal peak is not on its way to anywhere.
+    season, values = history.calendar.seasons[0], history.values
+    lags = season * np.clip(history.lengths // (6 * season), 1, max(24 // season, 1))
     reach = history.spread_out(np.sqrt(history.mean(history.changes(lags) ** 2)))
     missed = (values + reach > limit) & (history.steps_to_origin() >= history.spread_out(lags))
     # Sales that have never been more than 1 are no share.

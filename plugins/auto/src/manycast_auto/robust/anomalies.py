@@ -30,6 +30,8 @@ _REVERTING = -0.2
 _IMPLAUSIBLE = np.log(2.5)
 # A shift makes this share of its size in one step, and keeps this share of it.
 _ABRUPT, _KEPT = 0.6, 0.6
+# With more scatter than this between the old level and the new, no one factor joins them.
+_MOST_SCATTER = 0.5
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,10 @@ def find_anomalies(
     is_plausible_start = np.isnan(found[0].before) & (np.abs(excess) < _IMPLAUSIBLE)
     outliers = np.where((excess != 0) & usable & ~is_plausible_start, gap, 0)
 
+    # A series with many moderate spikes has them by nature.
+    is_moderate = (outliers != 0) & (np.abs(outliers) < _GROSS)
+    outliers[is_moderate & (is_moderate.sum(axis=1, keepdims=True) > 2 * _DIRTY_POINTS)] = 0
+
     # The last two points have too few after them to show what they are.
     ends = [view[:, -2:] - one.before[:, -2:-1] for view, one in zip(views, found, strict=True)]
     both = _agreed(ends, limit) * usable[:, -2:]
@@ -87,10 +93,12 @@ def find_anomalies(
     suspect[is_pair, -2:] = ends[-1][is_pair]
     outliers[:, -1], outliers[is_pair, -2:] = 0, 0
     is_lasting = _autocorrelation(surprises, limit) > _REVERTING
-    suspect[is_lasting & (np.abs(suspect[:, -1]) < _IMPLAUSIBLE)] = 0
+    is_plausible = (np.abs(suspect[:, -1]) < _IMPLAUSIBLE) | (is_pair & (shortest_level <= 2))
+    suspect[is_lasting & is_plausible] = 0
 
     cleaned = [view - outliers - suspect for view in views]
     shifts = _shifts(cleaned, usable & ~is_zero & ~np.roll(is_zero, 1, axis=1))
+    shifts[np.count_nonzero(shifts, axis=1) > _DIRTY_POINTS] = 0
     # The models have forgotten an older shift, and rescaling all before it would only add error.
     shifts[:, : -max(_RECENT_STEPS, _RECENT_CYCLES * period)] = 0
     for row in np.flatnonzero(shifts.any(axis=1)):
@@ -172,7 +180,9 @@ def _keep_lasting(shifts: Floats, values: Floats, period: int, shortest_level: i
         if np.isnan(rises).all():
             rises = values[later] - values[start - 1]
         is_recent = len(values) - start < shortest_level and previous * size >= 0
-        if is_recent or not quantile(rises, 0.5)[0] / size > _KEPT:
+        low, middle, high = quantile(rises, [0.2, 0.5, 0.8])
+        is_kept = _KEPT < middle / size < 1 / _KEPT and high - low < min(abs(size), _MOST_SCATTER)
+        if is_recent or not is_kept:
             shifts[start] = 0
         else:
             values[:start] += size

@@ -55,9 +55,10 @@ def calendar_effects(scaled: Floats, history: Panel, future: Future, season: int
     is_short = dates[length - 1] - dates[length - history.lengths] < 2 * 364
     evidence = _Evidence.of(padded, days_a_week, _REACH, is_short)
     named = _holidays(history, future, length) if per_day == 1 else ()
-    effects = evidence.effects([*named, *recurrences(days[:, None] + np.arange(width))])
+    # A holiday changes some hours more than others, which the models can learn and this cannot.
+    dated = recurrences(days[:, None] + np.arange(width), yearly=per_day == 1)
+    effects = evidence.effects([*named, *dated])
     if per_day > 1:
-        # A holiday changes some hours more than others, which the models can learn and this cannot.
         effects[np.abs(effects) < _LEAST_BY_HOUR] = 0
     return effects[:, period]
 

@@ -26,7 +26,7 @@ class Recurrence(NamedTuple):
     """When one sighting can show an effect: never, `always`, or in a `short` history."""
 
 
-def recurrences(days: Days) -> Iterator[Recurrence]:
+def recurrences(days: Days, yearly: bool) -> Iterator[Recurrence]:
     """The recurrences of `days`, given as (period, day). Of two alike, the first counts."""
     months = days.astype("M8[M]")
     first, following = months.astype("M8[D]"), (months + 1).astype("M8[D]")
@@ -44,6 +44,8 @@ def recurrences(days: Days) -> Iterator[Recurrence]:
         weekday = since // 7 * 7 + days.astype(np.int64) % 7
         yield Recurrence(weekday[None])
 
+    if not yearly:
+        return
     years = np.unique(days.astype("M8[Y]"))
     easters = np.array([(pd.Timestamp(year) + _EASTER).date() for year in years], "M8[D]")
     novembers = (years.astype("M8[M]") + 10).astype("M8[D]")

@@ -12,8 +12,8 @@ _FEWEST_SALES, _FEWEST_KEPT = 4, 4
 _START, _RISING, _ARRIVED, _NEARLY = 0.2, 0.3, 0.8, 0.97
 # It has levelled off if it has since grown at under this share of its pace, and never fallen back.
 _STALLED, _FALLEN = 1 / 3, 0.4
-# A decline is steady if each season is lower than the one before by this, in logarithms.
-_STEEP = 0.35
+# In logarithms: the least that a decline falls from one season to the next, and in all.
+_STEEP, _DEEP = 0.35, np.log(4)
 
 
 def zero_runs(values: Floats) -> Ints:
@@ -77,10 +77,11 @@ def decline(logs: Floats, lag: int, shortest: int) -> tuple[Floats, Ints]:
     For the last `shortest` steps or more, each value must lie well below the one `lag` before it.
     """
     falls = (neighbours(logs, [lag])[..., 0] - logs)[:, ::-1]
-    recent = quantile(falls[:, :shortest], 0.5)
+    low, recent, high = np.hsplit(quantile(falls[:, :shortest], [[0.1, 0.5, 0.9]]), 3)
     steps = np.argmin(falls > np.maximum(recent, _STEEP) / 2, axis=1)
     # After one step down, the values a lag apart also differ, but the later ones no longer fall.
     half = max(lag // 2, 1)
     lately = quantile((neighbours(logs, [half])[..., 0] - logs)[:, -half:], 0.5) * lag / half
-    is_steady = (steps >= shortest) & ((recent > _STEEP) & (lately > recent / 2))[:, 0]
+    is_even = (recent > _STEEP) & (lately > recent / 2) & (high - low < recent / 2)
+    is_steady = is_even[:, 0] & (steps >= shortest) & (recent[:, 0] * (1 + steps / lag) > _DEEP)
     return np.where(is_steady, -recent[:, 0] / lag, 0), steps + lag // 2
