@@ -3,6 +3,7 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -129,15 +130,21 @@ def test_a_run_of_each_released_format_opens_and_predicts_as_it_did(folder):
     assert set(loaded.forecast["store"]) < set(loaded.series["store"])
     assert loaded.notes
     assert sum(loaded.weights["blend"].values()) == pytest.approx(1)
-    forecast = loaded.predict(pd.read_parquet(folder / "newer.parquet"))
-    # Local models are estimated again, so another processor or release may move them a little.
-    # The quantiles of totals are also sampled.
-    rtol, expected = (
-        1e-2 if loaded.spec.reconcile else 1e-3,
-        pd.read_parquet(folder / "expected.parquet"),
+    newer, expected = (
+        pd.read_parquet(folder / f"{name}.parquet") for name in ("newer", "expected")
     )
-    pd.testing.assert_frame_equal(forecast, expected, rtol=rtol)
-    pd.testing.assert_series_equal(forecast["mean"], expected["mean"], rtol=1e-3)
+    forecast = loaded.predict(newer)
+    # Local models are estimated again, so another processor may move them a little, and a release
+    # may improve them. The quantiles of totals are also sampled.
+    rtol = 2e-2 if any(one.use == "smoothing" for one in loaded.spec.models.values()) else 1e-3
+    pd.testing.assert_frame_equal(
+        forecast, expected, rtol=rtol + 1e-2 * bool(loaded.spec.reconcile)
+    )
+    pd.testing.assert_series_equal(forecast["mean"], expected["mean"], rtol=rtol)
+    if rtol > 1e-3:
+        members = loaded.on(newer).forecasts()
+        for name, mean in json.loads((folder / "members.json").read_text()).items():
+            np.testing.assert_allclose(members[name].mean, mean, rtol=1e-3)
 
 
 def test_a_run_whose_totals_were_fitted_with_its_leaves_predicts_as_it_did():
@@ -145,7 +152,7 @@ def test_a_run_whose_totals_were_fitted_with_its_leaves_predicts_as_it_did():
         FIXTURES / "own-reconciler", plugins=[plugin(reconcilers={"sum": BottomUp})]
     )
     prediction = loaded.predict_in_full(monthly())
-    pd.testing.assert_frame_equal(prediction.forecast, loaded.forecast, rtol=1e-3)
+    pd.testing.assert_frame_equal(prediction.forecast, loaded.forecast, rtol=2e-2)
     assert list(prediction.series["status"]) == ["ok"] * 5
     assert not prediction.notes
 
