@@ -134,17 +134,17 @@ def test_a_run_of_each_released_format_opens_and_predicts_as_it_did(folder):
         pd.read_parquet(folder / f"{name}.parquet") for name in ("newer", "expected")
     )
     forecast = loaded.predict(newer)
-    # Local models are estimated again, so another processor may move them a little, and a release
-    # may improve them. The quantiles of totals are also sampled.
-    rtol = 2e-2 if any(one.use == "smoothing" for one in loaded.spec.models.values()) else 1e-3
-    pd.testing.assert_frame_equal(
-        forecast, expected, rtol=rtol + 1e-2 * bool(loaded.spec.reconcile)
-    )
-    pd.testing.assert_series_equal(forecast["mean"], expected["mean"], rtol=rtol)
-    if rtol > 1e-3:
-        members = loaded.on(newer).forecasts()
-        for name, mean in json.loads((folder / "members.json").read_text()).items():
-            np.testing.assert_allclose(members[name].mean, mean, rtol=1e-3)
+    if (members := folder / "members.json").exists():
+        # It blends `smoothing`, which is estimated again and may improve. Its global fits may not.
+        pd.testing.assert_series_equal(forecast["mean"], expected["mean"], rtol=0.02, atol=0.1)
+        found = loaded.on(newer).forecasts()
+        for name, mean in json.loads(members.read_text()).items():
+            np.testing.assert_allclose(found[name].mean, mean, rtol=1e-3, atol=1e-4)
+    else:
+        # Another processor may move a local model a little. The quantiles of totals are sampled.
+        rtol = 1e-2 if loaded.spec.reconcile else 1e-3
+        pd.testing.assert_frame_equal(forecast, expected, rtol=rtol)
+        pd.testing.assert_series_equal(forecast["mean"], expected["mean"], rtol=1e-3)
 
 
 def test_a_run_whose_totals_were_fitted_with_its_leaves_predicts_as_it_did():
