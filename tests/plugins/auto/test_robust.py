@@ -102,6 +102,13 @@ def test_steady_growth_and_decay_are_followed_and_not_flagged(rate, within):
     assert result.series["flag"].isna().all()
 
 
+def test_a_balance_that_was_once_small_and_negative_may_take_an_ordinary_step():
+    rng = np.random.default_rng(0)
+    values = np.concatenate([rng.normal(0, 5, 60).cumsum(), 1000 + rng.normal(0, 5, 9), [1200]])
+    treated = Treatment.of(Panel.of([values]), Future(4), Task(4))
+    assert treated.history.values[-1] == 1200
+
+
 def test_a_discontinued_product_stays_at_zero_but_a_seasonal_one_and_a_slow_one_do_not():
     ended, seasonal, slow = (generated().assign(id=name) for name in "abc")
     ended.loc[ended["ago"] < 5, "truth"] = 0

@@ -8,8 +8,8 @@ import numpy as np
 
 from manycast import Bools, Floats, Future, Ints, Panel, Task, sparse_counts
 from manycast_auto.robust import life_cycle
-from manycast_auto.robust.anomalies import find_anomalies
-from manycast_auto.robust.arrays import Scale
+from manycast_auto.robust.anomalies import Anomalies, find_anomalies
+from manycast_auto.robust.arrays import Scale, quantile
 from manycast_auto.robust.calendar_effects import calendar_effects
 from manycast_auto.robust.plans import explained_points, extrapolate
 
@@ -24,6 +24,7 @@ _GREATEST_STEP = 5.5
 _MANY_RUNS, _SMALL, _FEW_SALES = 3, 10, 8
 # One value alone suggests a spread of this share of it, and more that equal it suggest less.
 _FLAT_SPREAD = 0.5
+_LATELY = 8
 # How long a new level of weekly data must last.
 _WEEKS = 3
 # Each step ahead, a decline is expected to keep this share of its pace.
@@ -140,9 +141,12 @@ class Batch:
     def _correct_anomalies(self, rows: Ints) -> None:
         values, scale = self.values[rows], self.scale.take(rows)
         is_zero, explained = (values == 0) & scale.is_log, self.explained[rows]
-        found = find_anomalies(
-            self._scaled(rows), is_zero, explained, self.period, self._shortest_level
-        )
+        scaled = self._scaled(rows)
+        # Off the log scale, a jump is large or small beside where the series has lately been.
+        lately = quantile(np.abs(scaled[:, -_LATELY:]), 0.5)
+        size = np.where(scale.is_log, 1, np.fmax(lately, 1))
+        found = find_anomalies(scaled / size, is_zero, explained, self.period, self._shortest_level)
+        found = Anomalies(*(size * part for part in (found.outliers, found.suspect, found.shifts)))
         self._move(rows, found.correction)
         # After a shift that only two points show, the other level is the old one.
         other = self.other_level[rows] = found.suspect[:, -1] - found.shifts[:, -2]
