@@ -19,8 +19,9 @@ from manycast_tabular.view import View
 _FEWEST_TRIAL_ROWS, _TRIAL_ROWS = 10_000, 30_000
 _PATH_ROWS, _FEWEST_PATHS = 8_000, 300
 _SHARES = (0.25, 0.5, 0.75)
-# A second base doubles the time, so it must cut the error by this share.
-_LEAST_GAIN = 0.002
+# One base alone must beat the best pair by this share. A smaller lead may be the sample's doing,
+# and a pair is the safer where the two later part.
+_LEAST_GAIN = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,7 @@ def _best_blend(errors: Mapping[Base, Floats], most: int) -> tuple[float, Weight
 
     def loss(weights: Weights) -> float:
         error = np.abs(weighted(weights, errors)) @ damping
-        return float(error) * (1 + _LEAST_GAIN * len(weights))
+        return float(error) * (1 - _LEAST_GAIN * len(weights))
 
     choices: list[dict[Base, float]] = [{base: 1.0} for base in errors]
     for one, other in combinations(errors, 2) if most > 1 else ():
