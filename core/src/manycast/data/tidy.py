@@ -26,6 +26,8 @@ from manycast.registry.plugins import install_hint
 _FEW_ABSENT = 0.03
 # A planned value this many times beyond all of its history may be in another unit.
 _FAR = 5
+# The most points that the grid may have beyond the table's rows.
+_MOST_ADDED = 50_000_000
 
 
 def needs_parser(what: str) -> InputError:
@@ -58,6 +60,8 @@ def tidy_grid(
         raise needs_parser(f"data.target: a series has no value of {target!r}.")
     origins = last if data.origin == "own" else np.full(len(keys), last.max())
     offsets = offsets_of((origins - first) // calendar.step + 1)
+    if offsets[-1] + len(keys) * request.horizon > _MOST_ADDED + len(table):
+        raise needs_parser("data.time: the grid would be vast. Look for a mistyped date.")
     history = Panel(np.empty(offsets[-1]), offsets, keys, origins, calendar, data.origin != "own")
     points = pd.MultiIndex.from_arrays([history.spread_out(range(len(keys))), history.ticks()])
     before, absent = table.reindex(points), ~points.isin(table.index)
