@@ -102,6 +102,19 @@ def test_steady_growth_and_decay_are_followed_and_not_flagged(rate, within):
     assert result.series["flag"].isna().all()
 
 
+@pytest.mark.parametrize("weeks", [2, 3, 5])
+def test_a_promotion_of_a_few_weeks_never_rescales_the_ordinary_ones(weeks):
+    rng = np.random.default_rng(weeks)
+    values = rng.poisson(15 * rng.lognormal(0, 0.25, (300, 130))).astype(float)
+    for row in values:
+        for start in rng.integers(10, 115, 3):
+            row[start : start + weeks] *= 20
+    treated = Treatment.of(Panel.of(values), Future(4), Task(4, seasons=(52,))).history
+    for steps in (slice(10), slice(-10, None)):
+        ratios = np.median(treated.last(130)[:, steps], 1) / np.median(values[:, steps], 1)
+        assert 0.25 < ratios.min() <= ratios.max() < 4
+
+
 def test_a_balance_that_was_once_small_and_negative_may_take_an_ordinary_step():
     rng = np.random.default_rng(0)
     values = np.concatenate([rng.normal(0, 5, 60).cumsum(), 1000 + rng.normal(0, 5, 9), [1200]])

@@ -103,7 +103,10 @@ def find_anomalies(
     shifts[:, : -max(_RECENT_STEPS, _RECENT_CYCLES * period)] = 0
     for row in np.flatnonzero(shifts.any(axis=1)):
         own = scaled[row] - outliers[row] - suspect[row]
-        _keep_lasting(shifts[row], own, period, shortest_level)
+        # A shift is judged up to the next, so the others are judged again when one is dropped.
+        while (start := _first_doubtful(shifts[row], own, period, shortest_level)) is not None:
+            shifts[row, start] = 0
+        _balance_temporary(shifts[row])
     if shortest_level <= 2:
         rows = is_pair & ~is_zero[:, -2:].any(axis=1)
         shifts[rows, -2], suspect[rows] = suspect[rows, -2:].mean(axis=1), 0
@@ -169,8 +172,8 @@ def _shifts(views: list[Floats], usable: Bools) -> Floats:
     return np.where(usable & (ratio(steps[-1], found) > _ABRUPT), found, 0)
 
 
-def _keep_lasting(shifts: Floats, values: Floats, period: int, shortest_level: int) -> None:
-    """Clear those of one series' `shifts` that faded, or that are too recent to judge."""
+def _first_doubtful(shifts: Floats, values: Floats, period: int, shortest_level: int) -> int | None:
+    """Where the first of one series' `shifts` starts that faded, or is too recent to judge."""
     values, previous = values.copy(), 0.0
     for start, stop in pairwise([*np.flatnonzero(shifts), len(values)]):
         size, steps = shifts[start], min(stop - start, max(period, 12))
@@ -182,11 +185,24 @@ def _keep_lasting(shifts: Floats, values: Floats, period: int, shortest_level: i
         is_recent = len(values) - start < shortest_level and previous * size >= 0
         low, middle, high = quantile(rises, [0.2, 0.5, 0.8])
         is_kept = _KEPT < middle / size < 1 / _KEPT and high - low < min(abs(size), _MOST_SCATTER)
-        if is_recent or not is_kept:
-            shifts[start] = 0
-        else:
-            values[:start] += size
-            previous = size
+        # The old level must have lasted too, or this is only the end of a spike.
+        old = quantile(values[max(start - max(period, 12), 0) : start], 0.5)[0]
+        is_kept &= (quantile(values[later], 0.5)[0] - old) / size > _KEPT**2
+        if is_recent or not is_kept or stop - start < 3:
+            return int(start)
+        values[:start] += size
+        previous = size
+    return None
+
+
+def _balance_temporary(shifts: Floats) -> None:
+    """Give a shift and its reversal one size, so that their errors do not move all before them."""
+    starts = np.flatnonzero(shifts).tolist()
+    while len(starts) > 1:
+        first, second = starts.pop(0), starts[0]
+        if -2 < shifts[first] / shifts[second] < -0.5:
+            size = (shifts[first] - shifts[second]) / 2
+            shifts[first], shifts[starts.pop(0)] = size, -size
 
 
 def _middle(three: Floats) -> Floats:
