@@ -79,7 +79,7 @@ class _Walk:
         model = self.bench.fitted(name)
         node = model.node
         promotes = bool((node.spec.models or {})[name].options.get("as_known"))
-        question = partial(_drivers_of, node.capabilities, node.capabilities.is_apart, promotes)
+        question = partial(_drivers_of, node.capabilities, promotes)
         drivers, shape = Drivers(), (len(self.rows), self.bench.future.horizon)
         for covered, parts in model.ask(question, self.rows[wanted]):
             for key, part in parts.items():
@@ -94,7 +94,6 @@ def _weights_of(fitted: Fitted, history: Panel, future: Future, rows: Ints) -> d
 
 def _drivers_of(
     capabilities: Capabilities,
-    apart: bool,
     promotes: bool,
     fitted: Fitted,
     history: Panel,
@@ -103,7 +102,7 @@ def _drivers_of(
 ) -> Drivers:
     if drivers := fitted.drivers(history, future, rows):
         return drivers
-    if apart:
+    if capabilities.is_apart:
         history, future, rows = history.take(rows), future.take(rows), np.arange(len(rows))
     drivers = covariate_ablation(fitted, history, future, rows)
     # What is left then holds other covariates' effects too, and has no honest name.

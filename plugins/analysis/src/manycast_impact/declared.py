@@ -7,6 +7,7 @@ import pandas as pd
 
 import manycast
 from manycast import InputError, Workbench, suggest
+from manycast_analysis.values import own_name
 from manycast_impact.study import Counterfactual, Study
 
 
@@ -52,8 +53,8 @@ class Declared:
         spec, origin = self.bench.spec, study.seen[-1] + 1
         columns = dict(study.covariates)
         for number, values in enumerate(study.controls.values(), 1):
-            columns[_unused(f"control{number}", columns)] = values
-        known, time, target = list(columns), _unused("time", columns), _unused("y", columns)
+            columns[own_name(f"control{number}", columns)] = values
+        known, time, target = list(columns), own_name("time", columns), own_name("y", columns)
         table = pd.DataFrame({time: self.bench.times(study.ticks), target: study.actual, **columns})
         data = spec.data.model_dump(include={"frequency", "seasons", "timezone"})
         data["bounds"] = study.bounds if study.stated_bounds else None
@@ -81,10 +82,6 @@ def _responds(run: manycast.Run, history: pd.DataFrame, future: pd.DataFrame) ->
         if not np.allclose(changed.forecast["mean"], run.forecast["mean"], rtol=1e-7, atol=0):
             return True
     return False
-
-
-def _unused(name: str, taken: dict[str, Any]) -> str:
-    return _unused(f"{name}_", taken) if name in taken else name
 
 
 def _needed(name: str, entries: dict[str, dict[str, Any]]) -> set[str]:

@@ -24,6 +24,7 @@ _GREATEST_STEP = 5.5
 _MANY_RUNS, _SMALL, _FEW_SALES = 3, 10, 8
 # One value alone suggests a spread of this share of it, and more that equal it suggest less.
 _FLAT_SPREAD = 0.5
+# Where a series has lately been is the median of this many points.
 _LATELY = 8
 # How long a new level of weekly data must last.
 _WEEKS = 3

@@ -85,6 +85,8 @@ class _Fitted(Fitted):
         drivers = dict(self.inner.drivers(treatment.history, treatment.future, rows))
         if not drivers and (history.known or history.past or history.static):
             return {}
+        if drivers and not treatment.effects and not treatment.ended[rows].any():
+            return drivers
         mean = self.inner.predict(treatment.history, treatment.future).mean
         drivers = drivers or {OWN_PAST: mean[rows]}
         for key, effect in treatment.effects.items():
