@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -67,6 +68,39 @@ def test_chronos_2_equals_the_library_with_covariates_of_each_kind():
     np.testing.assert_allclose(
         forecast[QUANTILES], np.concatenate(expected).reshape(-1, 3), rtol=1e-3
     )
+
+
+def test_chronos_2_reads_its_whole_context_but_an_older_run_reads_2048_points():
+    values = seasonal(2300) + np.repeat([200, 0], [250, 2050])
+    frame, pipeline = table({"a": values}, "D"), library("amazon/chronos-2")
+    whole, recent = (
+        pipeline.predict_quantiles([values[-count:]], 6, LEVELS)[0][0][0] for count in (2300, 2048)
+    )
+    assert not np.allclose(whole, recent, rtol=1e-3)
+    result = run(frame, "chronos")
+    np.testing.assert_allclose(result.forecast[QUANTILES], whole, rtol=1e-4)
+    np.testing.assert_allclose(result.predict(frame)[QUANTILES], whole, rtol=1e-4)
+
+    # Such a run recorded the revision alone.
+    entry = result.spec.models["m"]
+    models = {"m": type(entry)(use="chronos", revision=entry.options["revision"])}
+    trained = replace(
+        result.trained, spec=result.trained.spec.model_copy(update={"models": models})
+    )
+    older = replace(result, trained=trained).predict(frame)
+    np.testing.assert_allclose(older[QUANTILES], recent, rtol=1e-4)
+
+
+@pytest.mark.parametrize("model", [BOLT, {"use": "chronos"}], ids=str)
+def test_bfloat16_is_close_to_float32_even_far_from_the_mean(model):
+    # In bfloat16 the output for b would come in steps of about 2.
+    frame = table({"a": seasonal(96), "b": seasonal(96, 1) + 10 * np.arange(96)})
+    exact, quick, auto = (
+        run(frame, model | {"precision": precision}).forecast[QUANTILES].to_numpy()
+        for precision in ("float32", "bfloat16", "auto")
+    )
+    assert 0 < np.abs(quick - exact).mean() < 0.3
+    assert np.array_equal(auto, exact) or np.array_equal(auto, quick)
 
 
 def test_levels_beyond_the_grid_cover_what_they_say():

@@ -1,18 +1,23 @@
-"""Finding a checkpoint and loading it, from files that hold no code."""
+"""Finding a checkpoint, and refusing one whose files could run code."""
 
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.utils.tqdm import tqdm
 
 from manycast import InputError
 
-_CHRONOS_2, _BOLT = "Chronos2Pipeline", "ChronosBoltPipeline"
+Kind = Literal["chronos-2", "bolt", "timesfm"]
+_KINDS: dict[str, Kind] = {
+    "Chronos2Pipeline": "chronos-2",
+    "ChronosBoltPipeline": "bolt",
+    "timesfm2_5": "timesfm",
+}
 _FILES = ["config.json", "*.safetensors", "*.safetensors.index.json"]
 # With these, transformers would fetch or import whatever the checkpoint names.
 _NAMES_CODE = (
@@ -29,7 +34,7 @@ class Checkpoint:
     """A folder of pretrained weights, and what its model can do."""
 
     folder: Path
-    takes_covariates: bool
+    kind: Kind
     longest_context: int
     levels: tuple[float, ...]
     """The quantiles that it was trained on."""
@@ -38,16 +43,21 @@ class Checkpoint:
 @cache
 def find(model: str, revision: str | None) -> Checkpoint:
     """Locate a checkpoint. `model` is a folder's absolute path, or a name on Hugging Face."""
-    folder = Path(model) if Path(model).is_absolute() else _downloaded(model, revision)
+    return read(Path(model) if Path(model).is_absolute() else _downloaded(model, revision), model)
+
+
+def read(folder: Path, model: str) -> Checkpoint:
+    """Describe the checkpoint in `folder`. `model` is its name, for messages."""
     try:
         config = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError):
         raise InputError(f"`model`: {folder} has no readable config.json.") from None
-    kind = config.get("chronos_pipeline_class")
-    if kind not in (_CHRONOS_2, _BOLT):
+    kind = _KINDS.get(str(config.get("chronos_pipeline_class") or config.get("model_type")))
+    if kind is None:
         raise InputError(
-            f"`model`: {model!r} is not a Chronos-2 or Chronos-Bolt model. "
-            "Try amazon/chronos-2 or amazon/chronos-bolt-small."
+            f"`model`: {model!r} is not a Chronos-2 or Chronos-Bolt model, nor TimesFM 2.5 in the "
+            "format of transformers. Try amazon/chronos-2, amazon/chronos-bolt-small or "
+            "google/timesfm-2.5-200m-transformers."
         )
     names_code = any(part in key for key in config for part in _NAMES_CODE)
     if (
@@ -59,10 +69,8 @@ def find(model: str, revision: str | None) -> Checkpoint:
             f"`model`: loading {model!r} could run code from it. Give a plain checkpoint with "
             "safetensors weights, and no adapter, quantization or custom classes."
         )
-    settings = config["chronos_config"]
-    return Checkpoint(
-        folder, kind == _CHRONOS_2, settings["context_length"], tuple(settings["quantiles"])
-    )
+    settings = config if kind == "timesfm" else config["chronos_config"]
+    return Checkpoint(folder, kind, settings["context_length"], tuple(settings["quantiles"]))
 
 
 class _NoBar(tqdm):  # type: ignore[misc]
@@ -87,23 +95,3 @@ def _downloaded(model: str, revision: str | None) -> Path:
         f"({reason}). Check the name, and any proxy in HTTPS_PROXY; with no network, copy the "
         "model's files to a folder and give that."
     )
-
-
-@lru_cache(maxsize=1)
-def pipeline(checkpoint: Checkpoint, device: str) -> Any:
-    """Load the checkpoint's Chronos pipeline onto a device."""
-    import chronos
-    import torch
-    from transformers.utils.logging import set_tqdm_hook
-
-    kind = getattr(chronos, _CHRONOS_2 if checkpoint.takes_covariates else _BOLT)
-    hook = set_tqdm_hook(lambda bar, args, keys: bar(*args, **keys | {"disable": True}))
-    try:
-        with torch.random.fork_rng(devices=[]):
-            loaded = kind.from_pretrained(
-                checkpoint.folder, use_safetensors=True, trust_remote_code=False
-            )
-    finally:
-        set_tqdm_hook(hook)
-    loaded.model.to(device)
-    return loaded
