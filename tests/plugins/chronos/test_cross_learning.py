@@ -68,6 +68,17 @@ def test_auto_keeps_series_with_their_own_plans_apart():
     pd.testing.assert_frame_equal(auto, apart)
 
 
+def test_explain_scenarios_and_predicting_some_series_work():
+    frame = planned(COMMON)[1]
+    result = run(frame, TOGETHER, data={"known": "flag"})
+    both = result.what_if({"on": {"set": {"flag": 1}}, "off": {"set": {"flag": 0}}}, frame)
+    means = both.groupby("scenario")["mean"].mean()
+    assert means["on"] - means["off"] == pytest.approx(30, abs=5)
+    assert "flag" in str(result.explain(frame, series="id=a"))
+    some = result.predict(frame[frame["id"] != "c"])
+    np.testing.assert_allclose(of(some, "a"), of(result.forecast, "a"), rtol=0.05)
+
+
 def test_a_series_never_reads_one_that_ends_later():
     frame = table({"a": seasonal(48), "b": seasonal(48, 1), "late": seasonal(54, 2)})
     frame.loc[frame["id"] == "late", "date"] += pd.DateOffset(months=6)

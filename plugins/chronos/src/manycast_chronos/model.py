@@ -4,9 +4,14 @@ import sys
 from pathlib import Path
 from typing import Any, Literal
 
-from manycast import Capabilities, Floats, Forecast, Future, InputError, Ints, Panel, Task
+import numpy as np
+
+from manycast import Capabilities, Fitted, Floats, Forecast, Future, InputError, Ints, Panel, Task
+from manycast_chronos.checkpoint import read
+from manycast_chronos.fine_tuning import FineTune, FineTuned
 from manycast_chronos.groups import groups, has_own_plans, without_repeats
 from manycast_chronos.inputs import targets, with_covariates
+from manycast_chronos.network import load, running
 from manycast_chronos.pretrained import Pretrained
 
 _DEFAULT = "amazon/chronos-2"
@@ -16,7 +21,7 @@ _CONTEXT_OF_OLDER_RUNS = 2048
 
 
 class Chronos(Pretrained):
-    """Pretrained Chronos-2 or Chronos-Bolt, with no training."""
+    """Pretrained Chronos-2 or Chronos-Bolt, with no training unless `fine_tune` asks for it."""
 
     kinds = ("chronos-2", "bolt")
 
@@ -25,6 +30,8 @@ class Chronos(Pretrained):
     cross_learning: bool | Literal["auto"] = False
     """Chronos-2 reads series that end at the same time together, in groups of about 100. `auto`
     does so unless a known covariate differs between series."""
+    fine_tune: FineTune | None = None
+    """Train Chronos-2 further on the history: a number of steps, or `steps` and other keys."""
 
     def capabilities(self, task: Task) -> Capabilities:
         # Describing the default should not download it.
@@ -48,7 +55,7 @@ class Chronos(Pretrained):
 
     def check(self, history: Panel, task: Task) -> None:
         super().check(history, task)
-        for option in ("cross_learning",):
+        for option in ("cross_learning", "fine_tune"):
             if (
                 getattr(self, option) not in (None, False, "auto")
                 and self._checkpoint().kind == "bolt"
@@ -57,6 +64,30 @@ class Chronos(Pretrained):
                     f"`{option}` needs Chronos-2, but {self.model!r} is Chronos-Bolt. "
                     f"Remove it, or use {_DEFAULT}."
                 )
+
+    def fit(self, history: Panel, task: Task) -> Fitted:
+        if self.fine_tune is None:
+            return super().fit(history, task)
+        # A window to train on is the horizon, and as much again to read.
+        rows = np.flatnonzero(history.lengths >= 2 * task.horizon)
+        if not len(rows):
+            return FineTuned(self, None, task)
+        # Windows are drawn by position, which should not depend on the table's order.
+        history = history.take(rows[np.argsort(np.array(history.ids)[rows])])
+        context = min(self.fine_tune.context, self._context())
+        network = self.fine_tune.model_copy(update={"context": context}).train(
+            self._checkpoint(), history, task, self._device(), self._in_bfloat16()
+        )
+        return FineTuned(self, network, task)
+
+    def load(self, folder: Path, task: Task) -> Fitted:
+        if self.fine_tune is None:
+            return super().load(folder, task)
+        if not any(folder.glob("*")):
+            return FineTuned(self, None, task)
+        with running(task.threads, self._device()):
+            network = load(read(folder, "fine-tuned"), self._device(), self._in_bfloat16())
+        return FineTuned(self, network, task)
 
     def forecast_with(self, network: Any, history: Panel, future: Future, task: Task) -> Forecast:
         if self.cross_learning != "auto":

@@ -42,7 +42,7 @@ class Pretrained(DirectModel):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes a CUDA device if there is one."""
     precision: Literal["auto", "float32", "bfloat16"] = "float32"
-    """`auto` takes bfloat16, which is about three times as fast, if the device has it."""
+    """`auto` takes bfloat16, which is about twice as fast, if the device has it."""
 
     def pinned(self, folder: Path) -> dict[str, JsonValue]:
         local = folder / Path(self.model).expanduser()
