@@ -49,7 +49,7 @@ def sales(tmp_path):
         (SPEC + "models: {a: {use: naive, calibate: true}}", "Did you mean 'calibrate'?"),
         (SPEC + "models: {a: {use: lightgbm, learnig_rate: 5}}", "learning_rate"),
         (SPEC + "models: {a: {use: statsforecast.AutoETS, dampd: true}}", "Did you mean 'damped'?"),
-        (SPEC + "models: {a: naive}\nforecast: b", "forecast: no model is named 'b'"),
+        (SPEC + "models: {a: naive}\nforecast: b", "forecast: no model is declared as 'b'"),
         (SPEC + "models: {seasonal_naive: naive}", "this name is kept"),
         (SPEC + "models: {a: naive}\npreset: default", "not both"),
         (

@@ -61,10 +61,10 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("manycast-core"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, **defaults: object) -> argparse.ArgumentParser:
         sentence = f"{summary[0].upper()}{summary[1:]}."
         sub = commands.add_parser(name, help=summary, description=sentence)
-        sub.set_defaults(handler=f"{module}:{name}")
+        sub.set_defaults(**{"handler": f"forecasting:{name}"} | defaults)
         return sub
 
     def takes_input(sub: argparse.ArgumentParser, kind: str = "spec") -> None:
@@ -85,30 +85,29 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
         sub.add_argument("--data", type=Path, metavar="TABLE|SPEC", required=True, help=meaning)
         sub.add_argument("--future", type=Path, metavar="TABLE", help="the known columns ahead")
 
-    run = command("run", "forecasting", "backtest, fit on everything, forecast and save")
+    run = command("run", "backtest, fit on everything, forecast and save")
     takes_input(run)
     run.add_argument("--out", type=location, metavar="RUN", required=True, help="where to save it")
-    predict = command("predict", "forecasting", "forecast from newer history with a saved run")
+    predict = command("predict", "forecast from newer history with a saved run")
     takes_run(predict)
     file = partial(predict.add_argument, type=Path, metavar="FILE")
     file("--out", help=".csv, .parquet or .xlsx; by default, that spec's `output`")
     file("--series", help="also write each series' status")
     file("--paths", help="also write the sample paths")
     file("--temporal", help="also write the totals over longer periods")
-    takes_input(command("backtest", "forecasting", "print the leaderboard alone"))
-    takes_input(command("check", "forecasting", "validate a spec and its data, with no fitting"))
-    models = command("models", "catalogue", "list the installed models, or show one's options")
-    models.add_argument("name", metavar="NAME", nargs="?", help="a model, as `use` names it")
-    listed = command("transforms", "catalogue", "list the transforms, or show one's options")
-    listed.add_argument("name", metavar="NAME", nargs="?", help="a transform")
+    takes_input(command("backtest", "print the leaderboard alone"))
+    takes_input(command("check", "validate a spec and its data, with no fitting"))
+    for kind in ("model", "transform"):
+        summary = f"list the installed {kind}s, or show one's options"
+        sub = command(f"{kind}s", summary, handler="catalogue:show", kind=kind)
+        sub.add_argument("name", metavar="NAME", nargs="?", help=f"a {kind}, as `use` names it")
 
     for name, added in sorted(registry.entries("command").items()):
         if name in commands.choices:
             raise ManycastError(
                 f"A plugin announces the command {name!r}, which is manycast's own."
             )
-        sub = command(name, "forecasting", added.summary)
-        sub.set_defaults(handler="forecasting:of_plugin", command=added)
+        sub = command(name, added.summary, handler="forecasting:of_plugin", command=added)
         if added.takes == "run":
             takes_run(sub)
         elif added.takes in _INPUTS:

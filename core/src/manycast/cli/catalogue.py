@@ -3,28 +3,17 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Callable
-from functools import partial
 from textwrap import wrap
 
 from manycast.registry.plugins import Kind, Registry
 
 
-def models(options: Namespace) -> None:
-    """List the installed models, or describe one."""
-    _show("model", options.name, _describe)
-
-
-def transforms(options: Namespace) -> None:
-    """List the installed transforms, or describe one."""
-    _show("transform", options.name, partial(_options, "transform"))
-
-
-def _show(kind: Kind, asked: str | None, describe: Callable[[str, Registry], list[str]]) -> None:
-    """Describe the entry that was asked for, or else list all of this kind."""
-    registry = Registry()
-    if asked:
-        print(*describe(asked, registry), sep="\n")
+def show(options: Namespace) -> None:
+    """Describe the model or transform that was asked for, or else list all of that kind."""
+    registry, kind = Registry(), options.kind
+    if options.name:
+        lines = _options(kind, options.name, registry)
+        print(*lines, *(_capabilities(options.name, registry) if kind == "model" else ()), sep="\n")
         return
     entries = registry.entries(kind)
     width = max(map(len, entries), default=0)
@@ -53,13 +42,12 @@ def _options(of: Kind, name: str, registry: Registry) -> list[str]:
     return lines
 
 
-def _describe(name: str, registry: Registry) -> list[str]:
+def _capabilities(name: str, registry: Registry) -> list[str]:
     from manycast.contract.models import Task
 
-    lines = _options("model", name, registry)
     kind = registry.get("model", name, "models")
     if any(field.is_required() for field in kind.model_fields.values()):
-        return lines
+        return []
     capabilities = kind().capabilities(Task(horizon=12, seasons=(12,)))
     facts = {
         "scope": capabilities.scope,
@@ -71,4 +59,4 @@ def _describe(name: str, registry: Registry) -> list[str]:
         "shortest series": capabilities.shortest,
     }
     heading = "With these defaults, on monthly data with a horizon of 12"
-    return [*lines, "", heading, *(f"  {key}: {value}" for key, value in facts.items())]
+    return ["", heading, *(f"  {key}: {value}" for key, value in facts.items())]

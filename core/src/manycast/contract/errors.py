@@ -35,12 +35,9 @@ def reason_of(error: Exception) -> str:
 def suggest(word: object, choices: Iterable[str]) -> str:
     """A sentence offering the closest of `choices`, or listing them when none is close."""
     options = sorted(choices)
-    spellings = {option.lower(): option for option in options}
-    spellings |= {
-        tail: option
-        for option in options
-        if (tail := option.lower().rpartition(".")[2]) not in spellings
-    }
+    # A name may be given without its family, as `AutoETS` for `statsforecast.AutoETS`.
+    spellings = {option.lower().rpartition(".")[2]: option for option in options}
+    spellings |= {option.lower(): option for option in options}
     if close := get_close_matches(str(word).strip().lower(), spellings, n=1, cutoff=0.7):
         return f"Did you mean {spellings[close[0]]!r}?"
     return f"Choose from: {listing(options, 20)}." if options else "There are none to choose from."

@@ -86,8 +86,7 @@ def _names_a_type(part: str | int) -> bool:
 def _keys_at(kind: type[BaseModel], path: list[str]) -> list[str]:
     for part in path:
         if field := kind.model_fields.get(part):
-            nested = (field.annotation, *get_args(field.annotation))
-            kind = next(
-                (t for t in nested if isinstance(t, type) and issubclass(t, BaseModel)), kind
-            )
+            for nested in reversed((field.annotation, *get_args(field.annotation))):
+                if isinstance(nested, type) and issubclass(nested, BaseModel):
+                    kind = nested
     return [field.alias or name for name, field in kind.model_fields.items()]

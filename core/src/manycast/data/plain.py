@@ -36,9 +36,7 @@ _LARGEST_FIRST_STEP = 18_264
 
 def reader_of(registry: Registry) -> Reader:
     """Make a `Reader` with every installed parser."""
-    parsers = [
-        registry.get("parser", name, "data")() for name in sorted(registry.entries("parser"))
-    ]
+    parsers = [kind() for _, kind in sorted(registry.get_all("parser", "data").items())]
     return Reader(parsers=sorted(parsers, key=lambda parser: -parser.priority))
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from manycast.contract.forecast import Future
-from manycast.contract.panel import Floats, Panel
+from manycast.contract.panel import Floats, Panel, first_and_last
 
 
 def values_ahead(name: str | None, history: Panel, future: Future) -> Floats | None:
@@ -19,15 +19,12 @@ def values_ahead(name: str | None, history: Panel, future: Future) -> Floats | N
     if name in history.static:
         latest = history.static[name]
     elif name in changing:
-        age = replace(history, values=changing[name]).silence()
-        seen, latest = np.isfinite(age), np.full(len(history), np.nan)
-        latest[seen] = changing[name][history.offsets[1:][seen] - 1 - age[seen].astype(np.int64)]
+        _, last = first_and_last(~np.isnan(changing[name]), history.offsets)
+        latest = np.append(changing[name], np.nan)[last]
     else:
         return None
     values = np.repeat(latest[:, None], future.horizon, axis=1)
-    if name in future.known:
-        values = np.where(np.isnan(future.known[name]), values, future.known[name])
-    return values
+    return np.where(np.isnan(plan := future.known.get(name, values)), values, plan)
 
 
 def worth_of(name: str | None, history: Panel) -> Panel:

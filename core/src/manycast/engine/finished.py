@@ -31,10 +31,8 @@ def keep_finished(
 
     `folds` and `final` name the models that finished there. A backtest alone has no `final`.
     """
-    ready = {BASELINE}.union(*folds) if final is None else set(final)
-    if final is None and not folds:
-        ready = set(plan.nodes)
-    usable = _restricted(plan, ready)
+    backtested = {BASELINE}.union(*folds) if folds else plan.nodes.keys()
+    usable = _restricted(plan, backtested if final is None else final)
     lost = plan.delivered not in usable.nodes
     needed = usable.nodes.keys() if lost else {node.name for node in usable.delivering()}
 
@@ -78,16 +76,13 @@ def _restricted(plan: Plan, ready: Collection[str]) -> Plan:
         if kept:
             lost = kept.fallback is not None and kept.fallback not in nodes
             nodes[name] = replace(kept, fallback=BASELINE) if lost else kept
-    declared = plan.spec.models or {}
     # A model that a wrapper runs did its work within another's fit, and must stay declared.
     wrappers = [one for node in nodes.values() for one in node.factory.wrappers]
     sources = {name for one in wrappers for name in one.model_names()}
     models = {}
-    for name, entry in declared.items():
-        if name in nodes or name in sources or name not in plan.nodes:
-            changes = (
-                dict(nodes[name].factory.options) if name in nodes and nodes[name].members else {}
-            )
+    for name, entry in (plan.spec.models or {}).items():
+        if (kept := nodes.get(name)) or name in sources or name not in plan.nodes:
+            changes = dict(kept.factory.options) if kept and kept.members else {}
             if entry.fallback in plan.nodes and entry.fallback not in nodes:
                 changes["fallback"] = BASELINE
             models[name] = entry.model_copy(update=changes)

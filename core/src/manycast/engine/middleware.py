@@ -58,8 +58,5 @@ class Context:
         cls, loaded: LoadedSpec, progress: bool = False, start: float | None = None
     ) -> "Context":
         """Start all of the installed middleware for one run."""
-        start, registry = start or time.monotonic(), loaded.registry
-        kinds = [
-            registry.get("middleware", one, one) for one in sorted(registry.entries("middleware"))
-        ]
-        return cls(progress, start, [kind(loaded) for kind in kinds])
+        start, kinds = start or time.monotonic(), loaded.registry.get_all("middleware", "run")
+        return cls(progress, start, [kinds[name](loaded) for name in sorted(kinds)])

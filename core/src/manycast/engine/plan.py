@@ -1,6 +1,6 @@
 """A spec's models, validated and put in the order in which they depend on each other."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -63,8 +63,6 @@ class Plan:
     evaluators: dict[str, Evaluator]
     executor: Executor
     reconciler: Reconciler | None
-    covariate_checks: dict[str, Callable[[Panel], None]]
-    """By their key under `data`: what plugins that add covariates check before a fit."""
 
     @property
     def delivered(self) -> str:
@@ -140,14 +138,9 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
             "every leaderboard. Choose another name."
         )
     declared[BASELINE] = ModelSpec.model_validate({"use": BASELINE, "regression": False})
-    if delivered not in declared:
-        raise InputError(
-            f"forecast: no model is named {delivered!r}. {suggest(delivered, declared)}"
-        )
+    _require_declared(delivered, declared, "forecast")
 
-    evaluators = {
-        name: registry.get("evaluator", name, "metric") for name in registry.entries("evaluator")
-    }
+    evaluators = registry.get_all("evaluator", "metric")
     losses = [name for name, evaluator in evaluators.items() if evaluator.is_loss]
     if spec.metric not in losses:
         raise InputError(f"metric: {spec.metric!r} is not a loss. {suggest(spec.metric, losses)}")
@@ -158,10 +151,7 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
             nodes[name] = _node(name, declared, registry, spec)
             pending += nodes[name].needs
     if spec.reconcile and (totals := spec.reconcile.totals) and not only_delivered:
-        if totals not in nodes:
-            raise InputError(
-                f"reconcile.totals: no model is declared as {totals!r}. {suggest(totals, nodes)}"
-            )
+        _require_declared(totals, nodes, "reconcile.totals")
         # What only the totals need is neither run on the leaves nor delivered by default.
         theirs = _ordered(nodes, totals)
         others = [name for name in declared if name not in theirs]
@@ -175,22 +165,17 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
         evaluators,
         configured(spec.executor, registry, "executor"),
         configured(spec.reconcile, registry, "reconciler", "reconcile") if spec.reconcile else None,
-        _covariate_checks(spec, registry),
     )
+
+
+def _require_declared(name: str, declared: Collection[str], place: str) -> None:
+    if name not in declared:
+        raise InputError(f"{place}: no model is declared as {name!r}. {suggest(name, declared)}")
 
 
 def _is_plain(model: DeclaredModel) -> bool:
     changed = model.entry.model_dump(include=set(ModelSpec.model_fields), exclude_defaults=True)
     return changed == {"use": BASELINE} and not model.options and not model.wrappers()
-
-
-def _covariate_checks(spec: Spec, registry: Registry) -> dict[str, Callable[[Panel], None]]:
-    checks: dict[str, Callable[[Panel], None]] = {}
-    for key in registry.entries("covariate"):
-        if (value := getattr(spec.data, key, None)) is not None:
-            derive = registry.get("covariate", key, f"data.{key}")
-            checks |= {key: partial(derive.check, value)} if hasattr(derive, "check") else {}
-    return checks
 
 
 def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, spec: Spec) -> Node:
@@ -204,12 +189,10 @@ def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, spec: S
     fallback = None if name == BASELINE else entry.fallback
     node = Node(name, factory, model, capabilities, entry.calibrate, fallback, by, spec)
     for needed in node.needs:
-        if needed not in declared:
-            key = "members" if needed in node.members else "fallback"
-            others = [other for other in declared if other != name]
-            raise InputError(
-                f"{place}.{key}: no model is declared as {needed!r}. {suggest(needed, others)}"
-            )
+        key = "members" if needed in node.members else "fallback"
+        # A model that names itself is refused later, as a circle.
+        if needed != name:
+            _require_declared(needed, declared.keys() - {name}, f"{place}.{key}")
     return node
 
 
@@ -229,11 +212,13 @@ def _ordered(nodes: Mapping[str, Node], *roots: str) -> list[str]:
         ) from None
 
 
-def check_against(plan: Plan, history: Panel) -> None:
+def check_against(plan: Plan, history: Panel, registry: Registry) -> None:
     """Refuse models and derived covariates that cannot work on this data."""
-    for key, check in plan.covariate_checks.items():
-        with _asking(f"data.{key}"):
-            check(history)
+    for key in registry.entries("covariate"):
+        value, place = getattr(plan.spec.data, key, None), f"data.{key}"
+        if value is not None and hasattr(derive := registry.get("covariate", key, place), "check"):
+            with _asking(place):
+                derive.check(value, history)
     longest = int(history.observed.max())
     for name, entry in (plan.spec.models or {}).items():
         way_out = "List it under `data.static`, or name another."

@@ -43,7 +43,7 @@ def prepare(loaded: LoadedSpec, data: Data) -> Problem:
     if preset:
         spec = with_pins(with_models(spec, registry, history, data.notes), registry, folder)
     plan = make_plan(spec, registry)
-    check_against(plan, history)
+    check_against(plan, history, registry)
     return Problem(plan, data, Tiers.of(plan, data).planned(preset, registry, data.notes))
 
 

@@ -50,11 +50,9 @@ class JobRequest:
         origin, rows = self.origin, self.rows[:0] if self.only_fit else self.rows
         training, wanted = origin.training, origin.rows[rows]
         history, future = training.take(wanted), origin.future.take(rows)
-        source: Panel | SerializedFit | None
-        if isinstance(self.source, np.ndarray):
-            source = history if np.array_equal(self.source, wanted) else training.take(self.source)
-        else:
-            source = self.source
+        source: Panel | Ints | SerializedFit | None = self.source
+        if isinstance(source, np.ndarray):
+            source = history if np.array_equal(source, wanted) else training.take(source)
         keep = self.keep or self.only_fit
         return Job(self.node.factory, origin.task, history, future, source, keep, self.group)
 

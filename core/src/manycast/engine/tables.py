@@ -117,9 +117,8 @@ def series_table(
             status[index] = "fallback"
             if node.name == plan.delivered:
                 model[index] = used
-            note[index] += (
-                f"{'; ' if note[index] else ''}{node.name} fell back to {used} ({reason})"
-            )
+            remark = f"{node.name} fell back to {used} ({reason})"
+            note[index] += f"; {remark}" if note[index] else remark
 
     empty = history.observed == 0
     status[new] = "new"

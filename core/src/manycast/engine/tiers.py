@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from manycast.contract.errors import InputError
+from manycast.contract.errors import InputError, ManycastError
 from manycast.contract.forecast import Future
 from manycast.contract.models import Task
 from manycast.contract.panel import Floats, Panel
@@ -65,8 +65,6 @@ class Tiers:
             try:
                 plans[name_of(tier)] = self._plan(tier, preset, registry)
             except InputError as error:
-                if not tier.period:
-                    raise InputError(f"Totals: {error}") from None
                 notes.append(only_summed(tier, error))
         return replace(self, plans=plans)
 
@@ -124,12 +122,10 @@ class Tiers:
         history, window, fine = tier.history, self.spec.backtest.window, self.present[0].history
         if window and tier.period:
             before = fine.calendar.times(fine.origins[:1] - window * fine.calendar.step)
-            ticks = self._latest(tier).origins[0] - history.calendar.ticks(before)[0]
+            latest = next(one.history for one in self.present if one.period == tier.period)
+            ticks = latest.origins[0] - history.calendar.ticks(before)[0]
             window = max(int(ticks) // history.calendar.step, 0)
         return history.tail(window)
-
-    def _latest(self, tier: Tier) -> Panel:
-        return next(one.history for one in self.present[1:] if one.period == tier.period)
 
     def _plan(self, tier: Tier, preset: Spec | None, registry: Registry) -> Plan:
         spec, history = self.spec, self._windowed(tier)
@@ -146,7 +142,7 @@ class Tiers:
             spec = with_pins(spec, registry, Path())
         own["forecast"] = named or spec.forecast
         plan = make_plan(spec.model_copy(update=own), registry, bool(named or tier.period))
-        check_against(plan, history)
+        check_against(plan, history, registry)
         return plan
 
 
@@ -155,8 +151,13 @@ def heading(tier: Tier) -> str:
     return f"Totals by {tier.period}" if tier.period else "Totals"
 
 
-def only_summed(tier: Tier, error: Exception) -> str:
-    """Tell the user that a tier could not be forecast by itself, and why."""
+def only_summed(tier: Tier, error: ManycastError) -> str:
+    """Tell the user that a period could not be forecast by itself, and why.
+
+    The totals cannot do without their forecasts, so for them the error is raised again.
+    """
+    if not tier.period:
+        raise type(error)(f"Totals: {error}") from None
     return f"{heading(tier)} have no forecast of their own, and are only summed: {error}"
 
 

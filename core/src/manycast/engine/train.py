@@ -90,8 +90,6 @@ def _train_tiers(
         except ManycastError as error:
             if not index:
                 raise
-            if not tiers[index].period:
-                raise type(error)(f"Totals: {error}") from None
             notes.append(only_summed(tiers[index], error))
     for tier, asked, trained in zip(tiers[1:], plans[1:], trained_tiers[1:], strict=True):
         if asked and trained and context.deadline:

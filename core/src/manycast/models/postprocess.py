@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,17 +15,14 @@ _FEWEST_MISSED = 3
 
 def bounds_of(history: Panel, stated: Bounds | None) -> Floats:
     """Each series' lowest and highest allowed forecast, as (series, 2)."""
-    bounds = np.tile([-np.inf, np.inf], (len(history), 1))
+    ends = zip(stated or (None, None), (-np.inf, np.inf), strict=True)
+    bounds = np.tile([free if end is None else float(end) for end, free in ends], (len(history), 1))
     if stated is None:
         low, high = (history.reduce(end, history.values) for end in (np.fmin, np.fmax))
         bounds[~(low < 0), 0] = 0
         for whole in (100, 1):
             rows = np.flatnonzero((high > 0.8 * whole) & ~((low < 0) | (high > whole)).any())
             bounds[rows[_stays_under(history.take(rows), whole)], 1] = whole
-        return bounds
-    for side, limit in enumerate(stated):
-        if limit is not None:
-            bounds[:, side] = limit
     return bounds
 
 
@@ -91,5 +89,4 @@ def with_failures_marked(forecast: Forecast) -> Forecast:
         return forecast
     blank = np.zeros((len(forecast), 1))
     blank[list(failures)] = np.nan
-    masked = forecast.rescaled(1.0, blank)
-    return Forecast(masked.mean, masked.quantiles, failures, masked.paths)
+    return replace(forecast.rescaled(1.0, blank), failures=failures)

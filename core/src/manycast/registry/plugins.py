@@ -106,6 +106,10 @@ class Registry:
                 f"{place}: {name!r} is installed but cannot be imported: {error}"
             ) from error
 
+    def get_all(self, kind: Kind, place: str) -> dict[str, Any]:
+        """Everything of one kind by name, imported."""
+        return {name: self.get(kind, name, place) for name in self.entries(kind)}
+
     def summary(self, kind: Kind, name: str) -> str:
         """Return the first line of an entry's description, without importing it."""
         entry = self.entry(kind, name, kind)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast import Capabilities, Floats, ManycastError, Run
+from manycast import Capabilities, Floats, ManycastError, Run, contained
 from manycast.api.forecasting import open_problem
 from manycast.data.sources import LoadedSpec
 from manycast.engine.jobs import Job
@@ -232,14 +232,11 @@ class _MakesFolder:
 
 def check_the_seed_decides(model: Entry, plugins: Plugins = ()) -> None:
     """The spec's seed alone settles the result, whatever NumPy's global generator holds."""
-    state = np.random.get_state()  # noqa: NPY002
     results = []
-    try:
-        for ambient in (1, 2):
+    for ambient in (1, 2):
+        with contained():
             np.random.seed(ambient)  # noqa: NPY002
             results.append(_values(run_on(sample_table(), model, plugins, seed=7).forecast))
-    finally:
-        np.random.set_state(state)  # noqa: NPY002
     require_close(results[0], results[1], 1e-9, "two runs with one seed differ")
 
 

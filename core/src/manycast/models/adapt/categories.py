@@ -37,10 +37,8 @@ def recoded(history: Panel, future: Future, vocabulary: Vocabulary) -> tuple[Pan
         if name not in vocabulary:
             return {}
         index = {label: code for code, label in enumerate(vocabulary[name])}
-        table = np.array(
-            [*(index.get(label, np.nan) for label in history.categories[name]), np.nan]
-        )
-        return {name: table[np.nan_to_num(codes, nan=-1).astype(np.int64)]}
+        table = [index.get(label, np.nan) for label in history.categories[name]]
+        return {name: np.append(table, np.nan)[np.nan_to_num(codes, nan=-1).astype(np.int64)]}
 
     return _mapped(history, future, recode, vocabulary)
 

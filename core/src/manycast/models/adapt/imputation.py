@@ -1,5 +1,6 @@
 """Filling in missing values, for models that cannot take them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,34 +15,31 @@ def impute(history: Panel, future: Future, seasons: Ints) -> tuple[Panel, Future
     The target is interpolated along its season. `seasons` is the period, as (series,).
     """
 
-    def numeric(columns: Columns) -> list[str]:
-        return [name for name in columns if name not in history.categories]
+    def numeric(columns: Columns, fill: Callable[[Floats], Floats]) -> Columns:
+        labels = history.categories
+        return {name: one if name in labels else fill(one) for name, one in columns.items()}
 
-    def fill(column: Floats, lengths: Ints) -> Floats:
+    def by_series(column: Floats, is_seasonal: bool = False) -> Floats:
         gappy = np.flatnonzero(history.reduce(np.add, np.isnan(column), 0))
         filled = column.copy() if len(gappy) else column
         for index in gappy.tolist():
-            span = history.span(index)
-            filled[span] = _seasonally_interpolated(column[span], int(lengths[index]))
+            span, season = history.span(index), int(seasons[index]) if is_seasonal else 1
+            filled[span] = _seasonally_interpolated(column[span], season)
         return filled
 
-    known, past, static = dict(history.known), dict(history.past), dict(history.static)
-    ahead = dict(future.known)
-    no_season = np.ones(len(history), np.int64)
-    for name in numeric(known):
-        known[name] = fill(known[name], no_season)
-        # What is still empty ahead belongs to a series with no past values of it.
-        if np.isnan(ahead[name]).any():
-            ahead[name] = np.apply_along_axis(interpolated, 1, ahead[name])
-    for name in numeric(past):
-        past[name] = fill(past[name], no_season)
-    for name in numeric(static):
-        absent = np.isnan(static[name])
-        static[name] = np.where(
-            absent, 0 if absent.all() else np.nanmean(static[name]), static[name]
-        )
-    history = replace(history, values=fill(history.values, seasons), known=known)
-    return replace(history, past=past, static=static), replace(future, known=ahead)
+    known, past = numeric(history.known, by_series), numeric(history.past, by_series)
+    values, static = by_series(history.values, True), numeric(history.static, _mean_filled)
+    filled = replace(history, values=values, known=known, past=past, static=static)
+    return filled, replace(future, known=numeric(future.known, _rows_interpolated))
+
+
+def _mean_filled(column: Floats) -> Floats:
+    return np.where(absent := np.isnan(column), 0 if absent.all() else np.nanmean(column), column)
+
+
+def _rows_interpolated(plan: Floats) -> Floats:
+    """What is still empty ahead belongs to a series with no past values of it."""
+    return np.apply_along_axis(interpolated, 1, plan) if np.isnan(plan).any() else plan
 
 
 def interpolated(values: Floats) -> Floats:

@@ -76,7 +76,7 @@ def _design(history: Panel, future: Future, index: int) -> tuple[Floats, list[st
     Constant ones are left out. Flags and labels are weighted by the time of the week, whose
     length in steps comes third; it is 0 if none was weighted.
     """
-    length, week = history.lengths[index], None
+    target, length, week = history.series(index), history.lengths[index], None
     columns, names, sizes = [np.zeros(length + future.horizon)], [""], [1.0]
     of_labels: dict[bytes, Floats] = {}
     for name in sorted(history.known, key=lambda name: (name not in history.categories, name)):
@@ -90,9 +90,7 @@ def _design(history: Panel, future: Future, index: int) -> tuple[Floats, list[st
         if events.any():
             week = week or Week.of(history.calendar, history.origins[index], length, future.horizon)
         if week and events.any():
-            weights = (
-                of_labels[when] if is_common else event_weights(history.series(index), events, week)
-            )
+            weights = of_labels[when] if is_common else event_weights(target, events, week)
             of_labels |= {when: weights} if is_label else {}
             own = [weighted(one, weights, length) for one in own]
         columns += own

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-from pydantic import JsonValue
 
 from manycast.contract.errors import InputError, listing, reason_of
 from manycast.contract.forecast import TOO_SHORT, Forecast, Future
 from manycast.contract.models import DirectModel, Drivers, Fitted, Model, Task
 from manycast.contract.panel import Ints, Panel
-from manycast.models.adapt.wrapper import Adapted, Complete
+from manycast.models.adapt.wrapper import Adapted, Complete, WrappedFit
 from manycast.models.postprocess import with_failures_marked
 
 
@@ -90,9 +89,7 @@ class Refitted(DirectModel):
 
 
 @dataclass(frozen=True)
-class _OfSomeSeries(Fitted):
-    inner: Fitted | None
-    """None if no series could be fitted."""
+class _OfSomeSeries(WrappedFit):
     why_left_out: ClassVar[str]
 
     @abstractmethod
@@ -120,9 +117,6 @@ class _OfSomeSeries(Fitted):
             (folder / "unfitted").touch()
         else:
             self.inner.save(folder)
-
-    def details(self) -> dict[str, JsonValue]:
-        return {} if self.inner is None else self.inner.details()
 
 
 @dataclass(frozen=True)

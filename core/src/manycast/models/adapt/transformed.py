@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from pydantic import JsonValue
 
 from manycast.contract.errors import InputError
 from manycast.contract.forecast import TOO_SHORT, Forecast, Future
@@ -17,7 +16,7 @@ from manycast.contract.panel import Bools, Floats, Ints, Panel
 from manycast.contract.transforms import Changed, Transform
 from manycast.models.adapt.regression import unexplained
 from manycast.models.adapt.subsets import Refitted, adapt_model
-from manycast.models.adapt.wrapper import Complete, check_shape
+from manycast.models.adapt.wrapper import Complete, WrappedFit, check_shape
 from manycast.models.baselines import with_naive_quantiles
 
 # For each transform, what it learned of each series, by the series' id.
@@ -64,14 +63,14 @@ class Transformed(Complete):
         chain = self.forward(history, Future.none(history), task)
         inner = self._supplied(task)
         fitted = inner.fit(chain.history, self.inner_task(task)) if len(chain.rows) else None
-        return _Fitted(self, fitted, chain.learned, task)
+        return _Fitted(fitted, self, chain.learned, task)
 
     def load(self, folder: Path, task: Task) -> Fitted:
         fitted = None
         saved = json.loads((folder / "transforms.json").read_bytes())
         if saved["fitted"]:
             fitted = self._supplied(task).load(folder / "model", self.inner_task(task))
-        return _Fitted(self, fitted, saved["learned"], task)
+        return _Fitted(fitted, self, saved["learned"], task)
 
     def forward(
         self, history: Panel, future: Future, task: Task, learned: _Learned | None = None
@@ -144,10 +143,8 @@ def _numbers(
 
 
 @dataclass(frozen=True)
-class _Fitted(Fitted):
+class _Fitted(WrappedFit):
     model: Transformed
-    inner: Fitted | None
-    """None if no series was left to fit on."""
     learned: _Learned
     task: Task
 
@@ -180,6 +177,3 @@ class _Fitted(Fitted):
         if self.inner is not None:
             (folder / "model").mkdir()
             self.inner.save(folder / "model")
-
-    def details(self) -> dict[str, JsonValue]:
-        return {} if self.inner is None else self.inner.details()

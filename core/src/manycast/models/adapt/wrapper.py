@@ -33,6 +33,17 @@ class Complete(Model):
     """A model that gets the data as it is, since it runs those inside it through `Standalone`."""
 
 
+@dataclass(frozen=True)
+class WrappedFit(Fitted):
+    """A fit that forecasts through another, and reports that one's details."""
+
+    inner: Fitted | None
+    """None if no series could be fitted."""
+
+    def details(self) -> dict[str, JsonValue]:
+        return {} if self.inner is None else self.inner.details()
+
+
 class Adapted(Model):
     """Any model, made to take covariates, missing values and extreme scales."""
 
@@ -54,7 +65,7 @@ class Adapted(Model):
 
 
 @dataclass(frozen=True)
-class _Fitted(Fitted):
+class _Fitted(WrappedFit):
     inner: Fitted
     capabilities: Capabilities
     vocabulary: Vocabulary
@@ -93,9 +104,6 @@ class _Fitted(Fitted):
         (folder / "categories.json").write_text(json.dumps(self.vocabulary))
         (folder / "state").mkdir()
         self.inner.save(folder / "state")
-
-    def details(self) -> dict[str, JsonValue]:
-        return self.inner.details()
 
 
 @dataclass(frozen=True)
