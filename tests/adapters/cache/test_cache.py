@@ -131,6 +131,12 @@ def test_a_tuned_model_is_redone_for_another_metric(worked):
     assert worked(models=tuned, folds=0, metric="mae") == {"Tuned": 1}
 
 
+def test_a_tuned_model_is_redone_when_its_folds_keep_other_series(worked):
+    tuned = {"use": "drift", "tune": {"space": {"regression": [True, False]}, "trials": 2}}
+    worked(models=tuned, folds=0)
+    assert worked(models=tuned, folds=0, data=DATA | {"stopped_after": "never"}) == {"Tuned": 1}
+
+
 def test_another_version_of_a_library_or_other_code_misses(worked, site, tmp_path):
     install(site, "library", "1.0", None)
     model, everything = moody(tmp_path), {"Moody": 3, "SeasonalNaive": 1}

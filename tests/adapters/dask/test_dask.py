@@ -196,6 +196,14 @@ def test_a_local_model_in_parts_gives_the_forecast_of_one_process(dask, cli, tmp
     assert list(tmp_path.glob(".*")) == []
 
 
+def test_every_part_keeps_the_series_that_stopped_after_keeps(dask, cli, tmp_path):
+    data = {"stopped_after": "never", "known": [], "future": None}
+    in_parts(tmp_path, dask, "naive", data=data)
+    done = cli("run", "spec.yaml", "--out", "run")
+    assert done.status == 0, done.err
+    assert read("run/series.parquet")["status"].value_counts().to_dict() == {"ok": 32}
+
+
 def test_a_global_model_learns_from_a_sample_of_all_parts_and_predicts_later(dask, cli, tmp_path):
     in_parts(tmp_path, dask, {"use": "linear", "base": "recent"})
     sampled = manycast.run_in_parts("spec.yaml", "run")

@@ -37,7 +37,9 @@ def identity_of(name: str, spec: Spec, registry: Registry) -> Identity | None:
         return None
     own = entry.model_dump(exclude={"calibrate", "fallback"})
     is_scored = any(kind == "evaluator" for kind, _ in used)
-    judged = is_scored and (spec.metric, spec.data.bounds, spec.data.value, bool(spec.reconcile))
+    # A model that backtests inside its fit also depends on how its folds are cut and scored.
+    data_keys = spec.data.bounds, spec.data.value, spec.data.stopped_after
+    judged = is_scored and (spec.metric, *data_keys, bool(spec.reconcile))
     files = stamps(_files_named(declared.options))
     try:
         text = json.dumps([own, judged, files, [one and one.text for one in sources]])

@@ -23,7 +23,7 @@ from manycast.registry.spec_file import read_spec, read_yaml
 
 # Of the keys under `data`: those that only say how a table is read, and those that a fit fixes.
 _READING = {"gaps", "origin", "duplicates", "id_match", "fill", "extrapolate"}
-_READING |= {"dates", "decimal", "missing", "timezone"}
+_READING |= {"dates", "decimal", "missing", "timezone", "stopped_after"}
 _FITTED = "target", "known", "past", "static", "holidays", "bounds"
 
 

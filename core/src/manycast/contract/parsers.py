@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 
@@ -47,9 +48,20 @@ class Grid:
     """What series with no history are forecast from, if not from this table's other series."""
 
 
-def longest_silence(horizon: int, seasons: tuple[int, ...]) -> int:
-    """Return the most steps that a series may go unobserved before it is taken to have stopped."""
-    return max(horizon, seasons[0])
+def longest_silence(
+    horizon: int, seasons: tuple[int, ...], stopped_after: int | Literal["never"] | None = None
+) -> int:
+    """Return the most steps that a series may go unobserved before it is taken to have stopped.
+
+    Pass the spec's `data.stopped_after`. With `never`, the result is longer than any series.
+
+    >>> longest_silence(3, (12,)), longest_silence(3, (12,), stopped_after=30)
+    (12, 30)
+    """
+    if stopped_after is None:
+        return max(horizon, seasons[0])
+    # Not infinity, which is the silence of a series with no value at all.
+    return sys.maxsize if stopped_after == "never" else stopped_after
 
 
 class Parser:

@@ -4,15 +4,7 @@ import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    StrictBool,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
 
 from manycast.contract.options import Options
 
@@ -35,6 +27,29 @@ def _probability(level: float) -> float:
     return level
 
 
+def _sorted(levels: tuple[float, ...]) -> tuple[float, ...]:
+    # Rounding turns a computed 0.30000000000000004 into the column q0.3.
+    return tuple(sorted({round(level, 12) for level in levels}))
+
+
+def _ascending(bounds: Any) -> Any:
+    if bounds and None not in bounds and bounds[0] > bounds[1]:
+        raise ValueError(f"give the lowest value first; got {list(bounds)}.")
+    return bounds
+
+
+def _flag_or_keys(value: Any) -> Any:
+    if value in ("off", "no") or not isinstance(value, bool | str | dict | CacheSpec):
+        raise ValueError(f"write `false`, or keys such as `path` and `limit`; got {value!r}.")
+    return value
+
+
+def _steps_or_never(value: object) -> object:
+    if value in (None, "never") or (type(value) is int and value >= 0):
+        return value
+    raise ValueError(f"give a whole number of steps, or `never`; got {value!r}.")
+
+
 def _seconds(value: object) -> object:
     if not isinstance(value, str):
         return _not_a_flag(value)
@@ -51,12 +66,14 @@ Seconds = Annotated[
 """The type of an option that is a length of time: seconds, or text such as `10m`."""
 Whole = BeforeValidator(_not_a_flag)
 Positive = Annotated[int, Field(ge=1), Whole]
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Listed = BeforeValidator(_listed)
+Names = Annotated[tuple[str, ...], Listed]
 OneOrSeveral = Annotated[
     str | Annotated[tuple[str, ...], Field(min_length=2)] | None,
     BeforeValidator(lambda one: one[0] if isinstance(one, list) and len(one) == 1 else one),
 ]
 Level = Annotated[float, AfterValidator(_probability)]
+Levels = Annotated[tuple[Level, ...], Field(min_length=1, max_length=999), Listed]
 
 
 class DataSpec(Options):
@@ -98,12 +115,13 @@ class DataSpec(Options):
     """A file with the known covariates for the horizon. Rows with an empty target also serve."""
     frequency: str | None = None
     """Such as `daily`, `weekdays`, `30min`, `2W` or `MS`. Inferred if left out."""
-    seasons: (
-        Annotated[tuple[Positive, ...], Field(min_length=1), BeforeValidator(_listed)] | None
-    ) = None
+    seasons: Annotated[tuple[Positive, ...], Field(min_length=1), Listed] | None = None
     """Cycle lengths in steps, the main one first. From the frequency if left out."""
     origin: Literal["shared", "own"] | None = None
     """Forecast all series from the last observed time (the default), or each from its own end."""
+    stopped_after: Annotated[int | Literal["never"] | None, BeforeValidator(_steps_or_never)] = None
+    """A series with no value for more than this many steps has stopped, and is not forecast.
+    `never` keeps every series. The default is the horizon or the first season, if longer."""
     gaps: Literal["missing", "zero"] | None = None
     """What an absent row, or an empty cell of a wide table, means. Asked where it matters."""
     duplicates: Literal["refuse", "sum", "mean", "count"] = "refuse"
@@ -114,20 +132,13 @@ class DataSpec(Options):
     """Such as `Europe/Berlin`: the clock that times are on, or are to be shown on."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for numbers such as 1,234 that could be read either way."""
-    missing: Annotated[tuple[float | str, ...], BeforeValidator(_listed)] | None = None
+    missing: Annotated[tuple[float | str, ...], Listed] | None = None
     """Numbers or words that mean no value, such as -999, beyond the usual ones such as NA."""
-    bounds: tuple[float | None, float | None] | None = None
+    bounds: Annotated[tuple[float | None, float | None] | None, AfterValidator(_ascending)] = None
     """`[lowest, highest]`, with `null` for no limit. The default keeps out new negatives."""
     holidays: Names | None = None
     """Public holidays, as known covariates: places such as `US` and `DE-BY`; an id or static
     column that holds each series' place; or `US-state` for a column of regions."""
-
-    @field_validator("bounds")
-    @classmethod
-    def _ascending(cls, bounds: Any) -> Any:
-        if bounds and None not in bounds and bounds[0] > bounds[1]:
-            raise ValueError(f"give the lowest value first; got {list(bounds)}.")
-        return bounds
 
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:
@@ -198,7 +209,7 @@ class Choice(Options):
 class ModelSpec(Choice):
     """One model. Other keys are the model's own options: see `manycast models NAME`."""
 
-    transforms: Annotated[tuple[Choice, ...], BeforeValidator(_listed)] = ()
+    transforms: Annotated[tuple[Choice, ...], Listed] = ()
     """Changes of the target, in order, each a name or `{use: NAME, ...}`."""
     by: Names = ()
     """Id or static columns. One model is fitted for each group of series that agree in them."""
@@ -275,9 +286,7 @@ class Spec(Options):
     """The table and what its columns mean."""
     horizon: Annotated[int, Field(ge=1, le=LONGEST_HORIZON), Whole]
     """How many steps to forecast."""
-    quantiles: Annotated[
-        tuple[Level, ...], Field(min_length=1, max_length=999), BeforeValidator(_listed)
-    ] = (0.1, 0.5, 0.9)
+    quantiles: Annotated[Levels, AfterValidator(_sorted)] = (0.1, 0.5, 0.9)
     """The quantile levels to forecast."""
     models: Annotated[dict[str, ModelSpec], Field(min_length=1)] | None = None
     """The models, by names of your choice."""
@@ -300,21 +309,8 @@ class Spec(Options):
     """Seconds, or a time such as `10m`. The run then ends, with the models that have finished."""
     executor: ExecutorSpec = ExecutorSpec()
     """Where work runs."""
-    cache: StrictBool | CacheSpec = True
+    cache: Annotated[StrictBool | CacheSpec, BeforeValidator(_flag_or_keys)] = True
     """Where finished work is kept for later runs, or `false` to keep and reuse nothing."""
-
-    @field_validator("quantiles")
-    @classmethod
-    def _sorted(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
-        # Rounding turns a computed 0.30000000000000004 into the column q0.3.
-        return tuple(sorted({round(level, 12) for level in levels}))
-
-    @field_validator("cache", mode="before")
-    @classmethod
-    def _flag_or_keys(cls, value: Any) -> Any:
-        if value in ("off", "no") or not isinstance(value, bool | str | dict | CacheSpec):
-            raise ValueError(f"write `false`, or keys such as `path` and `limit`; got {value!r}.")
-        return value
 
     @model_validator(mode="after")
     def _models_or_preset(self) -> Self:

@@ -79,7 +79,7 @@ def tidy_grid(
     )
     known = {name: ahead[name].to_numpy().reshape(len(keys), -1) for name in data.known}
     seasons = data.seasons or calendar.seasons
-    stopped = history.silence() > longest_silence(request.horizon, seasons)
+    stopped = history.silence() > longest_silence(request.horizon, seasons, data.stopped_after)
     plan = {name: column[~stopped, request.needed] for name, column in known.items()}
     unused = both.drop(columns=list(data.columns_named))[rows.index.isin(ahead.index)]
     doubts = [*_row_doubts(history, absent, data), *_covariate_doubts(table, plan, unused, data)]
@@ -141,12 +141,9 @@ def _values(
     both: pd.DataFrame, data: DataSpec, reader: Reader
 ) -> tuple[pd.DataFrame, dict[str, tuple[str, ...]]]:
     """The target and covariates as floats, and the labels that the categorical ones index."""
-    numeric = [
-        name for name in (data.target_column, *data.covariates) if name not in data.categorical
-    ]
-    rows = pd.DataFrame(
-        dict(zip(numeric, reader.numbers([both[name] for name in numeric], data), strict=True))
-    )
+    numeric = both[[data.target_column, *data.covariates]].drop(columns=list(data.categorical))
+    numbers = reader.numbers([numeric[name] for name in numeric], data)
+    rows = pd.DataFrame(dict(zip(numeric, numbers, strict=True)))
     categories = {}
     for name in data.categorical:
         codes, labels = (

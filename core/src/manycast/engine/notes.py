@@ -34,10 +34,14 @@ def score_notes(plan: Plan, leaderboard: pd.DataFrame) -> Iterator[str]:
 
 def with_totals_named(leaderboard: pd.DataFrame, leaves: Plan, totals: Plan) -> pd.DataFrame:
     """The leaderboard, saying which rows' totals are another model's."""
-    borrowed = leaderboard["model"].isin(leaves.nodes.keys() - totals.nodes.keys())
-    remarks = np.where(borrowed, f"totals by {totals.delivered}", "")
-    both = zip(leaderboard["note"], remarks.tolist(), strict=True)
-    return leaderboard.assign(note=["; ".join(filter(None, pair)) for pair in both])
+    borrowed = leaves.nodes.keys() - totals.nodes.keys()
+    return _with_remarks(leaderboard, dict.fromkeys(borrowed, f"totals by {totals.delivered}"))
+
+
+def _with_remarks(leaderboard: pd.DataFrame, remarks: Mapping[str, str]) -> pd.DataFrame:
+    """Put each model's remark at the front of its `note`."""
+    notes = zip(map(remarks.get, leaderboard["model"]), leaderboard["note"], strict=True)
+    return leaderboard.assign(note=["; ".join(filter(None, pair)) for pair in notes])
 
 
 def _unscored(trained: TrainedTier, folds: int) -> list[str]:
@@ -58,15 +62,10 @@ def with_unfinished(
         elif lost := [member for member in node.members if member not in used]:
             without = f"without {', '.join(lost)}"
             remarks[name] = f"{without}; {remarks[name]}" if name in remarks else without
-    absent = [name for name in remarks if name not in set(leaderboard["model"])]
-    board = leaderboard.reindex(range(len(leaderboard) + len(absent)))
-    board["model"] = [*leaderboard["model"], *absent]
-    board["note"] = [
-        "; ".join(filter(None, [remarks.get(name), note]))
-        for name, note in zip(board["model"], board["note"].fillna(""), strict=True)
-    ]
-    board = board.fillna({"fallbacks": 0, "seconds": 0.0})
-    return board.astype({"fallbacks": leaderboard["fallbacks"].dtype})
+    names = list(dict.fromkeys([*leaderboard["model"], *remarks]))
+    board = leaderboard.reindex(range(len(names))).assign(model=names)
+    board = board.fillna({"fallbacks": 0, "seconds": 0.0, "note": ""})
+    return _with_remarks(board.astype({"fallbacks": leaderboard["fallbacks"].dtype}), remarks)
 
 
 def time_notes(asked: Plan, trained: TrainedTier, folds: int) -> Iterator[str]:
@@ -98,7 +97,10 @@ def forecast_notes(
     if new:
         yield f"New: {_counted(data.history, new)}."
     if stopped := np.flatnonzero(data.stopped).tolist():
-        yield f"Stopped, so not forecast: {_counted(data.history, stopped)}."
+        # The key does nothing for a series with no value at all.
+        way_out = " If one will resume, set `data.stopped_after` to more steps, or to `never`."
+        way_out *= bool(data.history.observed[stopped].any())
+        yield f"Stopped, so not forecast: {_counted(data.history, stopped)}.{way_out}"
     if empty := int((origin.history.observed == 0).sum()):
         yield f"With no history, so forecast from the others: {pluralize(empty, 'series')}."
     yield from fallback_notes(plan, origin, forecasts)

@@ -204,7 +204,8 @@ def _fold(
     whole: Panel, training: Callable[[], Panel], steps: int, spec: Spec, task: Task, number: int
 ) -> Fold:
     history = whole.cut(steps) if spec.backtest.window else training()
-    active = history.silence() <= longest_silence(task.horizon, task.seasons)
+    longest = longest_silence(task.horizon, task.seasons, spec.data.stopped_after)
+    active = history.silence() <= longest
     short = history.lengths < _least_history(spec)
     # A total needs all of its parts. Those that are too short are forecast, but not scored.
     rows = np.flatnonzero(active if spec.reconcile else active & ~short)

@@ -87,11 +87,12 @@ def _lay_out(
     horizon, needed, seasons = request.horizon, request.needed, data.seasons or (1,)
     notes = report.notes
     step, shared = rows.calendar.step, data.origin != "own"
+    longest = longest_silence(horizon, seasons, data.stopped_after)
     seen = ~np.isnan(rows.target)
     if not seen.any() and whole is None:
         raise InputError(f"data.target: column {data.target_column!r} holds no numbers.")
     first_row, last_row = rows.span(np.ones(len(seen), bool), -_NEVER)
-    first_record, _ = rows.span(rows.recorded, -_NEVER)
+    first_record, last_record = rows.span(rows.recorded, -_NEVER)
     first_seen, last_seen = rows.span(seen, -_NEVER)
     empty = last_seen == _NEVER
 
@@ -99,13 +100,14 @@ def _lay_out(
     if not shared:
         origins = np.where(empty, first_row - step, last_seen)
     if data.gaps is None:
-        going = origins - last_seen <= longest_silence(horizon, seasons) * step
+        going = (origins - last_seen) // step <= longest
         ends = np.where(going, origins, last_seen)
         with report.collecting():
             ask_about_gaps(rows, ends, seasons, whole is not None, notes)
     if shared:
         note_early_rows(rows, seen, int(first_seen.min() + last_seen.max()) // 2, notes)
     if shared and data.origin is None:
+        # A longer `stopped_after` must not let a mistyped date move every series' origin.
         with report.collecting():
             ask_about_late_rows(rows, seen, longest_silence(horizon, seasons))
     if shared and data.origin is None and data.gaps != "zero":
@@ -142,6 +144,9 @@ def _lay_out(
         values[absent] = 0
         if absent.any():
             notes.append(f"Taken as zero: {pluralize(int(absent.sum()), 'absent row')}.")
+        if data.stopped_after is not None:
+            usual = longest_silence(horizon, seasons) * step
+            _note_closed_as_zero(~empty & (origins - last_record > usual), rows, notes)
     history = Panel(
         values,
         offsets,
@@ -159,7 +164,7 @@ def _lay_out(
         with report.collecting():
             history = fill_known(history, points, dated if shared else {}, notes)
 
-    silent = history.silence() > longest_silence(horizon, seasons)
+    silent = history.silence() > longest
     after = rows.select(np.flatnonzero(~by_origin))
     after = after.select(after.ticks <= origins[after.series] + horizon * step)
     cells = (after.series, (after.ticks - origins[after.series]) // step - 1)
@@ -181,6 +186,17 @@ def _lay_out(
             _refuse_lacking(history, lacking, data)
         _note_empty_cells({name: one[~stopped, needed] for name, one in known.items()}, notes)
     return history, Future(horizon, known), stopped
+
+
+def _note_closed_as_zero(closed: Bools, rows: Rows, notes: list[str]) -> None:
+    """One who sets `stopped_after` expects a shut shop to reopen, not to be forecast at zero."""
+    if closed.any():
+        notes.append(
+            "With no recent rows, so taken to have sold nothing whatever `stopped_after` says: "
+            f"{pluralize(int(closed.sum()), 'series')}, such as "
+            f"{series_name(rows.keys, int(closed.argmax()))}. To mark a closure, give it rows with "
+            "an empty target."
+        )
 
 
 def _refuse_vast(rows: Rows, lengths: Ints, starts: Ints, origins: Ints) -> None:
