@@ -107,6 +107,8 @@ def test_each_series_and_total_is_scored_on_its_own_points(result):
 def test_reconciling_leaves_the_other_rows_of_the_leaderboard_alone(frame):
     plain, other = (fit(frame, RECONCILERS[key]).leaderboard for key in ("none", "hierarchy"))
     plain = plain.set_index("model").drop(columns=["seconds", "note"])
+    # Differences are from the delivered model, which is now the reconciled one.
+    plain = plain.drop(columns=["difference", "difference_low", "difference_high"])
     pd.testing.assert_frame_equal(other.set_index("model").loc[plain.index, plain.columns], plain)
 
 

@@ -90,6 +90,31 @@ def test_it_claims_no_more_than_was_tested(keys, expected):
     assert expected in words(run(monthly(1), **keys))
 
 
+def test_the_models_table_says_how_sure_each_difference_is(noise):
+    models = {"last": "naive", "m": "custom"}
+    result = run(noise, models, folds=5, plugins=[constant(100, 12.816)])
+    row, text = result.leaderboard.set_index("model").loc["last"], words(result)
+    shown = re.search(r"last \S+ (\S+) \((\S+) to (\S+)\) worse", text).groups()
+    expected = row[["difference", "difference_low", "difference_high"]].to_numpy(float)
+    np.testing.assert_allclose(np.array(shown, float), expected, atol=0.005)
+    assert "too little evidence" not in text
+
+
+def test_a_gap_that_varies_between_folds_is_said_to_be_perhaps_chance():
+    # Seasonal naive is exact in the first two folds, and far off in the last.
+    values = np.append(np.tile(seasonal(12), 4), np.full(6, 100.0))
+    frame = table({"a": values, "b": values + 1})
+    text = words(run(frame, "mean", folds=3, metric="mae"))
+    assert re.search(r"seasonal_naive [\d.]+ -[\d.]+ \(-[\d.]+ to \+[\d.]+\) cannot tell", text)
+    assert "The gap varied enough between tests that it may be chance" in text
+
+
+def test_one_fold_gives_no_interval_and_says_why(noise):
+    text = words(run(noise, folds=1))
+    assert "too little evidence to say how sure" in text
+    assert "95% interval" not in text
+
+
 def test_values_that_are_all_zero_get_no_percentage():
     text = words(run(table({"a": np.zeros(40)}), folds=2))
     assert "Every actual value in the tests was zero" in text

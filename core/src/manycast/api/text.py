@@ -12,6 +12,7 @@ from manycast.contract.errors import pluralize
 from manycast.contract.panel import Bools
 from manycast.contract.spec import Spec
 from manycast.data.read import Data
+from manycast.engine.differences import DIFFERENCES
 from manycast.engine.problem import Problem
 
 _SHOWN = ("mase", "wape", "value_wape", "rmse", "wrmsse", "bias", "coverage")
@@ -113,15 +114,24 @@ def _leaderboard(spec: Spec, table: pd.DataFrame) -> list[str]:
     for metric in dict.fromkeys((spec.metric, *_SHOWN)):
         if metric in table:
             columns[metric] = _formatted(table[metric].to_numpy(), metric)
+    legend = [f"* is delivered. Ranked by {spec.metric}; lower is better."]
+    if len(spec.quantiles) > 1:
+        legend[0] += f" Coverage should be {spec.quantiles[-1] - spec.quantiles[0]:.0%}."
+    # Runs saved by earlier releases lack these columns.
+    ends = table.reindex(columns=DIFFERENCES).to_numpy(float)
+    if not np.isnan(ends[:, 1]).all():
+        texts = np.reshape(_formatted(ends.ravel(), spec.metric, "+"), ends.shape)
+        cells = [f"{gap} ({low} to {high})" if low != "-" else "-" for gap, low, high in texts]
+        columns[f"{spec.metric} vs * (95% interval)"] = cells
+        legend.append("Above 0 is worse than *. If the interval includes 0, the gap may be chance.")
+    elif len(table) > 1 and "difference" in table:
+        legend.append("The backtest has too little evidence to say how sure this ranking is.")
     if table["fallbacks"].any():
         columns["fallbacks"] = [f"{count:,}" for count in table["fallbacks"]]
     columns["seconds"] = [f"{seconds:.1f}" for seconds in table["seconds"]]
     noted = zip(_aligned(columns), ["", *table["note"]], strict=True)
     rows = ["  ".join(row).rstrip() for row in noted]
-    legend = f"* is delivered. Ranked by {spec.metric}; lower is better."
-    if len(spec.quantiles) > 1:
-        legend += f" Coverage should be {spec.quantiles[-1] - spec.quantiles[0]:.0%}."
-    return [*rows, "", legend]
+    return [*rows, "", *legend]
 
 
 def _scope(spec: Spec, leaderboard: pd.DataFrame, levels: pd.DataFrame) -> str:
@@ -157,9 +167,9 @@ def _aligned(columns: Mapping[str, Sequence[str]]) -> list[str]:
     return ["  ".join(row) for row in zip(*cells, strict=True)]
 
 
-def _formatted(values: Any, metric: str) -> list[str]:
-    style = "+.1%" if metric == "bias" else ".1%"
+def _formatted(values: Any, metric: str, sign: str = "") -> list[str]:
+    sign, style = "+" if metric == "bias" else sign, ".1%"
     if metric not in _PERCENTAGES:
         largest = np.abs(np.nan_to_num(values)).max()
         style = ",.0f" if largest >= 1000 else ".3f" if largest >= 0.01 or largest == 0 else ".2e"
-    return ["-" if np.isnan(value) else format(value, style) for value in values]
+    return ["-" if np.isnan(value) else format(value, sign + style) for value in values]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from manycast.contract.errors import pluralize
 from manycast.contract.evaluators import Evaluator, Outcomes, Split
 from manycast.contract.forecast import Forecast
-from manycast.contract.panel import Floats
+from manycast.engine.differences import DIFFERENCES, interval
 from manycast.engine.plan import BASELINE, Node, Plan
 from manycast.engine.store import BacktestStore
 from manycast.engine.tables import beside
@@ -20,16 +19,40 @@ from manycast.registry.builtin import manycast_evaluators
 def leaderboard(plan: Plan, store: BacktestStore) -> pd.DataFrame:
     """A row per model, best first. With no folds, the scores are empty."""
     rows, splits = [], _scores_of(plan, store)
-    columns = _columns_of(plan, splits)
-    for name in store.results[0] if store.results else plan.nodes:
-        scores = {key: splits[name][key].overall if splits else np.nan for key in columns}
+    differences = _differences(plan, store)
+    for name in splits or plan.nodes:
+        scores = {key: splits[name][key].overall if splits else np.nan for key in plan.evaluators}
+        scores |= dict(zip(DIFFERENCES, differences.get(name, [np.nan] * 3), strict=True))
         fallbacks = sum(len(results[name].forecast.failures) for results in store.results)
         seconds = round(sum(results[name].seconds for results in store.results), 2)
         rows.append({"model": name, **scores, "fallbacks": fallbacks, "seconds": float(seconds)})
-    table = pd.DataFrame(rows)
+    # Core's scores and the metric stay even if empty, so that readers can rely on them.
+    optional = plan.evaluators.keys() - {*manycast_evaluators(), plan.spec.metric}
+    table = without_empty(pd.DataFrame(rows), optional)
     losses = dict(zip(table["model"], table[plan.spec.metric], strict=True))
     table["note"] = ["; ".join(_remarks(plan, store, name, losses)) for name in table["model"]]
     return table.sort_values(plan.spec.metric, kind="stable", ignore_index=True)
+
+
+def _differences(plan: Plan, store: BacktestStore) -> dict[str, list[float]]:
+    """By model: its loss less the delivered one's, and the ends of that difference's interval."""
+    metric, delivered = plan.evaluators[plan.spec.metric], plan.spec.delivered_name
+    losses = {name: own[plan.spec.metric].overall for name, own in store.scores.items()}
+    if delivered not in losses:
+        return {}
+    by_fold = np.empty((len(store.folds), len(losses)))
+    for index, (fold, results) in enumerate(zip(store.folds, store.results, strict=True)):
+        outcomes = replace(fold.outcomes.after(plan.task.gap), baseline=results[BASELINE].forecast)
+        count = np.inf if store.leaves is None or metric.across_levels else store.leaves
+        scored = outcomes.take(rows := np.flatnonzero(outcomes.series < count))
+        by_fold[index] = [metric.score(scored, results[one].forecast.take(rows)) for one in losses]
+    origins = np.array([fold.origin.steps_back for fold in store.folds])
+    own = dict(zip(losses, by_fold.T, strict=True))
+    gaps = {name: loss - losses[delivered] for name, loss in losses.items()}
+    return {
+        name: [gap, *interval(gap, own[name] - own[delivered], origins, plan.task.horizon)]
+        for name, gap in gaps.items()
+    }
 
 
 def _remarks(
@@ -107,15 +130,9 @@ def _split(evaluator: Evaluator, outcomes: Outcomes, forecast: Forecast) -> Spli
     return Split(evaluator.score(outcomes, forecast), *(np.full(size, np.nan) for size in sizes))
 
 
-def _columns_of(plan: Plan, scores: Mapping[str, Mapping[str, Split]]) -> list[str]:
-    """Core's evaluators and the metric always, so that readers can rely on them; others if any
-    model has such a score."""
-    always = {*manycast_evaluators(), plan.spec.metric}
-    return [
-        key
-        for key in plan.evaluators
-        if key in always or any(not np.isnan(own[key].overall) for own in scores.values())
-    ]
+def without_empty(table: pd.DataFrame, columns: Iterable[str]) -> pd.DataFrame:
+    """Drop those of these columns in which no score is defined."""
+    return table.drop(columns=[name for name in columns if table[name].isna().all()])
 
 
 def score_tables(plan: Plan, store: BacktestStore, keys: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -124,17 +141,12 @@ def score_tables(plan: Plan, store: BacktestStore, keys: pd.DataFrame) -> dict[s
     names = np.array(list(scores), object)
     steps = np.arange(plan.task.gap, plan.task.horizon)
     series = np.unique(np.concatenate([steps[:0], *(one.outcomes.series for one in store.folds)]))
-    by_step: dict[str, Any] = {"model": names.repeat(len(steps))}
+    by_step = pd.DataFrame({"model": names.repeat(len(steps))})
     by_step["step"] = np.tile(steps + 1, len(names))
-    by_series: dict[str, Any] = {"model": names.repeat(len(series))}
+    by_series = pd.DataFrame({"model": names.repeat(len(series))})
     for key in plan.evaluators:
-        splits = [own[key] for own in scores.values()]
-        by_step |= _if_defined(key, (one.by_step[steps] for one in splits))
-        by_series |= _if_defined(key, (one.by_series[series] for one in splits))
+        by_step[key] = np.ravel([own[key].by_step[steps] for own in scores.values()])
+        by_series[key] = np.ravel([own[key].by_series[series] for own in scores.values()])
+    by_step, by_series = (without_empty(one, plan.evaluators) for one in (by_step, by_series))
     ids = keys.iloc[np.tile(series, len(names))].reset_index(drop=True)
-    return {"step": pd.DataFrame(by_step), "series": beside(ids, by_series)}
-
-
-def _if_defined(key: str, parts: Iterable[Floats]) -> dict[str, Floats]:
-    column = np.concatenate([np.empty(0), *parts])
-    return {} if np.isnan(column).all() else {key: column}
+    return {"step": by_step, "series": beside(ids, dict(by_series))}

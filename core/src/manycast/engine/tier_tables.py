@@ -18,7 +18,7 @@ from manycast.engine.notes import fallback_notes
 from manycast.engine.origins import Fold, Origin
 from manycast.engine.plan import Plan
 from manycast.engine.reconciling import BASE, RECONCILED, TierForecast, results_in
-from manycast.engine.scores import scored_outcomes
+from manycast.engine.scores import scored_outcomes, without_empty
 from manycast.engine.store import BacktestStore, ModelForecast
 from manycast.engine.tiers import levels_of
 
@@ -46,21 +46,18 @@ def delivered(tier_forecasts: Sequence[TierForecast]) -> tuple[Origin, Forecast]
     return origin, Forecast.stacked([one.reconciled for one in both]).take(origin.rows)
 
 
-def notes(plan: Plan, leaves: TierForecast, totals: TierForecast) -> list[str]:
+def notes(plan: Plan, leaves: TierForecast, totals: TierForecast) -> Iterator[str]:
     """Say where the totals' models fell back, and if sample paths were dropped."""
-    found = []
     if totals.plan and totals.forecasts:
         named = replace(totals.origin.training, keys=totals.tier.keys)
         origin = replace(totals.origin, source=named)
-        found += [
-            f"Totals: {note}" for note in fallback_notes(totals.plan, origin, totals.forecasts)
-        ]
+        for note in fallback_notes(totals.plan, origin, totals.forecasts):
+            yield f"Totals: {note}"
     if leaves.base.paths is not None and leaves.reconciled.paths is None:
-        found.append(
+        yield (
             f"The sample paths of {plan.delivered} do not add up, and are left out. "
             "`reconcile.paths` draws some that do."
         )
-    return found
 
 
 def joined(
@@ -117,8 +114,7 @@ def level_scores(
             }
             rows += _by_level(plan, tier.period, levels_of(tier), record.outcomes, forecasts)
     table = pd.DataFrame(rows, columns=["period", "level", "series", "model", *plan.evaluators])
-    undefined = [name for name in plan.evaluators if table[name].isna().all()]
-    return table.drop(columns=undefined + ([] if tiers[2:] else ["period"]))
+    return without_empty(table, plan.evaluators).drop(columns=[] if tiers[2:] else ["period"])
 
 
 def _by_level(

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+import math
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from html import escape
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +25,22 @@ _KINDS = {
     "guardrail": ("Outside guardrails", "A forecast passes the best or worst case that was set."),
     "fallback": ("Used a backup model", "A model could not forecast these, so another stood in."),
     "new": ("New", "These have no history of their own, so their forecasts are the least sure."),
-    "stopped": ("Stopped", "These have no recent values, so they were not forecast."),
+    "stopped": (
+        "Stopped",
+        "These have no recent values, so they were not forecast. If one will resume, the spec's "
+        "<code>data.stopped_after</code> can keep it.",
+    ),
     "biased": ("Biased", "These were too high in every test, or too low. Some may be by chance."),
 }
+_INTERVALS = (
+    "The difference is a model's error score minus that of the one used, so above zero is worse. "
+    "Tests from other dates would give other differences. The interval says where their average "
+    "is likely to lie, and if it includes zero, the gap may be chance. More tests narrow it."
+)
+_NO_INTERVALS = (
+    "The tests give too little evidence to say how sure this ranking is. That takes at least two "
+    "that do not overlap."
+)
 
 
 def summary(evidence: Evidence) -> str:
@@ -150,10 +165,13 @@ def models(view: View, charts: Collection[str]) -> str:
         if not view.leaves.all():
             text += " Totals are not in these scores"
             text += ", except the error score." if metric == "wrmsse" else "."
+        compared = "difference" in view.run.leaderboard and len(view.run.leaderboard) > 1
+        has_intervals = compared and view.run.leaderboard["difference_low"].notna().any()
         rows = [
             [
                 f"{one['model']}{' (used)' if one['model'] == view.delivered else ''}",
                 number(one[metric]),
+                *(_comparison(one, view.delivered) if has_intervals else ()),
                 percent(one["wape"]),
                 _lean(one["bias"]),
                 percent(one["coverage"] if len(view.quantiles) > 1 else np.nan),
@@ -161,8 +179,12 @@ def models(view: View, charts: Collection[str]) -> str:
             ]
             for one in view.run.leaderboard.to_dict("records")
         ]
-        heads = ["Model", "Error score", "Typical miss", "Bias", "Inside range", "Remarks"]
+        heads = ["Model", "Error score"]
+        heads += ["Difference (95% interval)", "Against the one used"] if has_intervals else []
+        heads += ["Typical miss", "Bias", "Inside range", "Remarks"]
         table = _table(heads, rows, "remarked")
+        if compared:
+            table += f'<p class="aside">{_INTERVALS if has_intervals else _NO_INTERVALS}</p>'
     if "weights" in charts:
         pair += f"<div><h3>What is in the blend</h3>{_chart('weights', charts)}</div>"
     return _section("models", "The models", f'<p>{text}</p><div class="pair">{pair}</div>{table}')
@@ -178,6 +200,18 @@ def notes(view: View) -> str:
     if data.known:
         lines.append(f"Taken as known in advance: {', '.join(data.known)}.")
     return _section("notes", "What was assumed about the data", bullets([*lines, *view.run.notes]))
+
+
+def _comparison(row: Mapping[Hashable, Any], delivered: str) -> list[str]:
+    """One leaderboard row's difference from the delivered model: in figures, and in words."""
+    ends = row["difference"], row["difference_low"], row["difference_high"]
+    if np.isnan(ends).any():
+        return ["", ""] if row["model"] == delivered else ["-", "-"]
+    # Two digits of the interval's width are all that mean anything.
+    decimals = max(1 - math.floor(math.log10(ends[2] - ends[1])), 0)
+    gap, low, high = (f"{end:+,.{decimals}f}" for end in ends)
+    verdict = "worse" if ends[1] > 0 else "better" if ends[2] < 0 else "cannot tell"
+    return [f"{gap} ({low} to {high})", verdict]
 
 
 def _lean(bias: float) -> str:

@@ -135,6 +135,12 @@ def _rivalry(evidence: Evidence) -> Verdict:
             return Verdict(question, "Yes, but not in total", reason, "unsure")
     if len(ours) < FEW_POINTS:
         return Verdict(question, "So far, yes" if by_miss > 0 else "So far, no", reason, "unsure")
+    # Runs saved by earlier releases have no interval, and nor have those with a single fold.
+    ends = ["difference_low", "difference_high"]
+    board = view.run.leaderboard.set_index("model")
+    [[low, high]] = board.reindex(index=[BASELINE], columns=ends).to_numpy(float)
+    if low <= 0 <= high:
+        reason += " The gap varied enough between tests that it may be chance."
     if by_miss > 0:
         return Verdict(question, "Yes", reason, "good")
     return Verdict(question, "No", reason, "bad")
