@@ -213,8 +213,9 @@ class ModelSpec(Choice):
     """Changes of the target, in order, each a name or `{use: NAME, ...}`."""
     by: Names = ()
     """Id or static columns. One model is fitted for each group of series that agree in them."""
-    calibrate: bool = False
-    """Stretch the model's quantiles to match its backtest errors."""
+    calibrate: bool | Literal["adaptive"] = False
+    """Stretch the model's quantiles to match its backtest errors. With `adaptive`, `predict` also
+    stretches each series' to match its errors since the fit."""
     fallback: str = "seasonal_naive"
     """The declared model that forecasts the series this one cannot."""
 

@@ -60,6 +60,8 @@ class TrainedState:
     gap: int = 0
     """The steps that its models forecast before the horizon: `backtest.gap`, or in a run of the
     first release none."""
+    origin: int | None = None
+    """The tick of the last point that it was fitted on, if the series share one."""
 
     @property
     def fitted_spec(self) -> Spec:
@@ -72,7 +74,8 @@ class TrainedState:
         seen = origin.training.take(np.flatnonzero(origin.training.observed))
         plan, models = trained.plan, trained.saved
         ids, gap = frozenset(seen.ids), plan.task.gap
-        return cls(plan.spec, seen.calendar, ids, vocabulary_of(seen), models, gap=gap)
+        last = int(seen.origins[0]) if seen.shared else None
+        return cls(plan.spec, seen.calendar, ids, vocabulary_of(seen), models, gap=gap, origin=last)
 
 
 def train_tier(

@@ -13,7 +13,7 @@ from manycast.engine.jobs import Job, JobResult
 from manycast.engine.origins import Origin
 from manycast.engine.plan import Node, Plan
 from manycast.engine.store import BacktestStore, Forecasts, ModelForecast
-from manycast.models.calibration import calibrated, fit_conformal_scale
+from manycast.models.calibration import adaptive_scale, calibrated, fit_conformal_scale
 from manycast.models.cold_start import from_peers, near_peers
 from manycast.models.postprocess import postprocess, total_failure, with_failures_marked
 
@@ -33,6 +33,9 @@ def forecast_origin(
             results[node.name] = _combine(plan, node, stage, forecasts, store)
         saved = stage.saved[node.name] if stage.saved else None
         scale = saved.conformal_scale if saved else _conformal_scale(node, origin, store)
+        if saved and node.calibrate == "adaptive" and (record := store.record([node.name], 0)):
+            factors = adaptive_scale(record.outcomes, record.forecasts[node.name], len(origin.rows))
+            scale = factors[:, None, None] * (1 if scale is None else scale)
         fallback = forecasts[node.fallback].forecast if node.fallback else peers
         own = near_peers(results[node.name].forecast, peers, origin.history)
         finished = finish(own, node.capabilities.counts, origin, scale, fallback)

@@ -35,7 +35,7 @@ class Node:
     factory: ModelFactory
     model: Model
     capabilities: Capabilities
-    calibrate: bool
+    calibrate: bool | str
     fallback: str | None
     by: tuple[str, ...]
     """Empty for a model that treats series apart anyway."""

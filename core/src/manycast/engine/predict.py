@@ -1,6 +1,6 @@
 """`predict`: forecasting from newer history with a run's saved fits.
 
-It takes the steps that `train` takes at the present, and learns nothing.
+It takes the steps that `train` takes at the present, and fits nothing again.
 """
 
 from collections.abc import Sequence
@@ -14,12 +14,15 @@ from manycast.engine.base_models import Stage, run_base_models
 from manycast.engine.fitting import TrainedState
 from manycast.engine.forecasting import forecast_origin, total_failure_of, with_left_out
 from manycast.engine.middleware import Context
-from manycast.engine.origins import Origin, present
+from manycast.engine.origins import Fold, Origin, cut_folds, present
 from manycast.engine.plan import Plan
 from manycast.engine.problem import Problem
 from manycast.engine.reconciling import Reconciliation, TierForecast
 from manycast.engine.store import BacktestStore, Forecasts
 from manycast.engine.tiers import name_of
+
+# Each costs one more forecast, and older ones say less of the errors to come.
+_MOST_FOLDS_SINCE_FIT = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +61,12 @@ def predict(
 
 
 def _predict_tier(plan: Plan, origin: Origin, state: TrainedState, context: Context) -> Forecasts:
-    stage = Stage(origin, plan.delivering(), saved=state.models)
-    [base] = run_base_models(plan, [stage], context)
+    folds, store = _folds_since_fit(plan, origin, state), BacktestStore()
+    origins = *(fold.origin for fold in folds), origin
+    *earlier, stage = (Stage(one, plan.delivering(), saved=state.models) for one in origins)
+    *results, base = run_base_models(plan, [*earlier, stage], context)
+    for fold, own, found in zip(folds, earlier, results, strict=True):
+        store.add(fold, forecast_origin(plan, own, found, BacktestStore()))
     feeding = [node.name for node in plan.feeding(plan.delivered)]
     failed = {
         name: why
@@ -67,4 +74,17 @@ def _predict_tier(plan: Plan, origin: Origin, state: TrainedState, context: Cont
         # What a fallback cannot forecast is passed on to the next.
         if (name in feeding or result.refused) and (why := total_failure_of(plan, name, [result]))
     }
-    return with_left_out(plan, forecast_origin(plan, stage, base, BacktestStore()), failed)
+    return with_left_out(plan, forecast_origin(plan, stage, base, store), failed)
+
+
+def _folds_since_fit(plan: Plan, origin: Origin, state: TrainedState) -> list[Fold]:
+    """For adaptive calibration: the latest whole horizons that the fits have not seen."""
+    is_asked = any(node.calibrate == "adaptive" for node in plan.delivering())
+    if not is_asked or plan.reconciler or state.origin is None or not len(origin.rows):
+        return []
+    history, spec = origin.history, plan.spec
+    elapsed = int(history.origins.min() - state.origin) // history.calendar.step
+    count = min(max(elapsed, 0) // spec.horizon, _MOST_FOLDS_SINCE_FIT)
+    backtest = spec.backtest.model_copy(update={"folds": count, "step": None})
+    folds = cut_folds(history, spec.model_copy(update={"backtest": backtest}), plan.task, [])
+    return [fold for fold in folds if fold.origin.steps_back <= elapsed]

@@ -14,6 +14,7 @@ from manycast.contract.panel import Bools, Floats, ratio
 _ERRORS_TO_TRUST = 6
 _ERRORS_TO_TRUST_STEPS = 100
 _SCALE_LIMIT = 100.0
+_FOLDS_TO_TRUST, _ADAPTIVE_LIMITS = 3, (0.3, 3.0)
 # One fold cannot tell a wild period from a narrow model, however many series it has. A miss of
 # this size in logarithms, divided by the number of folds, is mostly believed.
 _PERIOD_NOISE = 1.2
@@ -69,12 +70,36 @@ def _log_scale(
     return float(prior + move * real * errors / (errors + errors_to_trust))
 
 
+def adaptive_scale(outcomes: Outcomes, forecast: Forecast, series: int) -> Floats:
+    """The factor that makes each series' interval hold its own latest errors, as (series,).
+
+    It goes by the interval nearest to 80%. No series' factor depends on another's errors.
+    """
+    levels, scale = np.array(outcomes.levels), np.ones(series)
+    low, high = (int(np.abs(levels - level).argmin()) for level in (0.1, 0.9))
+    if not levels[low] < 0.5 < levels[high]:
+        return scale
+    median = forecast.median(outcomes.levels)[..., None]
+    sides = ratio(outcomes.actual[..., None] - median, forecast.bands[..., [low, high]] - median)
+    scores = np.where(forecast.fell_back()[:, None], np.nan, sides.max(axis=-1))
+    order = np.argsort(outcomes.series, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(outcomes.series[order])) + 1):
+        if len(own := scores[rows][~np.isnan(scores[rows])]):
+            found = np.quantile(own, levels[high] - levels[low], method="weibull")
+            trust = len(rows) / (len(rows) + _FOLDS_TO_TRUST + _ERRORS_TO_TRUST / len(own) ** 0.5)
+            scale[outcomes.series[rows[0]]] = np.clip(found, *_ADAPTIVE_LIMITS) ** trust
+    return scale
+
+
 def calibrated(
     forecast: Forecast, scale: Floats, usable: Bools, levels: Sequence[float]
 ) -> Forecast:
-    """Move the `usable` series' quantiles by the factors, and their sample paths with them."""
+    """Move the `usable` series' quantiles by the factors, and their sample paths with them.
+
+    `scale` is (step, level), or broadcasts to (series, step, level).
+    """
     median, bands, paths = forecast.median(levels)[..., None], forecast.bands, forecast.paths
-    factors, rows = scale[: median.shape[1]], usable[:, None, None]
+    factors, rows = scale[..., : median.shape[1], :], usable[:, None, None]
     moved = median + (bands - median) * factors
     if paths is not None:
         paths = np.where(
@@ -90,8 +115,8 @@ def _mapped(
 
     Beyond the outermost quantiles, its distance from them is multiplied by their factors.
     """
-    mapped = new[..., :1] + factors[:, :1] * np.minimum(paths - old[..., :1], 0)
-    mapped += factors[:, -1:] * np.maximum(paths - old[..., -1:], 0)
+    mapped = new[..., :1] + factors[..., :1] * np.minimum(paths - old[..., :1], 0)
+    mapped += factors[..., -1:] * np.maximum(paths - old[..., -1:], 0)
     shares = (paths.argsort().argsort() + 0.5) / paths.shape[-1]
     for left, (level, following) in enumerate(pairwise(levels)):
         low, high = old[..., left, None], old[..., left + 1, None]

@@ -9,7 +9,7 @@ def manycast_presets() -> dict[str, Deferred]:
     summaries = {
         "fast": "A blend of the quickest models.",
         "default": "A blend of statistical and learned models, with no torch.",
-        "best": "The default's members, with pretrained and neural ones.",
+        "best": "The default's members, with Chronos-2.",
     }
     return {
         name: Deferred(f"manycast_auto.presets:{name}", summary)

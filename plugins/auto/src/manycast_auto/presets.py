@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 from manycast import Chosen, InputError, Panel, Task
 from manycast_auto.shape import Shape
 
@@ -13,104 +15,84 @@ Member = tuple[dict[str, Any], float]
 _FEWEST_POINTS = 8
 # With less, a global model only learns the noise. Ten series also give it a cold start.
 _POINTS_FOR_TREES, _SERIES_FOR_TREES = 200, 10
-_POINTS_FOR_NETWORK, _POINTS_FOR_DEEP = 3_000, 20_000
-_LONG_COUNTS = 200
+_POINTS_FOR_NETWORK = 3_000
+# On longer series, smoothing's weight would not pay for its time.
+_LONGEST_SMOOTHED = 1_000
 _FAST_ROWS, _FAST_FOLDS = 50_000, 6
 # Chronos' cost grows with every point of every input that it reads.
-_CONTEXT, _SHORT_CONTEXT, _MANY_INPUTS = 1_024, 384, 1_000
-_PRETRAINED_FOLDS = 4
-# Past these, each takes several minutes for every origin: points read, and series times inputs.
-_MOST_SMOOTHED, _MOST_PRETRAINED = 30_000_000, 20_000
-# How many points `smoothing` reads by default, since its cost stops growing there.
-_SMOOTHED_LENGTH = 300
-_EXTRAS = {"chronos": "manycast_chronos", "neuralforecast": "manycast_neuralforecast"}
+_CONTEXT_BY_INPUTS = {30: 8_192, 300: 2_048, 1_000: 1_024}
+_SHORT_CONTEXT, _PRETRAINED_FOLDS = 384, 4
+# Past these, each takes minutes for every origin: points read, and series times inputs.
+_MOST_SMOOTHED, _MOST_NEURAL, _MOST_PRETRAINED = 30_000_000, 20_000_000, 20_000
+# How many points `smoothing` and the networks read of each series in a large table.
+_SMOOTHED_LENGTH, _NEURAL_LENGTH = 300, 2_000
 
 
 def fast(history: Panel, task: Task, robust: bool = True) -> Chosen:
-    """Smoothing, and one global model on fewer rows; two where there are covariates to learn."""
+    """The pretrained network, with smoothing; and quick trees where they alone can help."""
     shape = Shape.of(history, task)
-    learned: dict[str, Member] = {}
-    if shape.points >= _POINTS_FOR_NETWORK and not shape.sparse:
-        learned["network"] = {"use": "network", "rows": _FAST_ROWS}, 1
-    if _worth_trees(shape) and (shape.driven or not learned):
+    members = _members(shape)
+    members.pop("network", None)
+    needs_trees = shape.driven or shape.sparse or shape.newcomers or _too_slow(shape)["pfn"]
+    if (trees := members.pop("trees", None)) and needs_trees:
         quick = {"use": "lightgbm", "rows": _FAST_ROWS, "trees": 100, "learning_rate": 0.1}
-        learned["trees"] = quick, 1
-    return _blended(shape, _with_smoothing(shape, learned), shape.backtest(_FAST_FOLDS), robust)
+        members["trees"] = quick, trees[1]
+    return _blended(shape, members, shape.backtest(_FAST_FOLDS), robust)
 
 
 def default(history: Panel, task: Task, robust: bool = True) -> Chosen:
-    """Smoothing, trees and a small network, each as far as the data can teach it."""
+    """Smoothing, a pretrained network, and two models that learn from the table alone."""
     shape = Shape.of(history, task)
-    return _blended(shape, _with_smoothing(shape, _learned(shape)), shape.backtest(), robust)
+    return _blended(shape, _members(shape), shape.backtest(), robust)
 
 
 def best(history: Panel, task: Task, robust: bool = True) -> Chosen:
-    """The default's members, with Chronos-2 and, on a large panel, NHITS."""
-    if absent := [extra for extra, module in _EXTRAS.items() if find_spec(module) is None]:
+    """The default's members, with Chronos-2."""
+    if find_spec("manycast_chronos") is None:
         raise InputError(
-            f"it needs {' and '.join(absent)}. In manycast's checkout, run "
-            f'pip install ".[{",".join(absent)}]"; or choose `preset: default`.'
+            "it needs chronos. In manycast's checkout, run "
+            'pip install ".[chronos]"; or choose `preset: default`.'
         )
     shape = Shape.of(history, task)
-    members = _with_smoothing(shape, _learned(shape))
-    many = shape.series * shape.inputs > _MANY_INPUTS
-    context = max(_SHORT_CONTEXT if many else _CONTEXT, 4 * shape.season)
-    # Pretraining counts for most where the table itself teaches least.
-    share = 0.4 if shape.points >= _POINTS_FOR_NETWORK else 0.8
-    members["chronos"] = {"use": "chronos", "context": context}, share
-    if shape.points >= _POINTS_FOR_DEEP and not shape.sparse and shape.length >= 4 * shape.horizon:
-        members["nhits"] = {"use": "neuralforecast.NHITS", "max_steps": 500}, 0.15
+    members, inputs = _members(shape), shape.series * shape.inputs
+    contexts = [context for most, context in _CONTEXT_BY_INPUTS.items() if inputs <= most]
+    context = max([_SHORT_CONTEXT, 4 * shape.season, *contexts])
+    chronos = {"use": "chronos", "context": context, "cross_learning": "auto", "precision": "auto"}
+    # It needs a long history to read, and it gains less from covariates than a fit does.
+    share = 0.4 if shape.driven else np.interp(np.log10(shape.length), [1.3, 2.7], [0.2, 0.6])
+    members["chronos"] = chronos, share / (1 - share) * sum(one[1] for one in members.values())
     return _blended(shape, members, shape.backtest(_PRETRAINED_FOLDS), robust)
 
 
-def _worth_trees(shape: Shape) -> bool:
-    many = shape.points >= _POINTS_FOR_TREES or shape.series >= _SERIES_FOR_TREES
-    return many or shape.described
-
-
-def _learned(shape: Shape) -> dict[str, Member]:
+def _members(shape: Shape) -> dict[str, Member]:
+    """The default's members. Weights are beside `pfn`'s, which needs the least data."""
     members: dict[str, Member] = {}
-    if shape.points >= _POINTS_FOR_NETWORK and not shape.sparse:
-        members["network"] = {"use": "network"}, 0.4
-    if _worth_trees(shape):
-        members["trees"] = {"use": "lightgbm"}, 0.6
-    if shape.sparse and shape.length >= _LONG_COUNTS and shape.points >= _POINTS_FOR_DEEP:
-        members["raw_trees"] = _raw_trees(shape), 0.6
+    is_small = shape.points < _POINTS_FOR_NETWORK
+    if is_small:
+        # With so little to learn from, only a regression finds the whole effect of a covariate.
+        weight = 4 if shape.driven else 0.3
+        members["ets"] = {"use": "smoothing"}, 0.6 * weight
+        members["theta"] = {"use": "smoothing", "trend": "theta"}, 0.4 * weight
+    elif shape.length <= _LONGEST_SMOOTHED and not shape.sparse:
+        members["ets"] = {"use": "smoothing"}, 0.15
+    members["pfn"] = {"use": "pfn"}, 1
+    length, size = shape.length / 1_000, shape.points / 30_000
+    if not is_small:
+        members["network"] = {"use": "quantile_network"}, min(0.65 * length**0.45 * size**0.2, 4)
+    if shape.points >= _POINTS_FOR_TREES or shape.series >= _SERIES_FOR_TREES or shape.described:
+        weight = 0.6 * length**0.15 * size**0.4 * (2 if shape.driven else 1)
+        members["trees"] = {"use": "lightgbm"}, float(np.clip(weight, 0.05, 4))
     return members
 
 
-def _raw_trees(shape: Shape) -> dict[str, Any]:
-    """Trees on the counts as they are, which see that one sale in ten days is not ten a day."""
-    unit = shape.season if 1 < shape.season <= 24 else 7
-    features = {
-        "standard": False,
-        "events": True,
-        "lags": sorted({1, 2, 3, *(unit * cycle for cycle in range(1, 5))}),
-        "rolling": {
-            "mean": [unit * n for n in (1, 2, 4, 8, 26)],
-            "std": [unit, 4 * unit, 26 * unit],
-        },
-        "calendar": ["hour", "weekday", "day", "week", "month"] if shape.dated else [],
+def _too_slow(shape: Shape) -> dict[str, bool]:
+    neural = shape.series * min(shape.length, _NEURAL_LENGTH) > _MOST_NEURAL
+    return {
+        "ets": shape.series * min(shape.length, _SMOOTHED_LENGTH) > _MOST_SMOOTHED,
+        "pfn": neural,
+        "network": neural,
+        "chronos": shape.series * shape.inputs > _MOST_PRETRAINED,
     }
-    loss = {"objective": "tweedie", "tweedie_variance_power": 1.1}
-    return {"use": "lightgbm", **loss, "base": "none", "features": features}
-
-
-def _with_smoothing(shape: Shape, learned: Mapping[str, Member]) -> dict[str, Member]:
-    """All members, with prior weights that sum to 1."""
-    share = shape.learned_share if learned else 0
-    members: dict[str, Member] = {}
-    ets = {"use": "smoothing"}
-    # On many sparse series its bell-shaped errors only blur the trees' count distributions.
-    if shape.sparse and shape.points >= _POINTS_FOR_NETWORK:
-        share = 1
-    elif shape.points >= _POINTS_FOR_NETWORK:
-        members["ets"] = ets, 1 - share
-    else:
-        members["ets"] = ets, 0.6 * (1 - share)
-        members["theta"] = ets | {"trend": "theta"}, 0.4 * (1 - share)
-    total = sum(weight for _, weight in learned.values())
-    return members | {name: (entry, share * w / total) for name, (entry, w) in learned.items()}
 
 
 def _blended(
@@ -119,11 +101,7 @@ def _blended(
     treated = {} if robust is False else {"robust": robust}
     if shape.longest < _FEWEST_POINTS:
         return Chosen({"naive": {"use": "naive", **treated}})
-    too_slow = {
-        "ets": shape.series * min(shape.length, _SMOOTHED_LENGTH) > _MOST_SMOOTHED,
-        "chronos": shape.series * shape.inputs > _MOST_PRETRAINED,
-    }
-    left_out = [name for name in members if too_slow.get(name)]
+    left_out = [name for name in members if _too_slow(shape).get(name)]
     notes = [
         f"The preset leaves out `{members[name][0]['use']}`, which is slow on {shape.series:,} "
         "series. Declare your own `models` to use it."
@@ -133,6 +111,9 @@ def _blended(
         notes.append("On a table this large the preset asks for one fold; `backtest` changes that.")
     members = {name: member for name, member in members.items() if name not in left_out}
     models = {name: entry | treated for name, (entry, _) in members.items()}
-    prior = [round(weight, 3) for _, weight in members.values()]
-    blend = {"use": "ensemble", "members": list(members), "prior": prior, "calibrate": True}
+    total = sum(weight for _, weight in members.values())
+    prior = [round(float(weight / total), 3) for _, weight in members.values()]
+    # Adapting takes several forecasts at each `predict`, so they must be quick.
+    calibrate = True if shape.is_large or "chronos" in members else "adaptive"
+    blend = {"use": "ensemble", "members": list(members), "prior": prior, "calibrate": calibrate}
     return Chosen(models | {"blend": blend}, backtest, notes)

@@ -14,6 +14,7 @@ _FORECASTS_WANTED = 120
 _MOST_FOLDS, _MOST_REFITS = 12, 4
 # Below this many points a fit is so quick that each fold can have its own.
 _QUICK_POINTS = 3_000
+_FEWEST_VALUES = 4
 _MANY_SERIES, _MANY_POINTS = 50_000, 20_000_000
 
 
@@ -30,7 +31,8 @@ class Shape:
     horizon: int
     sparse: bool
     """Whether most series are sparse counts, and none is negative."""
-    dated: bool
+    newcomers: bool
+    """Whether some series have too few values to be forecast from themselves."""
     driven: bool
     """Whether there are known covariates."""
     described: bool
@@ -50,7 +52,7 @@ class Shape:
             season=task.seasons[0],
             horizon=task.horizon,
             sparse=bool(2 * sparse_counts(history).sum() > seen.sum()) and not negative,
-            dated=history.shared and history.calendar.unit != "integer",
+            newcomers=bool((history.observed < _FEWEST_VALUES).any()),
             driven=bool(history.known),
             described=bool(history.past or history.static),
             inputs=1 + len(history.known) + len(history.past),
@@ -60,14 +62,6 @@ class Shape:
     def is_large(self) -> bool:
         """Whether forecasting it again, as each fold does, costs minutes."""
         return self.series > _MANY_SERIES or self.points > _MANY_POINTS
-
-    @property
-    def learned_share(self) -> float:
-        """The prior weight of the global models, which need data that smoothing does not."""
-        share = float(np.interp(np.log10(self.points), [2.3, 3, 4], [0.15, 0.3, 0.72]))
-        # Smoothing has one season, and a straight line for each covariate.
-        beyond_smoothing = self.driven or self.described or self.season >= 24
-        return 1 - (1 - share) * (0.4 if beyond_smoothing and self.points >= 1_000 else 1)
 
     def backtest(self, most_folds: int = _MOST_FOLDS) -> dict[str, Any]:
         """More folds for fewer series, within the last fifth of a typical one.

@@ -19,7 +19,8 @@ _ORDERS = (0b000, 0b001, 0b011, 0b100, 0b110, 0b111)
 def basics(view: View) -> Iterator[Feature]:
     """Yield simple descriptors per row, such as the series' age and its share of zeros."""
     signals, origin, layout = view.signals, view.origin, view.layout
-    yield "age", np.log1p(signals.target().moves.count(origin))
+    if layout.ages:
+        yield "age", np.log1p(signals.target().moves.count(origin))
     yield "zero_share", _zeros(view).mean(origin, layout.memory)
     yield "zero_run", np.log1p(_since_sale(view))
     if layout.season > 1:
@@ -34,7 +35,9 @@ def elapsed(view: View) -> Iterator[Feature]:
         slots = np.where(np.abs(signals.values) > 0, signals.grid.everywhere.slot, np.nan)
         return signals.grid.running(np.fmin, slots)
 
-    yield "since_release", view.target.slot - signals.track("release", make=releases).at(origin)
+    if view.layout.ages or not view.layout.declared.standard:
+        release = signals.track("release", make=releases).at(origin)
+        yield "since_release", view.target.slot - release
     if not view.layout.declared.standard:
         # Steps that a rollout has forecast are not steps without a sale.
         yield "since_sale", _since_sale(view) + view.step

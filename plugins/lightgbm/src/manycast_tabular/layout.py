@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from manycast import Floats, Options, Panel, Task
+from manycast import Floats, Options, Panel, Task, first_and_last
 from manycast_tabular.dates import DateField, has_trading_days, useful_fields
 from manycast_tabular.declared import Declared
 from manycast_tabular.groups import prices
@@ -24,6 +24,7 @@ _LONGEST_WINDOW = 48
 _USUAL_SHARE = 0.5
 _SMOOTHING = (0.5, 0.2, 0.05)
 _FEWEST_POINTS, _FEWEST_SERIES = 200, 10
+_YOUNGER = 0.9
 _POINTS_TO_JUDGE = 50_000
 
 
@@ -64,6 +65,8 @@ class Layout(Options):
     """The usual error in logarithms. All series share it, so that they can share an effect."""
     priors: dict[Base, dict[str, tuple[float, float]]] = Field(default_factory=dict)
     """For logged bases: the sums that draw a series' slope on a covariate to all series' slope."""
+    ages: bool = True
+    """Whether a series' age is a feature. Unlike the others, earlier fits always had it."""
     largest: float = 1e6
     """Where a covariate is cut off."""
 
@@ -103,6 +106,7 @@ class Layout(Options):
             usual={name: value for name, value in sorted(usual.items()) if value is not None},
             smoothing=_SMOOTHING if standard else (),
             peaks=standard,
+            ages=_is_staggered(history),
             largest=1e15,
         )
 
@@ -113,6 +117,18 @@ class Layout(Options):
 
     def numbers(self, names: tuple[str, ...]) -> list[str]:
         return [name for name in names if name not in self.categorical]
+
+
+def _is_staggered(history: Panel) -> bool:
+    """Whether many series began at different times, so that an age is more than a date.
+
+    A fit learns dates by heart, and then meets only later ones than it has seen.
+    """
+    sales = first_and_last(np.abs(history.values) > 0, history.offsets)[0]
+    ages = (history.offsets[1:] - sales)[sales >= 0]
+    if not history.shared or len(ages) < _FEWEST_SERIES:
+        return len(ages) >= _FEWEST_SERIES
+    return int(np.count_nonzero(ages < _YOUNGER * ages.max())) >= _FEWEST_SERIES
 
 
 def _window(season: int) -> int:

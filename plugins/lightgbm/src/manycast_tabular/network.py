@@ -4,20 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from math import prod
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from manycast import Floats, Options, Panel, Task, thread_limit
 from manycast_tabular.learner import Goal, Learner, Regressor, Table
 from manycast_tabular.model import TabularModel
-
-Singles = NDArray[np.float32]
+from manycast_tabular.perceptron import Adam, Singles, activations, backwards, shapes_of, views
 
 _BATCH, _FEWEST_STEPS, _WARM_UP = 256, 100, 20
 _RATE, _DECAY = 4e-3, 0.5
@@ -132,16 +129,7 @@ class Layers:
     def predict(self, table: Table) -> Floats:
         # In double precision, so that a row's result does not depend on the rows beside it.
         inputs = self.scaling.inputs(table).astype(np.float64)
-        return self.scaling.label(_activations(inputs, self.arrays)[-1][:, 0])
-
-
-def _activations(inputs: Any, arrays: Sequence[Singles]) -> list[Any]:
-    layers = [inputs]
-    for weights, biases in zip(arrays[::2], arrays[1::2], strict=True):
-        if len(layers) > 1:
-            np.maximum(layers[-1], 0, out=layers[-1])
-        layers.append(layers[-1] @ weights + biases)
-    return layers
+        return self.scaling.label(activations(inputs, self.arrays)[-1][:, 0])
 
 
 @dataclass(frozen=True)
@@ -157,10 +145,9 @@ class Descent:
         inputs = scaling.inputs(table)
         targets = np.clip((label - scaling.shift) / scaling.unit, -1e9, 1e9).astype(np.float32)
         small = goal == "spread" or (goal != "centre" and rough and goal != "rate")
-        sizes = [inputs.shape[1], *(_SMALL if small else self.hidden), 1]
-        shapes = [shape for pair in pairwise(sizes) for shape in (pair, pair[1:])]
-        values, gradient, mean, square = np.zeros((4, sum(map(prod, shapes))), np.float32)
-        arrays, gradients = _views(values, shapes), _views(gradient, shapes)
+        shapes = shapes_of([inputs.shape[1], *(_SMALL if small else self.hidden), 1])
+        values, gradient = np.zeros((2, sum(map(prod, shapes))), np.float32)
+        arrays, gradients = views(values, shapes), views(gradient, shapes)
         for weights in arrays[:-2:2]:
             weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
 
@@ -172,18 +159,14 @@ class Descent:
         )
         # Under a log link, decay would draw the many rates near zero up towards the mean.
         decay = _DECAY if goal == "centre" else _DECAY / 10
+        adam = Adam(values, steps, _WARM_UP)
         # Products this small gain nothing from threads, whose sums would come in another order.
         with thread_limit(1):
-            for step in range(1, steps + 1):
+            for _ in range(steps):
                 rows = rng.integers(len(table), size=_BATCH)
-                layers = _activations(inputs[rows], arrays)
-                _backwards(layers, _slope(layers[-1], targets[rows, None], goal), arrays, gradients)
-                mean += 0.1 * (gradient - mean)
-                square += 0.01 * (gradient**2 - square)
-                rate = _RATE * min(step / _WARM_UP, 1) * (1 - step / (steps + 1))
-                unbiased = (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-                values *= 1 - rate * decay
-                values -= rate * unbiased * mean / (np.sqrt(square) + 1e-6)
+                layers = activations(inputs[rows], arrays)
+                backwards(layers, _slope(layers[-1], targets[rows, None], goal), arrays, gradients)
+                adam.step(gradient, _RATE, decay)
         return Layers(scaling, arrays)
 
 
@@ -196,11 +179,6 @@ def _start(targets: Singles, goal: Goal) -> float:
     return float(np.clip(np.log(odds + 1e-9), *_LOG_RANGE))
 
 
-def _views(flat: Singles, shapes: Sequence[tuple[int, ...]]) -> list[Singles]:
-    parts = np.split(flat, np.cumsum([prod(shape) for shape in shapes[:-1]]))
-    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
-
-
 def _slope(output: Singles, target: Singles, goal: Goal) -> Singles:
     """Of each row's loss: Huber's, Poisson's, the gamma's, the logistic or the pinball."""
     if goal == "centre":
@@ -211,13 +189,3 @@ def _slope(output: Singles, target: Singles, goal: Goal) -> Singles:
     if goal == "chance":
         return np.asarray(odds / (1 + odds) - target)
     return np.clip(odds - target if goal == "rate" else 1 - target / odds, -_STEEPEST, _STEEPEST)
-
-
-def _backwards(
-    layers: Sequence[Singles], slope: Singles, arrays: Sequence[Singles], into: Sequence[Singles]
-) -> None:
-    for layer in reversed(range(len(layers) - 1)):
-        np.matmul(layers[layer].T, slope, out=into[2 * layer])
-        slope.sum(axis=0, out=into[2 * layer + 1])
-        if layer:
-            slope = (slope @ arrays[2 * layer].T) * (layers[layer] > 0)

@@ -57,6 +57,7 @@ class SavedTier(BaseModel):
     series: list[str]
     models: list[ModelEntry]
     gap: Annotated[int, Field(ge=0)] = 0
+    origin: Annotated[int, Field(gt=-(2**62), lt=2**62)] | None = None
 
 
 class Manifest(SavedTier):
@@ -135,6 +136,7 @@ def checksum_of(content: Mapping[str, Any]) -> str:
     """Hash what decides a prediction in a manifest, as it is read from JSON."""
     spec = {key: value for key, value in content["spec"].items() if key != "executor"}
     decisive = [spec, *map(content.get, _DECISIVE)]
+    decisive += [content["origin"]] if "origin" in content else []
     return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
 
 

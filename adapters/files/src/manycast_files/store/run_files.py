@@ -88,6 +88,7 @@ def _described(trained: TrainedState) -> dict[str, Any]:
         "vocabulary": trained.vocabulary,
         "series": sorted(trained.series),
         "gap": trained.gap,
+        "origin": trained.origin,
         "models": [
             {
                 "name": name,
@@ -178,5 +179,7 @@ def _trained(saved: SavedTier, root: str, fits: Mapping[str, Mapping[str, bytes]
         stretch = None if model.stretch is None else np.array(model.stretch)
         models[model.name] = SavedModel(parts, stretch, model.details)
     calendar = Calendar(**saved.calendar.model_dump())
-    series = frozenset(saved.series)
-    return TrainedState(saved.spec, calendar, series, saved.vocabulary, models, gap=saved.gap)
+    series, labels = frozenset(saved.series), saved.vocabulary
+    return TrainedState(
+        saved.spec, calendar, series, labels, models, gap=saved.gap, origin=saved.origin
+    )

@@ -1,0 +1,123 @@
+"""A fitted network: how it reads a panel, how it is trained on one, and its forecast."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import JsonValue, PositiveInt, ValidationError
+
+from manycast import (
+    Fitted,
+    Floats,
+    Forecast,
+    Future,
+    InputError,
+    Ints,
+    Options,
+    Panel,
+    Task,
+    from_quantile_grid,
+    sparse_counts,
+    thread_limit,
+)
+from manycast_neural.covariates import Covariates, Encoding
+from manycast_neural.inputs import Inputs, LagInputs, PriorInputs
+from manycast_neural.network import LEVELS, Network
+from manycast_neural.tracks import Rows, Tracks
+
+_STATE, _WEIGHTS = "network.json", "network.npz"
+# Series are forecast so many points, and so many steps, at a time.
+_BATCH_POINTS, _BATCH_STEPS = 100_000, 20_000
+
+
+class State(Options):
+    """What a fit learned besides its weights. A change to the inputs needs a new `version`."""
+
+    version: Literal[1] = 1
+    pretrained: bool
+    length: PositiveInt
+    """How many of each series' latest points it reads."""
+    encoding: Encoding
+    steps: int = 0
+    """How many batches it was trained on."""
+
+
+class Reader:
+    """The inputs of a network at any origins of some series, which each have a value."""
+
+    def __init__(self, state: State, history: Panel, future: Future, task: Task) -> None:
+        values = history.last(int(history.lengths.max()))
+        self.tracks = Tracks(values, task.seasons, task.horizon)
+        self._target = (PriorInputs if state.pretrained else LagInputs)(self.tracks)
+        self._covariates = Covariates(state.encoding, history, future, self.tracks)
+
+    def __call__(self, rows: Rows) -> Inputs:
+        return self._covariates.added_to(self._target(rows), rows)
+
+
+def latest(history: Panel, length: int) -> Panel:
+    """Keep the last `length` points up to each series' last value, and any gap after that."""
+    return history.tail(length + history.silence().astype(np.int64))
+
+
+@dataclass(frozen=True, eq=False)
+class FittedNetwork(Fitted):
+    """A network with the settings that define its inputs."""
+
+    state: State
+    network: Network
+    task: Task
+
+    @classmethod
+    def load(cls, folder: Path, task: Task) -> FittedNetwork:
+        try:
+            state = State.model_validate_json((folder / _STATE).read_bytes())
+        except ValidationError:
+            raise InputError(
+                f"the saved model's {_STATE} is damaged, or was written by a newer version. "
+                "Upgrade manycast, or run the spec again."
+            ) from None
+        return cls(state, Network.load(folder / _WEIGHTS), task)
+
+    def save(self, folder: Path) -> None:
+        (folder / _STATE).write_text(self.state.model_dump_json(indent=1), encoding="utf-8")
+        self.network.save(folder / _WEIGHTS)
+
+    def details(self) -> dict[str, JsonValue]:
+        return {"steps": self.state.steps}
+
+    def predict(self, history: Panel, future: Future) -> Forecast:
+        history = latest(history, self.state.length)
+        grid = np.empty((len(history), future.horizon, len(LEVELS)))
+        with thread_limit(1), np.errstate(all="ignore"):
+            for rows in _batches(history.lengths, future.horizon):
+                grid[rows] = self._grid(history.take(rows), future.take(rows))
+        forecast = from_quantile_grid(grid, LEVELS, self.task.quantiles, history)
+        whole = sparse_counts(history)[:, None, None]
+        return Forecast(forecast.mean, np.where(whole, forecast.bands.round() + 0, forecast.bands))
+
+    def _grid(self, history: Panel, future: Future) -> Floats:
+        """The quantiles in the target's units, as (series, horizon, level)."""
+        reader = Reader(self.state, history, future, self.task)
+        tracks, silence = reader.tracks, history.silence().astype(np.int64)
+        # A silent series is forecast from its last value, that many steps further ahead.
+        steps = silence[:, None] + np.arange(1, future.horizon + 1)
+        rows = Rows(np.arange(len(history)), tracks.length - 1 - silence, steps)
+        inputs = reader(rows)
+        level, scale = (one[:, None, None] for one in (inputs.level, inputs.scale))
+        standard = level + scale * self.network.quantiles(inputs)
+        grid = tracks.centre[:, None, None] + tracks.unit[:, None, None] * standard
+        # With no scale, a series has stood still for long, and keeps its value.
+        last = history.values[history.offsets[1:] - 1 - silence]
+        return np.asarray(np.where(np.isnan(scale), last[:, None, None], grid))
+
+
+def _batches(lengths: Ints, horizon: int) -> list[Ints]:
+    """Series of like length, since a batch is padded to its longest."""
+    order = np.argsort(lengths, kind="stable")
+    load = np.maximum(lengths[order] / _BATCH_POINTS, horizon / _BATCH_STEPS)
+    groups = np.column_stack([np.cumsum(load), np.log2(lengths[order]) / 2]).astype(np.int64)
+    return np.split(order, np.flatnonzero(np.diff(groups, axis=0).any(axis=1)) + 1)
