@@ -50,6 +50,7 @@ nav:
       - reference/models.md
       - reference/model-table.md
       - reference/smoothing.md
+      - reference/networks.md
       - reference/statsforecast.md
       - reference/darts.md
       - reference/neuralforecast.md

@@ -41,17 +41,22 @@ def test_the_default_forecasts_one_short_series(length):
 @pytest.mark.parametrize(
     ("preset", "shape", "members", "backtest"),
     [
-        (presets.default, (1, 40), "ets theta", {"folds": 1}),
-        (presets.default, (4, 100), "ets theta trees", {"folds": 3}),
-        (presets.default, (1, 5_000), "ets network trees", {"folds": 12, "mode": "no-refit"}),
-        (presets.default, (500, 100), "ets network trees", {"folds": 2, "mode": "no-refit"}),
-        (presets.default, (100, 300, 6, True), "trees raw_trees", {"folds": 2, "mode": "no-refit"}),
-        (presets.fast, (500, 40), "ets network", {"folds": 1}),
-        (presets.fast, (500, 40, 6, True), "trees", {"folds": 1}),
+        (presets.default, (1, 40), "ets theta pfn", {"folds": 1}),
+        (presets.default, (4, 100), "ets theta pfn trees", {"folds": 3}),
+        (presets.default, (1, 5_000), "pfn network trees", {"folds": 12, "mode": "no-refit"}),
+        (presets.default, (500, 100), "ets pfn network trees", {"folds": 2, "mode": "no-refit"}),
+        (
+            presets.default,
+            (100, 300, 6, True),
+            "pfn network trees",
+            {"folds": 2, "mode": "no-refit"},
+        ),
+        (presets.fast, (500, 40), "ets pfn", {"folds": 1}),
+        (presets.fast, (500, 40, 6, True), "pfn trees", {"folds": 1}),
         pytest.param(
             presets.best,
             (500, 50),
-            "ets network trees chronos nhits",
+            "ets pfn network trees chronos",
             {"folds": 1},
             marks=EVERY_BACKEND,
         ),
@@ -68,7 +73,7 @@ def test_a_backtest_in_the_spec_overrides_the_presets():
 
 
 def test_best_names_what_to_install(monkeypatch):
-    monkeypatch.setitem(presets._EXTRAS, "chronos", "no_such_module")
+    monkeypatch.setattr(presets, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r'needs chronos.*pip install "\.\[chronos'):
         chosen(presets.best, 1, 40)
 
@@ -104,7 +109,25 @@ def test_a_large_table_gets_one_fold_and_no_slow_member_and_is_told_so(monkeypat
     monkeypatch.setattr(presets, "_MOST_SMOOTHED", 1_500_000)
     usual, large = (chosen(presets.default, series, 30, horizon=2) for series in (40_000, 50_001))
     assert ("ets" in usual.models, usual.backtest["folds"], usual.notes) == (True, 2, [])
-    assert (list(large.models), large.backtest) == (["network", "trees", "blend"], {"folds": 1})
-    assert large.models["blend"]["members"] == ["network", "trees"]
+    assert large.backtest == {"folds": 1}
+    assert (
+        large.models["blend"]["members"] == list(large.models)[:-1] == ["pfn", "network", "trees"]
+    )
     assert "leaves out `smoothing`, which is slow on 50,001 series" in large.notes[0]
     assert "one fold" in large.notes[1]
+
+
+def test_a_new_product_with_one_sale_is_forecast_by_its_peers():
+    # Every launch sells a tenth in its first month, so its first value is no guide to its second.
+    peers = {i: np.r_[10, seasonal(20 + i, i, swing=0, noise=3)] for i in range(30)}
+    forecast = default(table(peers | {99: [10.0]}), 3).forecast
+    assert_allclose(forecast.loc[forecast["id"] == 99, "mean"], 100, rtol=0.25)
+
+
+def test_the_defaults_intervals_follow_a_series_that_grows_restless_after_the_fit():
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(8, 150)) * np.where(np.arange(150) < 120, 1, 4)
+    frame = table(dict(enumerate(100 + noise)))
+    run = default(frame.groupby("id").head(120), 4, backtest={"folds": 1})
+    forecast = run.predict(frame)
+    assert_allclose((forecast["q0.9"] - forecast["q0.1"]).mean(), 2 * 1.28 * 4, rtol=0.2)

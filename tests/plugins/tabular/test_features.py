@@ -247,3 +247,13 @@ def test_long_run_ratios_are_those_of_a_loop_and_read_nothing_after_the_origin()
                 "long_run_change_24": (after + mean / 32) / (before + mean / 32),
             }
         )
+
+
+def test_age_is_a_feature_only_where_it_is_more_than_the_date():
+    def has_ages(series):
+        return Layout.choose(Panel.of(series), Task(2), Declared()).ages
+
+    together = [1 + np.arange(100.0)] * 30
+    assert not has_ages(together)
+    assert has_ages([one[2 * index :] for index, one in enumerate(together)])
+    assert has_ages([np.where(one > 2 * index, one, 0) for index, one in enumerate(together)])

@@ -12,7 +12,7 @@ from learner_checks import (
     require_seed_but_not_threads_to_matter,
     table_of,
 )
-from manycast_tabular import network
+from manycast_tabular import network, perceptron
 from manycast_tabular.network import Network
 
 
@@ -27,13 +27,13 @@ def test_its_gradient_is_that_of_finite_differences():
     inputs, target, values = rng.normal(size=(9, 3)), rng.poisson(2, (9, 1)), rng.normal(0, 0.5, 29)
 
     def poisson_loss(values):
-        output = network._activations(inputs, network._views(values, shapes))[-1]
+        output = perceptron.activations(inputs, perceptron.views(values, shapes))[-1]
         return (np.exp(output) - target * output).sum()
 
-    arrays, gradient = network._views(values, shapes), np.zeros(29)
-    layers = network._activations(inputs, arrays)
+    arrays, gradient = perceptron.views(values, shapes), np.zeros(29)
+    layers = perceptron.activations(inputs, arrays)
     slope = network._slope(layers[-1], target, "rate")
-    network._backwards(layers, slope, arrays, network._views(gradient, shapes))
+    perceptron.backwards(layers, slope, arrays, perceptron.views(gradient, shapes))
     assert_allclose(gradient, approx_fprime(values, poisson_loss), atol=1e-4)
 
 

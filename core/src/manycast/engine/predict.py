@@ -22,7 +22,7 @@ from manycast.engine.store import BacktestStore, Forecasts
 from manycast.engine.tiers import name_of
 
 # Each costs one more forecast, and older ones say less of the errors to come.
-_MOST_FOLDS_SINCE_FIT = 8
+_MOST_FOLDS_SINCE_FIT = 6
 
 
 @dataclass(frozen=True, eq=False)

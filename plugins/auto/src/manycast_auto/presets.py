@@ -18,6 +18,7 @@ _POINTS_FOR_TREES, _SERIES_FOR_TREES = 200, 10
 _POINTS_FOR_NETWORK = 3_000
 # On longer series, smoothing's weight would not pay for its time.
 _LONGEST_SMOOTHED = 1_000
+_MOST_ADAPTED = 1_000_000
 _FAST_ROWS, _FAST_FOLDS = 50_000, 6
 # Chronos' cost grows with every point of every input that it reads.
 _CONTEXT_BY_INPUTS = {30: 8_192, 300: 2_048, 1_000: 1_024}
@@ -111,9 +112,19 @@ def _blended(
         notes.append("On a table this large the preset asks for one fold; `backtest` changes that.")
     members = {name: member for name, member in members.items() if name not in left_out}
     models = {name: entry | treated for name, (entry, _) in members.items()}
+    # Only the trees have a cold start, for a series with next to no history.
+    for name in models.keys() - {"trees"} if "trees" in models else ():
+        models[name]["fallback"] = "trees"
     total = sum(weight for _, weight in members.values())
     prior = [round(float(weight / total), 3) for _, weight in members.values()]
-    # Adapting takes several forecasts at each `predict`, so they must be quick.
-    calibrate = True if shape.is_large or "chronos" in members else "adaptive"
-    blend = {"use": "ensemble", "members": list(members), "prior": prior, "calibrate": calibrate}
+    # Adapting takes several forecasts at each `predict`, and does nothing for sparse counts.
+    adapts = shape.points <= _MOST_ADAPTED and not shape.sparse and "chronos" not in members
+    blend = {
+        "use": "ensemble",
+        "members": list(members),
+        # A search among such like members follows the luck of the folds, and loses to the prior.
+        "weights": "inverse_error",
+        "prior": prior,
+        "calibrate": "adaptive" if adapts else True,
+    }
     return Chosen(models | {"blend": blend}, backtest, notes)

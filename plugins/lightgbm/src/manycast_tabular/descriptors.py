@@ -14,13 +14,14 @@ from manycast_tabular.windows import Track, quotient
 
 # The ways in which three values can be ordered, by whether each pair of them rises.
 _ORDERS = (0b000, 0b001, 0b011, 0b100, 0b110, 0b111)
+_YOUTH = 12
 
 
 def basics(view: View) -> Iterator[Feature]:
     """Yield simple descriptors per row, such as the series' age and its share of zeros."""
     signals, origin, layout = view.signals, view.origin, view.layout
-    if layout.ages:
-        yield "age", np.log1p(signals.target().moves.count(origin))
+    age = signals.target().moves.count(origin)
+    yield "age", np.log1p(age if layout.ages else np.minimum(age, _YOUTH))
     yield "zero_share", _zeros(view).mean(origin, layout.memory)
     yield "zero_run", np.log1p(_since_sale(view))
     if layout.season > 1:
@@ -35,9 +36,9 @@ def elapsed(view: View) -> Iterator[Feature]:
         slots = np.where(np.abs(signals.values) > 0, signals.grid.everywhere.slot, np.nan)
         return signals.grid.running(np.fmin, slots)
 
-    if view.layout.ages or not view.layout.declared.standard:
-        release = signals.track("release", make=releases).at(origin)
-        yield "since_release", view.target.slot - release
+    release = signals.track("release", make=releases).at(origin)
+    release = release if view.layout.ages else np.maximum(release, origin.slot - _YOUTH)
+    yield "since_release", view.target.slot - release
     if not view.layout.declared.standard:
         # Steps that a rollout has forecast are not steps without a sale.
         yield "since_sale", _since_sale(view) + view.step

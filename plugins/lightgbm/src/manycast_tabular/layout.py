@@ -66,7 +66,7 @@ class Layout(Options):
     priors: dict[Base, dict[str, tuple[float, float]]] = Field(default_factory=dict)
     """For logged bases: the sums that draw a series' slope on a covariate to all series' slope."""
     ages: bool = True
-    """Whether a series' age is a feature. Unlike the others, earlier fits always had it."""
+    """Whether a series' whole age is a feature, as in earlier fits, or only its youth."""
     largest: float = 1e6
     """Where a covariate is cut off."""
 
@@ -86,6 +86,7 @@ class Layout(Options):
         settled = {
             key: standard and enough[key] for key in enough if getattr(declared, key) is None
         }
+        has_ages = bool(declared.events) or _is_staggered(history)
         fields = declared.calendar
         if standard and has_trading_days(history):
             fields = tuple(dict.fromkeys((*fields, "trading_days")))
@@ -106,7 +107,7 @@ class Layout(Options):
             usual={name: value for name, value in sorted(usual.items()) if value is not None},
             smoothing=_SMOOTHING if standard else (),
             peaks=standard,
-            ages=_is_staggered(history),
+            ages=has_ages,
             largest=1e15,
         )
 
