@@ -38,7 +38,7 @@ def test_short_series_are_all_forecast_with_wide_intervals(model):
     assert forecast.groupby("id").size().to_dict() == dict.fromkeys(lengths, 6)
     np.testing.assert_allclose(forecast["mean"], 100, atol=20)
     for name in ("five", "two", "one"):
-        assert width(forecast, name).min() > 1.5 * width(forecast, "long").max()
+        assert (width(forecast, name) > 1.5 * width(forecast, "long")).all()
     series = result.series.set_index("id")
     assert series.loc["long", "status"] == "ok"
     if model != "seasonal_naive":

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import manycast
-from support import table
+from support import seasonal, table
 
 HORIZON, FITTED, SERIES = 4, 60, 40
 
@@ -61,3 +61,22 @@ def test_any_quantiles_can_be_asked_for(frame, quantiles):
     made = fit(frame, quantiles=quantiles).predict(frame).filter(like="q0.")
     assert np.isfinite(made.to_numpy()).all()
     assert (np.diff(made) > 0).all()
+
+
+def test_a_horizon_with_no_values_counts_for_nothing_whoever_else_has_some(frame):
+    run, one = fit(frame), frame[frame["id"] == 1].copy()
+    one.loc[one.index[-12:-4], "y"] = np.nan
+    beside = run.predict(pd.concat([frame[frame["id"] == 0], one]))
+    assert_allclose(widths(run.predict(one))[1], widths(beside)[1])
+
+
+def test_past_horizons_get_the_whole_of_a_sliding_window():
+    # Cut from one window, they would have too little history, and seem to err far more.
+    frame = table({index: seasonal(96, index) for index in range(20)})
+    made = []
+    for how in (True, "adaptive"):
+        spec = {"horizon": 6, "models": {"m": {"use": "seasonal_naive", "calibrate": how}}}
+        spec["backtest"] = {"mode": "sliding", "window": 36}
+        run = manycast.run(spec, frame.groupby("id").head(FITTED))
+        made.append(widths(run.predict(frame)).mean())
+    assert_allclose(*made, rtol=0.06)

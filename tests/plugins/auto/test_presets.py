@@ -118,10 +118,10 @@ def test_a_large_table_gets_one_fold_and_no_slow_member_and_is_told_so(monkeypat
 
 
 def test_a_new_product_with_one_sale_is_forecast_by_its_peers():
-    # Every launch sells a tenth in its first month, so its first value is no guide to its second.
-    peers = {i: np.r_[10, seasonal(20 + i, i, swing=0, noise=3)] for i in range(30)}
-    forecast = default(table(peers | {99: [10.0]}), 3).forecast
-    assert_allclose(forecast.loc[forecast["id"] == 99, "mean"], 100, rtol=0.25)
+    # The peers differ only by noise, so one high value says nothing of a product's level.
+    peers = {i: seasonal(20 + i, i, swing=0, noise=20) for i in range(30)}
+    forecast = default(table(peers | {99: [150.0]}), 3, backtest={"folds": 0}).forecast
+    assert_allclose(forecast.loc[forecast["id"] == 99, "mean"], 100, rtol=0.2)
 
 
 def test_the_defaults_intervals_follow_a_series_that_grows_restless_after_the_fit():
@@ -131,3 +131,9 @@ def test_the_defaults_intervals_follow_a_series_that_grows_restless_after_the_fi
     run = default(frame.groupby("id").head(120), 4, backtest={"folds": 1})
     forecast = run.predict(frame)
     assert_allclose((forecast["q0.9"] - forecast["q0.1"]).mean(), 2 * 1.28 * 4, rtol=0.2)
+
+
+@pytest.mark.parametrize("hours", [30, 120])
+def test_the_default_forecasts_less_than_a_week_of_hours(hours):
+    frame = table({"a": seasonal(hours, season=24, swing=2)}, "h")
+    assert_allclose(default(frame, 12).forecast["mean"], 100, atol=5)

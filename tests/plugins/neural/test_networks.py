@@ -1,5 +1,7 @@
 """`pfn` and `quantile_network`, on processes whose right forecast is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,12 +9,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from manycast import Future, Panel, Task, normal_scores
 from manycast.testing import MODEL_CHECKS
+from manycast_lightgbm.model import LightGBM
 from manycast_neural.inputs import LagInputs, PriorInputs
 from manycast_neural.model import PriorFitted, QuantileNetwork
 from manycast_neural.network import LEVELS, Network
 from manycast_neural.pretraining import pretrain
 from manycast_neural.prior import draw
-from manycast_neural.tracks import Rows, Tracks
+from manycast_neural.tracks import Rows, Tracks, periods_of
 from manycast_neural.windows import filled, rolling
 
 DECILES = tuple(np.arange(1, 10) / 10)
@@ -146,3 +149,34 @@ def test_pretraining_lowers_the_loss_on_tables_that_it_has_not_seen():
         for steps in (0, 100)
     )
     assert after < 0.7 * before
+
+
+@pytest.mark.parametrize("model", [*MODELS, lambda: LightGBM(rows=3_000, trees=50)])
+def test_the_mean_of_rare_sales_is_their_rate(model):
+    counts = np.random.default_rng(0).poisson(0.01, (20, 400))
+    assert_allclose(forecast(model(), counts, 7, 7).mean.mean(), counts.mean(), rtol=0.3)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_flag_is_learned_from_little_data_and_one_that_never_varied_does_nothing(model):
+    rng = np.random.default_rng(0)
+    sale = 1.0 * (rng.random(150) < 0.2)
+    history = Panel.of([100 + 10 * sale + rng.normal(size=150)])
+    history = replace(history, known={"sale": sale, "spend": np.zeros(150)})
+    fitted = model().fit(history, Task(2))
+    plain, on_sale, spending = (
+        fitted.predict(
+            history, Future(2, {"sale": np.array([[0, one]]), "spend": np.full((1, 2), other)})
+        ).mean
+        for one, other in ((0, 0), (1, 0), (0, 500))
+    )
+    assert_allclose(on_sale - plain, [[0, 10]], atol=2)
+    assert_array_equal(spending, plain)
+
+
+@pytest.mark.parametrize(
+    ("seasons", "read"),
+    [((1,), (1, 1)), ((7, 365), (7, 364)), ((7, 30), (7, 30)), ((168, 24), (24, 168))],
+)
+def test_the_two_shortest_seasons_are_read(seasons, read):
+    assert periods_of(seasons) == read

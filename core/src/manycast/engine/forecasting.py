@@ -34,7 +34,8 @@ def forecast_origin(
         saved = stage.saved[node.name] if stage.saved else None
         scale = saved.conformal_scale if saved else _conformal_scale(node, origin, store)
         if saved and node.calibrate == "adaptive" and (record := store.record([node.name], 0)):
-            factors = adaptive_scale(record.outcomes, record.forecasts[node.name], len(origin.rows))
+            outcomes = record.outcomes.after(plan.task.gap)
+            factors = adaptive_scale(outcomes, record.forecasts[node.name], len(origin.rows))
             scale = factors[:, None, None] * (1 if scale is None else scale)
         fallback = forecasts[node.fallback].forecast if node.fallback else peers
         own = near_peers(results[node.name].forecast, peers, origin.history)

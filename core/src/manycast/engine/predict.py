@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from manycast.contract.keeping import keeping
-from manycast.contract.panel import Ints
+from manycast.contract.panel import Ints, Panel
 from manycast.engine.base_models import Stage, run_base_models
 from manycast.engine.fitting import TrainedState
 from manycast.engine.forecasting import forecast_origin, total_failure_of, with_left_out
@@ -49,7 +49,8 @@ def predict(
     if rows is not None and all(node.capabilities.is_apart for node in plan.delivering()):
         origin = origin.narrowed(np.flatnonzero(np.isin(origin.rows, rows)))
     if rows is not None or not tiers.reconciler:
-        return PredictResult(origin, _predict_tier(plan, origin, state, context))
+        folds = _folds_since_fit(plan, problem.data.history.take(origin.rows), state)
+        return PredictResult(origin, _predict_tier(plan, origin, state, context, folds))
     origins, plans = tiers.origins(origin, tiers.present), tiers.plans_from(plan)
     states = [state, *(state.tiers.get(name_of(tier)) for tier in tiers.present[1:])]
     results = [
@@ -60,9 +61,10 @@ def predict(
     return PredictResult(origin, results[0], now.adjust(plans, results, state.reconciler))
 
 
-def _predict_tier(plan: Plan, origin: Origin, state: TrainedState, context: Context) -> Forecasts:
-    folds, store = _folds_since_fit(plan, origin, state), BacktestStore()
-    origins = *(fold.origin for fold in folds), origin
+def _predict_tier(
+    plan: Plan, origin: Origin, state: TrainedState, context: Context, folds: Sequence[Fold] = ()
+) -> Forecasts:
+    origins, store = (*(fold.origin for fold in folds), origin), BacktestStore()
     *earlier, stage = (Stage(one, plan.delivering(), saved=state.models) for one in origins)
     *results, base = run_base_models(plan, [*earlier, stage], context)
     for fold, own, found in zip(folds, earlier, results, strict=True):
@@ -77,12 +79,12 @@ def _predict_tier(plan: Plan, origin: Origin, state: TrainedState, context: Cont
     return with_left_out(plan, forecast_origin(plan, stage, base, store), failed)
 
 
-def _folds_since_fit(plan: Plan, origin: Origin, state: TrainedState) -> list[Fold]:
+def _folds_since_fit(plan: Plan, history: Panel, state: TrainedState) -> list[Fold]:
     """For adaptive calibration: the latest whole horizons that the fits have not seen."""
     is_asked = any(node.calibrate == "adaptive" for node in plan.delivering())
-    if not is_asked or plan.reconciler or state.origin is None or not len(origin.rows):
+    if not is_asked or plan.reconciler or state.origin is None or not len(history):
         return []
-    history, spec = origin.history, plan.spec
+    spec = plan.spec
     elapsed = int(history.origins.min() - state.origin) // history.calendar.step
     count = min(max(elapsed, 0) // spec.horizon, _MOST_FOLDS_SINCE_FIT)
     backtest = spec.backtest.model_copy(update={"folds": count, "step": None})

@@ -84,9 +84,11 @@ def adaptive_scale(outcomes: Outcomes, forecast: Forecast, series: int) -> Float
     scores = np.where(forecast.fell_back()[:, None], np.nan, sides.max(axis=-1))
     order = np.argsort(outcomes.series, kind="stable")
     for rows in np.split(order, np.flatnonzero(np.diff(outcomes.series[order])) + 1):
-        if len(own := scores[rows][~np.isnan(scores[rows])]):
+        scored = ~np.isnan(scores[rows])
+        if folds := scored.any(axis=1).sum():
+            own = scores[rows][scored]
             found = np.quantile(own, levels[high] - levels[low], method="weibull")
-            trust = len(rows) / (len(rows) + _FOLDS_TO_TRUST + _ERRORS_TO_TRUST / len(own) ** 0.5)
+            trust = folds / (folds + _FOLDS_TO_TRUST + _ERRORS_TO_TRUST / len(own) ** 0.5)
             scale[outcomes.series[rows[0]]] = np.clip(found, *_ADAPTIVE_LIMITS) ** trust
     return scale
 

@@ -27,6 +27,8 @@ from manycast_neural.covariates import Covariates, Encoding
 from manycast_neural.inputs import Inputs, LagInputs, PriorInputs
 from manycast_neural.network import LEVELS, Network
 from manycast_neural.tracks import Rows, Tracks
+from manycast_tabular.breaks import without_overshoot
+from manycast_tabular.counts import with_rare_sales
 
 _STATE, _WEIGHTS = "network.json", "network.npz"
 # Series are forecast so many points, and so many steps, at a time.
@@ -90,14 +92,18 @@ class FittedNetwork(Fitted):
         return {"steps": self.state.steps}
 
     def predict(self, history: Panel, future: Future) -> Forecast:
-        history = latest(history, self.state.length)
+        history, task = latest(history, self.state.length), self.task
+        return without_overshoot(self._predict, history, future, task.seasons[0], task.quantiles)
+
+    def _predict(self, history: Panel, future: Future) -> Forecast:
         grid = np.empty((len(history), future.horizon, len(LEVELS)))
         with thread_limit(1), np.errstate(all="ignore"):
             for rows in _batches(history.lengths, future.horizon):
                 grid[rows] = self._grid(history.take(rows), future.take(rows))
         forecast = from_quantile_grid(grid, LEVELS, self.task.quantiles, history)
-        whole = sparse_counts(history)[:, None, None]
-        return Forecast(forecast.mean, np.where(whole, forecast.bands.round() + 0, forecast.bands))
+        bands = forecast.bands
+        whole = np.where(sparse_counts(history)[:, None, None], bands.round() + 0, bands)
+        return Forecast(with_rare_sales(forecast.mean, history), whole)
 
     def _grid(self, history: Panel, future: Future) -> Floats:
         """The quantiles in the target's units, as (series, horizon, level)."""

@@ -17,11 +17,12 @@ from manycast_neural.training import BATCH, train
 
 _PRETRAINED = Path(__file__).with_name("weights.npz")
 # The most points to train on, and the fewest and most that are read of one series.
-_POINTS, _SHORTEST_READ, _LONGEST_READ = 400_000, 1_000, 20_000
+_POINTS, _SHORTEST_READ, _LONGEST_READ = 400_000, 1_000, 60_000
 # Fine-tuning is gentle, and gentler still for the origin's layers, which could learn each date by
 # heart. The weights of covariates start from zero, and so have further to go.
 _TUNING_RATE, _ORIGIN_PACE, _NEW_PACE = 1e-4, 0.1, 20
 _RATE, _DECAY = 3e-3, 2
+_STEPS_FOR_COVARIATES = 100
 
 
 class _NetworkModel(Model):
@@ -65,6 +66,7 @@ class _NetworkModel(Model):
         count = _POINTS // min(length, int(history.lengths.max()))
         history = latest(history.take(rows[:count]), length)
         passes, fewest, most = self.schedule
+        fewest = max(fewest, _STEPS_FOR_COVARIATES * bool(history.known))
         steps = int(np.clip(passes * history.observed.sum() // BATCH, fewest, most))
         steps = steps if self.steps is None else self.steps
         encoding = Encoding.of(history, task)

@@ -54,12 +54,13 @@ class Profile:
 
 
 def periods_of(seasons: Sequence[int]) -> tuple[int, int]:
-    """Return the main season and the next longer one, each 1 if there is none.
+    """Return the two shortest seasons, each 1 if there is none.
 
-    The longer is made whole main seasons, so that 365 days become 364 and keep the weekday.
+    The second is made whole first ones if it nearly is, so that 364 days keep the weekday.
     """
-    first = seasons[0]
-    return first, min((round(one / first) * first for one in seasons if one > first), default=1)
+    first, second, *_ = *sorted({one for one in seasons if one > 1}), 1, 1
+    whole = round(second / first) * first
+    return first, whole if abs(whole - second) <= second / 100 else second
 
 
 class Tracks:

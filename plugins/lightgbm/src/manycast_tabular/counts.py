@@ -23,6 +23,19 @@ _SHARES = (np.arange(40) + 0.5) / 40
 _DISPERSIONS = np.exp(np.linspace(-5, 2, 22))
 # The hurdle is the better guide to the zeros and small counts, and the errors' own shape to tails.
 _HURDLE_SHARE = 2 / 3
+# Sales are rare if they make up less than this share of so many latest points.
+_RARE, _POINTS_FOR_RATE = 0.05, 400
+
+
+def with_rare_sales(mean: Floats, history: Panel) -> Floats:
+    """Raise the (series, horizon) mean of series that hardly ever sell towards their rate so far.
+
+    A fit sees too few such sales to learn their rate, and they lie beyond its highest quantile.
+    """
+    recent = history.tail(_POINTS_FOR_RATE)
+    trust = (recent.mean(np.sign(np.abs(recent.values))) / _RARE)[:, None]
+    shortfall = np.maximum(recent.mean(recent.values)[:, None] - mean, 0)
+    return np.asarray(mean + np.where(trust < 1, (1 - trust**2) * shortfall, 0))
 
 
 def mostly_counts(history: Panel) -> bool:

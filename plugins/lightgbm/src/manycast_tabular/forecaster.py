@@ -28,7 +28,7 @@ from manycast import (
 from manycast_tabular import cross_validation, lags
 from manycast_tabular.breaks import without_overshoot
 from manycast_tabular.cold_start import FEWEST_VALUES, ColdStart, Peers
-from manycast_tabular.counts import TwoParts, ZeroInflated
+from manycast_tabular.counts import TwoParts, ZeroInflated, with_rare_sales
 from manycast_tabular.covariates import pooled_slopes
 from manycast_tabular.declared import Declared
 from manycast_tabular.drivers import LEVEL, TO_MEAN, drivers_of
@@ -270,6 +270,8 @@ class Forecaster(Fitted):
             shifted, bands = self.errors.around(context, centre, sparse, counts, self.levels)
             # A rate is a mean already.
             mean[varied] = (centre if state.of_rates else shifted).reshape(-1, horizon)
+            if state.of_rates:
+                mean[varied] = with_rare_sales(mean[varied], history)
             quantiles[varied] = bands.reshape(len(varied), horizon, -1)
         reason = f"negative values, in a model of {'rates' if state.of_rates else 'logarithms'}"
         return Forecast(mean, quantiles, dict.fromkeys(np.flatnonzero(unfit).tolist(), reason))

@@ -108,7 +108,7 @@ class _Evidence:
         )
 
         quietness = np.zeros(scaled.shape)
-        if stride > 1:
+        if 1 < stride <= scaled.shape[1]:
             profile = np.hstack([quantile(usual[:, day::stride], 0.5) for day in range(stride)])
             profile = np.nan_to_num(profile - quantile(profile, 0.5))
             profile[profile > -_QUIET] = 0
