@@ -154,6 +154,14 @@ def test_a_peak_seen_once_comes_back_but_a_mistyped_month_does_not():
     assert error(table, forecast(table)) < 0.2
 
 
+@pytest.mark.parametrize(("month", "comes_back"), [(12, True), (6, False)])
+def test_three_busy_days_seen_once_come_back_only_at_the_end_of_the_year(month, comes_back):
+    table = generated("D", 450, 28, f"2024-{month:02}-05")
+    busy = (table["date"].dt.month == month) & table["date"].dt.day.between(20, 22)
+    table.loc[busy & (comes_back | (table["ago"] >= 0)), "truth"] *= 3
+    assert error(table, forecast(table)) < 0.06
+
+
 @pytest.mark.parametrize(
     ("frequency", "length", "is_special"),
     [

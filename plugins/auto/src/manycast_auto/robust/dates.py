@@ -14,6 +14,7 @@ Days = NDArray[np.datetime64]
 # Days this near a moving feast may follow it.
 _AROUND_FEAST = 14
 _FIRST_WORKING_DAYS = 3
+_MID_NOVEMBER, _EPIPHANY = 319, 5
 _EASTER = pd.offsets.Easter()
 
 
@@ -53,7 +54,12 @@ def recurrences(days: Days, yearly: bool) -> Iterator[Recurrence]:
     feasts = [_around(days, dates) for dates in (easters, thanksgivings)]
     # Numbered as in a leap year, so that a date has one number.
     starts = np.cumsum([0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30])
-    yield Recurrence((starts[month] + since)[None], "short")
+    date = starts[month] + since
+    yield Recurrence(date[None], "" if is_daily else "short")
+    if is_daily:
+        # At other times of year, a few odd days seen once are more often an incident, or Easter.
+        is_year_end = (date >= _MID_NOVEMBER) | (date <= _EPIPHANY)
+        yield Recurrence(np.where(is_year_end, date, -1)[None], "short")
     yield from feasts
     if is_daily:
         yield Recurrence((35 * month + weekday)[None])
