@@ -18,7 +18,7 @@ _POINTS_FOR_TREES, _SERIES_FOR_TREES = 200, 10
 _POINTS_FOR_NETWORK = 3_000
 # On longer series, smoothing's weight would not pay for its time.
 _LONGEST_SMOOTHED = 1_000
-_MOST_ADAPTED = 1_000_000
+_MOST_ADAPTED = _MOST_TOGETHER = 1_000_000
 _FAST_ROWS, _FAST_FOLDS = 50_000, 6
 # Chronos' cost grows with every point of every input that it reads.
 _CONTEXT_BY_INPUTS = {30: 8_192, 300: 2_048, 1_000: 1_024}
@@ -58,7 +58,9 @@ def best(history: Panel, task: Task, robust: bool = True) -> Chosen:
     members, inputs = _members(shape), shape.series * shape.inputs
     contexts = [context for most, context in _CONTEXT_BY_INPUTS.items() if inputs <= most]
     context = max([_SHORT_CONTEXT, 4 * shape.season, *contexts])
-    chronos = {"use": "chronos", "context": context, "cross_learning": "auto", "precision": "auto"}
+    chronos = {"use": "chronos", "context": context, "precision": "auto"}
+    # A larger table may be the sample of one that is forecast in parts, which keep series apart.
+    chronos |= {"cross_learning": "auto"} if shape.points <= _MOST_TOGETHER else {}
     # It needs a long history to read, and it gains less from covariates than a fit does.
     share = 0.4 if shape.driven else np.interp(np.log10(shape.length), [1.3, 2.7], [0.2, 0.6])
     members["chronos"] = chronos, share / (1 - share) * sum(one[1] for one in members.values())
