@@ -32,7 +32,8 @@ def with_rare_sales(mean: Floats, history: Panel) -> Floats:
 
     A fit sees too few such sales to learn their rate, and they lie beyond its highest quantile.
     """
-    recent = history.tail(_POINTS_FOR_RATE)
+    # A series often begins because of its first sale, which is then no evidence of a rate.
+    recent = history.tail(np.clip(history.lengths - 1, 0, _POINTS_FOR_RATE))
     trust = (recent.mean(np.sign(np.abs(recent.values))) / _RARE)[:, None]
     shortfall = np.maximum(recent.mean(recent.values)[:, None] - mean, 0)
     return np.asarray(mean + np.where(trust < 1, (1 - trust**2) * shortfall, 0))

@@ -36,9 +36,9 @@ def elapsed(view: View) -> Iterator[Feature]:
         slots = np.where(np.abs(signals.values) > 0, signals.grid.everywhere.slot, np.nan)
         return signals.grid.running(np.fmin, slots)
 
-    release = signals.track("release", make=releases).at(origin)
-    release = release if view.layout.ages else np.maximum(release, origin.slot - _YOUTH)
-    yield "since_release", view.target.slot - release
+    if view.layout.ages:
+        release = signals.track("release", make=releases).at(origin)
+        yield "since_release", view.target.slot - release
     if not view.layout.declared.standard:
         # Steps that a rollout has forecast are not steps without a sale.
         yield "since_sale", _since_sale(view) + view.step
