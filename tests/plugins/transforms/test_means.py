@@ -56,7 +56,7 @@ def test_lumpy_series_keep_their_mean(chain, kind, length):
 
 @pytest.mark.parametrize("use", ["lightgbm", "statsforecast.HistoricAverage"])
 def test_so_they_do_under_other_backends_and_levels(use):
-    frame = table(dict(enumerate(drawn("very lumpy", 36, 30))))
+    frame = table(dict(enumerate(drawn("very lumpy", 36))))
     result = run(frame, {"use": use, "transforms": ["log"]}, quantiles=[0.99])
     assert result.forecast["mean"].mean() == pytest.approx(50, rel=0.2)
 
