@@ -16,6 +16,8 @@ from manycast_tabular.perceptron import Singles
 _MOST_KNOWN_LABELS, _MOST_STATIC_LABELS = 6, 16
 _MOST_SERIES, _LONG = 64, 1_000
 _HARMONICS, _FEWEST_CYCLES, _FEWEST_YEARS = 4, 3, 1.9
+# A covariate also acts just before and after its own step, as a holiday or a weather front does.
+_LEADS = -3, -1, 1, 3
 _TRUE_PERIODS = {52: 365.25 / 7, 365: 365.25, 261: 365.25 * 5 / 7}
 # In a covariate's deviations, and in the scale of errors.
 _FURTHEST, _LARGEST_UNIT = 20, 20
@@ -151,21 +153,37 @@ class Covariates:
                 angles = (2 * np.pi * (ticks % period / period)).astype(np.float32)[..., None]
                 parts += [np.sin(angles * orders), np.cos(angles * orders)]
         if self.known:
-            values, short, _, *profiles = self.known
-            then = np.minimum(rows.targets, values.shape[1] - 1)
-            planned, before = values[series, then], [one[series, now] for one in self.known[:3]]
-            changes = [planned - one for one in before] + [short[series, then] - before[1]]
-            for period, profile in zip(self.periods, profiles, strict=True):
-                same_point = np.maximum(rows.targets - rows.seasons_back(period), 0)
-                changes.append(planned - profile[series, same_point])
-            # The series' own slopes let one network give each its own effect.
-            scale, slopes = inputs.scale[:, None, None], self.slopes[rows.series, :, None]
-            effects = np.concatenate([change @ slopes for change in changes], axis=-1) / scale
-            unit = np.minimum(self.deviation[series, None] / scale, _LARGEST_UNIT)
-            origin += [*(one[:, 0] for one in before), np.log(unit[:, 0] + 0.1)]
-            step += [planned, planned - values[series, then - 1], *changes, np.arcsinh(effects)]
-            terms += [effects, *(change * unit / 2 for change in changes)]
+            known = self._of_known(self.known, rows, inputs.scale)
+            for parts, more in zip((origin, step, terms), known, strict=True):
+                parts += more
         return inputs._replace(origin=joined(origin), step=joined(step), step_terms=joined(terms))
+
+    def _of_known(
+        self, known: list[Singles], rows: Rows, scale: Singles
+    ) -> tuple[list[Any], list[Any], list[Any]]:
+        """The known covariates' features of each origin and of each step, and their terms."""
+        tracks, series, now = self.tracks, rows.series[:, None], rows.time[:, None]
+        (values, short, _, *profiles), scale = known, scale[:, None, None]
+        then = np.minimum(rows.targets, values.shape[1] - 1)
+        planned, before = values[series, then], [one[series, now] for one in known[:3]]
+        changes = [planned - one for one in before] + [short[series, then] - before[1]]
+        for period, profile in zip(self.periods, profiles, strict=True):
+            same_point = np.maximum(rows.targets - rows.seasons_back(period), 0)
+            changes.append(planned - profile[series, same_point])
+        # Training sees no further ahead than a forecast will, which is to the end of its horizon.
+        end = np.clip(now + tracks.horizon, then, values.shape[1] - 1)
+        nearby = [values[series, np.clip(then + lead, 0, end)] - planned for lead in _LEADS]
+        # The series' own slopes let one network give each its own effect.
+        slopes = self.slopes[rows.series, :, None]
+        effects = np.concatenate([change @ slopes for change in changes], axis=-1) / scale
+        unit = np.minimum(self.deviation[series, None] / scale, _LARGEST_UNIT)
+        # A covariate may set the target's level, so the network must know where that now stands.
+        levels = [track[series, now] for track in (tracks.y, tracks.level)]
+        return (
+            [*(one[:, 0] for one in before), np.log(unit[:, 0] + 0.1), *levels],
+            [planned, *nearby, *changes, np.arcsinh(effects)],
+            [effects, *(change * unit / 2 for change in changes)],
+        )
 
 
 def _track(values: Floats) -> Singles:

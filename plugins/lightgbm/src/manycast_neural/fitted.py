@@ -55,6 +55,7 @@ class Reader:
         self.tracks = Tracks(values, task.seasons, task.horizon)
         self._target = (PriorInputs if state.pretrained else LagInputs)(self.tracks)
         self._covariates = Covariates(state.encoding, history, future, self.tracks)
+        self.is_driven = bool(self._covariates.known)
 
     def __call__(self, rows: Rows) -> Inputs:
         return self._covariates.added_to(self._target(rows), rows)

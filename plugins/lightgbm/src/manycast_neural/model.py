@@ -21,7 +21,7 @@ _POINTS, _SHORTEST_READ, _LONGEST_READ = 400_000, 1_000, 60_000
 # Fine-tuning is gentle, and gentler still for the origin's layers, which could learn each date by
 # heart. The weights of covariates start from zero, and so have further to go.
 _TUNING_RATE, _ORIGIN_PACE, _NEW_PACE = 1e-4, 0.1, 20
-_RATE, _DECAY = 3e-3, 2
+_RATE, _DECAY, _ORIGIN_DECAY = 3e-3, 2, 1
 _STEPS_FOR_COVARIATES = 100
 
 
@@ -111,6 +111,10 @@ class QuantileNetwork(_NetworkModel):
     def _trained(
         self, inputs: Inputs, reader: Reader, steps: int, rng: np.random.Generator
     ) -> Network:
-        network = Network.new(inputs, (96, 48), (48, 48), rng)
-        train(network, reader, steps, _RATE, _DECAY, rng)
+        # Known covariates act through the steps' layers, which need more room to learn their shape.
+        network = Network.new(inputs, (96, 48), (96, 64) if reader.is_driven else (48, 48), rng)
+        decays = Network(network.shapes)
+        for index, decay in enumerate(decays.arrays):
+            decay[:] = _ORIGIN_DECAY if index < ORIGIN_ARRAYS and reader.is_driven else _DECAY
+        train(network, reader, steps, _RATE, decays.values, rng, noisy=reader.is_driven)
         return network

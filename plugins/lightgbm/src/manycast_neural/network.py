@@ -14,7 +14,16 @@ import numpy as np
 
 from manycast import Floats
 from manycast_neural.inputs import Inputs
-from manycast_tabular.perceptron import Shapes, Singles, activations, backwards, shapes_of, views
+from manycast_tabular.perceptron import (
+    Shapes,
+    Singles,
+    activations,
+    backwards,
+    randomise,
+    read_arrays,
+    shapes_of,
+    views,
+)
 
 LEVELS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 """The quantiles that a network gives."""
@@ -43,14 +52,12 @@ class Network:
     ) -> Network:
         """Start one at random for such inputs, with hidden layers of these widths."""
         network = cls(_shapes(inputs, origin, step))
-        for weights in network.arrays[:-2:2]:
-            weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
+        randomise(network.arrays, rng)
         return network
 
     @classmethod
     def load(cls, path: Path) -> Network:
-        with np.load(path) as saved:
-            arrays = [saved[f"arr_{index}"] for index in range(len(saved))]
+        arrays = read_arrays(path)
         network = cls([array.shape for array in arrays])
         np.concatenate([array.ravel() for array in arrays], out=network.values)
         return network

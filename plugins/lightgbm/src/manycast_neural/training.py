@@ -16,6 +16,8 @@ BATCH = 128
 """How many origins a batch has."""
 _STEPS_PER_ORIGIN, _BATCHES_AT_ONCE, _WARM_UP = 6, 25, 10
 _MOST_WEIGHT = 4
+# The width of the noise on the origin's features, and on the steps'.
+_NOISE = 0.5, 0.17
 
 
 def train(
@@ -23,12 +25,18 @@ def train(
     reader: Reader,
     steps: int,
     rate: float | Singles,
-    decay: float,
+    decay: float | Singles,
     rng: np.random.Generator,
+    noisy: bool = False,
 ) -> None:
-    """Lower the pinball loss in place, for so many batches of origins drawn at random."""
+    """Lower the pinball loss in place, for so many batches of origins drawn at random.
+
+    `noisy` blurs the features, so that the network cannot tell dates by their exact covariates.
+    """
     gradient, adam = Network(network.shapes), Adam(network.values, steps, _WARM_UP)
     for inputs, weights in _batches(reader, steps, rng):
+        for features, size in zip(inputs, _NOISE if noisy else (), strict=False):
+            features += size * (rng.random(features.shape, np.float32) - 0.5)
         network.gradient(inputs, weights, gradient)
         adam.step(gradient.values, rate, decay)
 

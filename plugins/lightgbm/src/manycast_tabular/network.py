@@ -14,7 +14,16 @@ from pydantic import Field
 from manycast import Floats, Options, Panel, Task, thread_limit
 from manycast_tabular.learner import Goal, Learner, Regressor, Table
 from manycast_tabular.model import TabularModel
-from manycast_tabular.perceptron import Adam, Singles, activations, backwards, shapes_of, views
+from manycast_tabular.perceptron import (
+    Adam,
+    Singles,
+    activations,
+    backwards,
+    randomise,
+    read_arrays,
+    shapes_of,
+    views,
+)
 
 _BATCH, _FEWEST_STEPS, _WARM_UP = 256, 100, 20
 _RATE, _DECAY = 4e-3, 0.5
@@ -119,8 +128,7 @@ class Layers:
     @classmethod
     def load(cls, stem: Path) -> Layers:
         scaling = Scaling.model_validate_json(stem.with_suffix(".json").read_bytes())
-        with np.load(stem.with_suffix(".npz")) as saved:
-            return cls(scaling, [saved[f"arr_{index}"] for index in range(len(saved))])
+        return cls(scaling, read_arrays(stem.with_suffix(".npz")))
 
     def save(self, stem: Path) -> None:
         stem.with_suffix(".json").write_text(self.scaling.model_dump_json(), encoding="utf-8")
@@ -148,9 +156,7 @@ class Descent:
         shapes = shapes_of([inputs.shape[1], *(_SMALL if small else self.hidden), 1])
         values, gradient = np.zeros((2, sum(map(prod, shapes))), np.float32)
         arrays, gradients = views(values, shapes), views(gradient, shapes)
-        for weights in arrays[:-2:2]:
-            weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
-
+        randomise(arrays, rng)
         if goal != "centre":
             arrays[-1][:] = _start(targets, goal)
 

@@ -6,6 +6,7 @@ A perceptron's `arrays` are each layer's weights, then its biases.
 from collections.abc import Sequence
 from itertools import pairwise
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,18 @@ def views(flat: Singles, shapes: Shapes) -> list[Singles]:
     """Split a vector into arrays of these shapes, which share its memory."""
     parts = np.split(flat, np.cumsum([prod(shape) for shape in shapes[:-1]]))
     return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+
+def randomise(arrays: Sequence[Singles], rng: np.random.Generator) -> None:
+    """Draw the weights in place, but for the last layer's, so that the output starts at zero."""
+    for weights in arrays[:-2:2]:
+        weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
+
+
+def read_arrays(path: Path) -> list[Singles]:
+    """Read the arrays that `np.savez` wrote, in their order."""
+    with np.load(path) as saved:
+        return [saved[f"arr_{index}"] for index in range(len(saved))]
 
 
 def activations(inputs: Any, arrays: Sequence[Singles], offset: Any = None) -> list[Any]:
@@ -57,8 +70,8 @@ class Adam:
         self.values, self.steps, self.warm_up, self.taken = values, steps, warm_up, 0
         self.mean, self.square = np.zeros((2, len(values)), np.float32)
 
-    def step(self, gradient: Singles, rate: float | Singles, decay: float) -> None:
-        """Move the values in place. `rate` is one number, or one for each value."""
+    def step(self, gradient: Singles, rate: float | Singles, decay: float | Singles) -> None:
+        """Move the values in place. `rate` and `decay` are one number, or one for each value."""
         step = self.taken = self.taken + 1
         self.mean += 0.1 * (gradient - self.mean)
         self.square += 0.01 * (gradient**2 - self.square)
