@@ -78,7 +78,11 @@ class Plan:
 
     def delivering(self) -> list[Node]:
         """The models that the delivered forecast needs, fallbacks included."""
-        order = _ordered(self.nodes, self.delivered)
+        return self.needed_by(self.delivered)
+
+    def needed_by(self, *names: str) -> list[Node]:
+        """Some models, and their members and fallbacks at any depth."""
+        order = _ordered(self.nodes, *names)
         return [node for node in self.nodes.values() if node.name in order]
 
 

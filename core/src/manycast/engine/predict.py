@@ -15,7 +15,7 @@ from manycast.engine.fitting import TrainedState
 from manycast.engine.forecasting import forecast_origin, total_failure_of, with_left_out
 from manycast.engine.middleware import Context
 from manycast.engine.origins import Fold, Origin, cut_folds, present
-from manycast.engine.plan import Plan
+from manycast.engine.plan import Node, Plan
 from manycast.engine.problem import Problem
 from manycast.engine.reconciling import Reconciliation, TierForecast
 from manycast.engine.store import BacktestStore, Forecasts
@@ -49,7 +49,7 @@ def predict(
     if rows is not None and all(node.capabilities.is_apart for node in plan.delivering()):
         origin = origin.narrowed(np.flatnonzero(np.isin(origin.rows, rows)))
     if rows is not None or not tiers.reconciler:
-        folds = _folds_since_fit(plan, problem.data.history.take(origin.rows), state)
+        folds = _folds_since_fit(plan, problem.data.history, origin.rows, state)
         return PredictResult(origin, _predict_tier(plan, origin, state, context, folds))
     origins, plans = tiers.origins(origin, tiers.present), tiers.plans_from(plan)
     states = [state, *(state.tiers.get(name_of(tier)) for tier in tiers.present[1:])]
@@ -64,8 +64,8 @@ def predict(
 def _predict_tier(
     plan: Plan, origin: Origin, state: TrainedState, context: Context, folds: Sequence[Fold] = ()
 ) -> Forecasts:
-    origins, store = (*(fold.origin for fold in folds), origin), BacktestStore()
-    *earlier, stage = (Stage(one, plan.delivering(), saved=state.models) for one in origins)
+    stage, store = Stage(origin, plan.delivering(), saved=state.models), BacktestStore()
+    earlier = [Stage(fold.origin, _adapting(plan), saved=state.models) for fold in folds]
     *results, base = run_base_models(plan, [*earlier, stage], context)
     for fold, own, found in zip(folds, earlier, results, strict=True):
         store.add(fold, forecast_origin(plan, own, found, BacktestStore()))
@@ -79,12 +79,16 @@ def _predict_tier(
     return with_left_out(plan, forecast_origin(plan, stage, base, store), failed)
 
 
-def _folds_since_fit(plan: Plan, history: Panel, state: TrainedState) -> list[Fold]:
+def _adapting(plan: Plan) -> list[Node]:
+    """The models whose calibration is adaptive, and all that they need."""
+    return plan.needed_by(*(one.name for one in plan.delivering() if one.calibrate == "adaptive"))
+
+
+def _folds_since_fit(plan: Plan, history: Panel, rows: Ints, state: TrainedState) -> list[Fold]:
     """For adaptive calibration: the latest whole horizons that the fits have not seen."""
-    is_asked = any(node.calibrate == "adaptive" for node in plan.delivering())
-    if not is_asked or plan.reconciler or state.origin is None or not len(history):
+    if not _adapting(plan) or plan.reconciler or state.origin is None or not len(rows):
         return []
-    spec = plan.spec
+    spec, history = plan.spec, history.take(rows)
     elapsed = int(history.origins.min() - state.origin) // history.calendar.step
     count = min(max(elapsed, 0) // spec.horizon, _MOST_FOLDS_SINCE_FIT)
     backtest = spec.backtest.model_copy(update={"folds": count, "step": None})

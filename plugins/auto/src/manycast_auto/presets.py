@@ -1,6 +1,7 @@
 """The presets. Each gives an ordinary spec's models, in the order that `time_limit` keeps them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,11 +19,13 @@ _POINTS_FOR_TREES, _SERIES_FOR_TREES = 200, 10
 _POINTS_FOR_NETWORK = 3_000
 # On longer series, smoothing's weight would not pay for its time.
 _LONGEST_SMOOTHED = 1_000
+# On monthly series smoothing is as good as the rest, and follows a turn in their totals sooner.
+_MONTHS = 12
 _MOST_ADAPTED = _MOST_TOGETHER = 1_000_000
 _FAST_ROWS, _FAST_FOLDS = 50_000, 6
 # Chronos' cost grows with every point of every input that it reads.
 _CONTEXT_BY_INPUTS = {30: 8_192, 300: 2_048, 1_000: 1_024}
-_SHORT_CONTEXT, _PRETRAINED_FOLDS = 384, 4
+_SHORT_CONTEXT = 384
 # Past these, each takes minutes for every origin: points read, and series times inputs.
 _MOST_SMOOTHED, _MOST_NEURAL, _MOST_PRETRAINED = 30_000_000, 20_000_000, 20_000
 # How many points `smoothing` and the networks read of each series in a large table.
@@ -34,7 +37,7 @@ def fast(history: Panel, task: Task, robust: bool = True) -> Chosen:
     shape = Shape.of(history, task)
     members = _members(shape)
     members.pop("network", None)
-    needs_trees = shape.driven or shape.sparse or shape.newcomers or _too_slow(shape)["pfn"]
+    needs_trees = shape.driven or shape.sparse or shape.newcomers or "pfn" in _too_slow(shape)
     if (trees := members.pop("trees", None)) and needs_trees:
         quick = {"use": "lightgbm", "rows": _FAST_ROWS, "trees": 100, "learning_rate": 0.1}
         members["trees"] = quick, trees[1]
@@ -48,23 +51,30 @@ def default(history: Panel, task: Task, robust: bool = True) -> Chosen:
 
 
 def best(history: Panel, task: Task, robust: bool = True) -> Chosen:
-    """The default's members, with Chronos-2."""
+    """The default's blend, averaged with Chronos-2."""
     if find_spec("manycast_chronos") is None:
         raise InputError(
             "it needs chronos. In manycast's checkout, run "
             'pip install ".[chronos]"; or choose `preset: default`.'
         )
-    shape = Shape.of(history, task)
-    members, inputs = _members(shape), shape.series * shape.inputs
+    shape, chosen = Shape.of(history, task), default(history, task, robust)
+    inputs, models = shape.series * shape.inputs, dict(chosen.models)
+    if inputs > _MOST_PRETRAINED:
+        return replace(chosen, notes=[_left_out("chronos", shape), *chosen.notes])
+    if "blend" not in models:
+        return chosen
     contexts = [context for most, context in _CONTEXT_BY_INPUTS.items() if inputs <= most]
     context = max([_SHORT_CONTEXT, 4 * shape.season, *contexts])
     chronos = {"use": "chronos", "context": context, "precision": "auto"}
     # A larger table may be the sample of one that is forecast in parts, which keep series apart.
     chronos |= {"cross_learning": "auto"} if shape.points <= _MOST_TOGETHER else {}
     # It needs a long history to read, and it gains less from covariates than a fit does.
-    share = 0.4 if shape.driven else np.interp(np.log10(shape.length), [1.3, 2.7], [0.2, 0.6])
-    members["chronos"] = chronos, share / (1 - share) * sum(one[1] for one in members.values())
-    return _blended(shape, members, shape.backtest(_PRETRAINED_FOLDS), robust)
+    share = 0.4 if shape.driven else np.interp(np.log10(shape.length), [1.3, 2.7], [0.25, 0.6])
+    models["default"] = models.pop("blend")
+    models["chronos"] = chronos | _treatment(robust, models)
+    # Both are calibrated as they stand, and a few folds would only add noise to that.
+    models["blend"] = _ensemble({"default": 1 - share, "chronos": share})
+    return replace(chosen, models=models)
 
 
 def _members(shape: Shape) -> dict[str, Member]:
@@ -77,7 +87,7 @@ def _members(shape: Shape) -> dict[str, Member]:
         members["ets"] = {"use": "smoothing"}, 0.6 * weight
         members["theta"] = {"use": "smoothing", "trend": "theta"}, 0.4 * weight
     elif shape.length <= _LONGEST_SMOOTHED and not shape.sparse:
-        members["ets"] = {"use": "smoothing"}, 0.15
+        members["ets"] = {"use": "smoothing"}, 0.6 if shape.season == _MONTHS else 0.15
     members["pfn"] = {"use": "pfn"}, 1
     length, size = shape.length / 1_000, shape.points / 30_000
     if not is_small:
@@ -88,45 +98,51 @@ def _members(shape: Shape) -> dict[str, Member]:
     return members
 
 
-def _too_slow(shape: Shape) -> dict[str, bool]:
+def _too_slow(shape: Shape) -> set[str]:
+    """The members that would take minutes for every origin."""
+    smoothed = shape.series * min(shape.length, _SMOOTHED_LENGTH) > _MOST_SMOOTHED
     neural = shape.series * min(shape.length, _NEURAL_LENGTH) > _MOST_NEURAL
+    return ({"ets"} if smoothed else set()) | ({"pfn", "network"} if neural else set())
+
+
+def _left_out(use: str, shape: Shape) -> str:
+    return (
+        f"The preset leaves out `{use}`, which is slow on {shape.series:,} series. "
+        "Declare your own `models` to use it."
+    )
+
+
+def _treatment(robust: bool, models: Collection[str] = ()) -> dict[str, Any]:
+    """The keys for a member's untidy history. Only the trees can start a series from nothing."""
+    fallback = {"fallback": "trees"} if "trees" in models else {}
+    return fallback if robust is False else {"robust": robust, **fallback}
+
+
+def _ensemble(weights: Mapping[str, float]) -> dict[str, Any]:
+    total = sum(weights.values())
     return {
-        "ets": shape.series * min(shape.length, _SMOOTHED_LENGTH) > _MOST_SMOOTHED,
-        "pfn": neural,
-        "network": neural,
-        "chronos": shape.series * shape.inputs > _MOST_PRETRAINED,
+        "use": "ensemble",
+        "members": list(weights),
+        # A search among such like members follows the luck of the folds, and loses to the prior.
+        "weights": "inverse_error",
+        "prior": [round(float(weight / total), 3) for weight in weights.values()],
     }
 
 
 def _blended(
     shape: Shape, members: Mapping[str, Member], backtest: Mapping[str, Any], robust: bool
 ) -> Chosen:
-    treated = {} if robust is False else {"robust": robust}
     if shape.longest < _FEWEST_POINTS:
-        return Chosen({"naive": {"use": "naive", **treated}})
-    left_out = [name for name in members if _too_slow(shape).get(name)]
-    notes = [
-        f"The preset leaves out `{members[name][0]['use']}`, which is slow on {shape.series:,} "
-        "series. Declare your own `models` to use it."
-        for name in left_out
-    ]
+        return Chosen({"naive": {"use": "naive", **_treatment(robust)}})
+    slow = _too_slow(shape)
+    notes = [_left_out(entry["use"], shape) for name, (entry, _) in members.items() if name in slow]
     if shape.is_large:
         notes.append("On a table this large the preset asks for one fold; `backtest` changes that.")
-    members = {name: member for name, member in members.items() if name not in left_out}
-    models = {name: entry | treated for name, (entry, _) in members.items()}
-    # Only the trees have a cold start, for a series with next to no history.
-    for name in models.keys() - {"trees"} if "trees" in models else ():
-        models[name]["fallback"] = "trees"
-    total = sum(weight for _, weight in members.values())
-    prior = [round(float(weight / total), 3) for _, weight in members.values()]
-    # Adapting takes several forecasts at each `predict`, and does nothing for sparse counts.
-    adapts = shape.points <= _MOST_ADAPTED and not shape.sparse and "chronos" not in members
-    blend = {
-        "use": "ensemble",
-        "members": list(members),
-        # A search among such like members follows the luck of the folds, and loses to the prior.
-        "weights": "inverse_error",
-        "prior": prior,
-        "calibrate": "adaptive" if adapts else True,
+    weights = {name: weight for name, (_, weight) in members.items() if name not in slow}
+    models = {
+        name: members[name][0] | _treatment(robust, weights.keys() - {name}) for name in weights
     }
+    # Adapting takes several forecasts at each `predict`, and does nothing for sparse counts.
+    adapts = shape.points <= _MOST_ADAPTED and not shape.sparse
+    blend = _ensemble(weights) | {"calibrate": "adaptive" if adapts else True}
     return Chosen(models | {"blend": blend}, backtest, notes)

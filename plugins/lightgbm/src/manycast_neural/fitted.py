@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import JsonValue, PositiveInt, ValidationError
+from pydantic import JsonValue, PositiveInt
 
 from manycast import (
     Fitted,
     Floats,
     Forecast,
     Future,
-    InputError,
     Ints,
-    Options,
     Panel,
     Task,
     from_quantile_grid,
@@ -28,14 +26,15 @@ from manycast_neural.inputs import Inputs, LagInputs, PriorInputs
 from manycast_neural.network import LEVELS, Network
 from manycast_neural.tracks import Rows, Tracks
 from manycast_tabular.breaks import without_overshoot
-from manycast_tabular.counts import with_rare_sales
+from manycast_tabular.counts import with_first_sales, with_rare_sales
+from manycast_tabular.saved_state import SavedState
 
 _STATE, _WEIGHTS = "network.json", "network.npz"
 # Series are forecast so many points, and so many steps, at a time.
 _BATCH_POINTS, _BATCH_STEPS = 100_000, 20_000
 
 
-class State(Options):
+class State(SavedState):
     """What a fit learned besides its weights. A change to the inputs needs a new `version`."""
 
     version: Literal[1] = 1
@@ -45,6 +44,8 @@ class State(Options):
     encoding: Encoding
     steps: int = 0
     """How many batches it was trained on."""
+    unsold_rate: float = 0
+    """The mean of a series that has never sold."""
 
 
 class Reader:
@@ -76,17 +77,11 @@ class FittedNetwork(Fitted):
 
     @classmethod
     def load(cls, folder: Path, task: Task) -> FittedNetwork:
-        try:
-            state = State.model_validate_json((folder / _STATE).read_bytes())
-        except ValidationError:
-            raise InputError(
-                f"the saved model's {_STATE} is damaged, or was written by a newer version. "
-                "Upgrade manycast, or run the spec again."
-            ) from None
+        state = State.read(folder / _STATE)
         return cls(state, Network.load(folder / _WEIGHTS), task)
 
     def save(self, folder: Path) -> None:
-        (folder / _STATE).write_text(self.state.model_dump_json(indent=1), encoding="utf-8")
+        self.state.write(folder / _STATE)
         self.network.save(folder / _WEIGHTS)
 
     def details(self) -> dict[str, JsonValue]:
@@ -94,7 +89,8 @@ class FittedNetwork(Fitted):
 
     def predict(self, history: Panel, future: Future) -> Forecast:
         history, task = latest(history, self.state.length), self.task
-        return without_overshoot(self._predict, history, future, task.seasons[0], task.quantiles)
+        own = without_overshoot(self._predict, history, future, task.seasons[0], task.quantiles)
+        return with_first_sales(own, history, self.state.unsold_rate)
 
     def _predict(self, history: Panel, future: Future) -> Forecast:
         grid = np.empty((len(history), future.horizon, len(LEVELS)))

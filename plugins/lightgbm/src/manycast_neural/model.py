@@ -14,6 +14,7 @@ from manycast_neural.inputs import Inputs
 from manycast_neural.network import ORIGIN_ARRAYS, Network
 from manycast_neural.tracks import Rows, periods_of
 from manycast_neural.training import BATCH, train
+from manycast_tabular.counts import rate_before_first_sale
 
 _PRETRAINED = Path(__file__).with_name("weights.npz")
 # The most points to train on, and the fewest and most that are read of one series.
@@ -69,8 +70,13 @@ class _NetworkModel(Model):
         fewest = max(fewest, _STEPS_FOR_COVARIATES * bool(history.known))
         steps = int(np.clip(passes * history.observed.sum() // BATCH, fewest, most))
         steps = steps if self.steps is None else self.steps
-        encoding = Encoding.of(history, task)
-        state = State(pretrained=self.pretrained, length=length, encoding=encoding, steps=steps)
+        state = State(
+            pretrained=self.pretrained,
+            length=length,
+            encoding=Encoding.of(history, task),
+            steps=steps,
+            unsold_rate=rate_before_first_sale(history, task.horizon),
+        )
         # Products this small gain nothing from threads, whose sums would come in another order.
         with thread_limit(1), np.errstate(all="ignore"):
             reader = Reader(state, history, Future.none(history), task)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import lgamma
 from pathlib import Path
 
 import numpy as np
 
-from manycast import Bools, Floats, Panel, count_quantiles, sparse_counts
+from manycast import Bools, Floats, Forecast, Panel, count_quantiles, sparse_counts
 from manycast_tabular.learner import (
     Contributions,
     Goal,
@@ -25,6 +25,7 @@ _DISPERSIONS = np.exp(np.linspace(-5, 2, 22))
 _HURDLE_SHARE = 2 / 3
 # Sales are rare if they make up less than this share of so many latest points.
 _RARE, _POINTS_FOR_RATE = 0.05, 400
+_FEWEST_FIRST_SALES = 20
 
 
 def with_rare_sales(mean: Floats, history: Panel) -> Floats:
@@ -37,6 +38,25 @@ def with_rare_sales(mean: Floats, history: Panel) -> Floats:
     trust = (recent.mean(np.sign(np.abs(recent.values))) / _RARE)[:, None]
     shortfall = np.maximum(recent.mean(recent.values)[:, None] - mean, 0)
     return np.asarray(mean + np.where(trust < 1, (1 - trust**2) * shortfall, 0))
+
+
+def rate_before_first_sale(history: Panel, horizon: int) -> float:
+    """Return the mean sales per step, over the last horizon, of series that had never sold before.
+
+    It is 0 unless many of them did sell, since one launch says nothing of the other series.
+    """
+    earlier, later = history.cut(horizon), history.tail(horizon)
+    unsold = (earlier.reduce(np.fmax, np.abs(earlier.values)) == 0) & sparse_counts(history)
+    rates = np.nan_to_num(later.mean(later.values))[unsold]
+    if np.count_nonzero(rates) < _FEWEST_FIRST_SALES:
+        return 0.0
+    return float(np.minimum(rates, np.quantile(rates[rates > 0], 0.9)).mean())
+
+
+def with_first_sales(forecast: Forecast, history: Panel, rate: float) -> Forecast:
+    """Give the series that have never sold a mean of at least `rate`."""
+    unsold = history.reduce(np.fmax, np.abs(history.values))[:, None] == 0
+    return replace(forecast, mean=np.where(unsold, np.maximum(forecast.mean, rate), forecast.mean))
 
 
 def mostly_counts(history: Panel) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import JsonValue, ValidationError
+from pydantic import JsonValue
 
 from manycast import (
     Bools,
@@ -18,9 +18,7 @@ from manycast import (
     Fitted,
     Forecast,
     Future,
-    InputError,
     Ints,
-    Options,
     Panel,
     Task,
     sparse_counts,
@@ -28,7 +26,13 @@ from manycast import (
 from manycast_tabular import cross_validation, lags
 from manycast_tabular.breaks import without_overshoot
 from manycast_tabular.cold_start import FEWEST_VALUES, ColdStart, Peers
-from manycast_tabular.counts import TwoParts, ZeroInflated, with_rare_sales
+from manycast_tabular.counts import (
+    TwoParts,
+    ZeroInflated,
+    rate_before_first_sale,
+    with_first_sales,
+    with_rare_sales,
+)
 from manycast_tabular.covariates import pooled_slopes
 from manycast_tabular.declared import Declared
 from manycast_tabular.drivers import LEVEL, TO_MEAN, drivers_of
@@ -39,6 +43,7 @@ from manycast_tabular.learner import Learner
 from manycast_tabular.paths import Paths
 from manycast_tabular.regression import Regression
 from manycast_tabular.rows import batches, first_changes, future_rows, since_launch
+from manycast_tabular.saved_state import SavedState
 from manycast_tabular.signals import LOGGED, Signals, log_unit, suits_logs
 from manycast_tabular.strategies import ROLLED, Blocks, FittedStrategy, Strategy, train
 from manycast_tabular.training_set import Blend, Reader, Source, TrainingSet
@@ -67,7 +72,7 @@ class TrainingOptions:
     by_quantile: bool
 
 
-class State(Options):
+class State(SavedState):
     """What a fit learned, besides its regressors. Version 1 knew the fields with no default."""
 
     version: Literal[1, 2] = 2
@@ -84,6 +89,8 @@ class State(Options):
     zero_inflated: bool = False
     prices: tuple[str, ...] = ()
     peers: Peers | None = None
+    unsold_rate: float = 0
+    """The mean of a series that has never sold."""
 
     @property
     def of_rates(self) -> bool:
@@ -104,7 +111,8 @@ class Forecaster(Fitted):
     def fit(cls, history: Panel, task: Task, options: TrainingOptions) -> Forecaster:
         # The sample must not depend on the order of the series.
         order = np.argsort(history.ids, kind="stable")
-        history = since_launch(history.take(order[history.observed[order] >= FEWEST_VALUES]))
+        history = history.take(order[history.observed[order] >= FEWEST_VALUES])
+        unsold_rate, history = rate_before_first_sale(history, task.horizon), since_launch(history)
         priced = prices(history) if options.features.groups else ()
         history, _ = with_groups(history, Future(0), options.features.groups, priced)
         training, layouts = _training_set(history, task, options)
@@ -150,18 +158,13 @@ class Forecaster(Fitted):
             zero_inflated=options.zero_inflated,
             prices=priced,
             peers=cold_start.peers if cold_start else None,
+            unsold_rate=unsold_rate,
         )
         return cls(state, strategy, errors, cold_start, task.quantiles)
 
     @classmethod
     def load(cls, folder: Path, task: Task, read: Reader) -> Forecaster:
-        try:
-            state = State.model_validate_json((folder / _STATE_FILE).read_bytes())
-        except ValidationError:
-            raise InputError(
-                f"the saved model's {_STATE_FILE} is damaged, or was written by a newer version. "
-                "Upgrade manycast, or run the spec again."
-            ) from None
+        state = State.read(folder / _STATE_FILE)
         cold_start = ColdStart(state.peers, read(folder / "newcomers")) if state.peers else None
         strategy: FittedStrategy = Blocks([Blend(state.weights, {})], 1, False)
         if not state.rows:
@@ -177,7 +180,7 @@ class Forecaster(Fitted):
         )
 
     def save(self, folder: Path) -> None:
-        (folder / _STATE_FILE).write_text(self.state.model_dump_json(indent=1), encoding="utf-8")
+        self.state.write(folder / _STATE_FILE)
         for part in (self.strategy, self.errors, self.cold_start):
             if part is not None:
                 part.save(folder)
@@ -245,7 +248,8 @@ class Forecaster(Fitted):
 
     def _predict(self, history: Panel, future: Future) -> Forecast:
         season = self.state.layout.season
-        return without_overshoot(self._regressed, history, future, season, self.levels)
+        forecast = without_overshoot(self._regressed, history, future, season, self.levels)
+        return with_first_sales(forecast, history, self.state.unsold_rate)
 
     def _regressed(self, history: Panel, future: Future) -> Forecast:
         state, horizon = self.state, future.horizon
@@ -268,10 +272,10 @@ class Forecaster(Fitted):
             counts = sparse_counts(history)
             sparse = _sparse(history, counts, state.zero_inflated)
             shifted, bands = self.errors.around(context, centre, sparse, counts, self.levels)
-            # A rate is a mean already.
-            mean[varied] = (centre if state.of_rates else shifted).reshape(-1, horizon)
             if state.of_rates:
-                mean[varied] = with_rare_sales(mean[varied], history)
+                # A rate is a mean already.
+                shifted = with_rare_sales(centre.reshape(-1, horizon), history)
+            mean[varied] = shifted.reshape(-1, horizon)
             quantiles[varied] = bands.reshape(len(varied), horizon, -1)
         reason = f"negative values, in a model of {'rates' if state.of_rates else 'logarithms'}"
         return Forecast(mean, quantiles, dict.fromkeys(np.flatnonzero(unfit).tolist(), reason))
