@@ -80,3 +80,10 @@ def test_past_horizons_get_the_whole_of_a_sliding_window():
         run = manycast.run(spec, frame.groupby("id").head(FITTED))
         made.append(widths(run.predict(frame)).mean())
     assert_allclose(*made, rtol=0.06)
+
+
+def test_a_blend_takes_its_members_adapted_intervals(frame):
+    models = {"walk": {"use": "naive", "calibrate": "adaptive"}, "mean": "seasonal_naive"}
+    models["blend"] = {"use": "ensemble", "members": ["walk", "mean"], "weights": [1, 0]}
+    blended = fit(frame, models=models).predict(frame)
+    assert_allclose(widths(blended), widths(fit(frame).predict(frame)))

@@ -53,13 +53,6 @@ def test_the_default_forecasts_one_short_series(length):
         ),
         (presets.fast, (500, 40), "ets pfn", {"folds": 1}),
         (presets.fast, (500, 40, 6, True), "pfn trees", {"folds": 1}),
-        pytest.param(
-            presets.best,
-            (500, 50),
-            "ets pfn network trees chronos",
-            {"folds": 1},
-            marks=EVERY_BACKEND,
-        ),
     ],
 )
 def test_members_and_folds_follow_the_shape_of_the_data(preset, shape, members, backtest):
@@ -70,6 +63,17 @@ def test_members_and_folds_follow_the_shape_of_the_data(preset, shape, members, 
 def test_a_backtest_in_the_spec_overrides_the_presets():
     result = default(table({"a": seasonal(40)}), 3, backtest={"folds": 5})
     assert result.backtest["fold"].nunique() == 5
+
+
+@EVERY_BACKEND
+def test_best_averages_the_defaults_own_blend_with_chronos():
+    usual, best = (chosen(preset, 500, 50) for preset in (presets.default, presets.best))
+    assert best.models["default"] == usual.models["blend"]
+    assert list(best.models)[-1] == "blend"
+    assert best.models["blend"]["members"] == ["default", "chronos"]
+    large = chosen(presets.best, 20_001, 10)
+    assert "chronos" not in large.models
+    assert "leaves out `chronos`" in large.notes[0]
 
 
 def test_best_names_what_to_install(monkeypatch):

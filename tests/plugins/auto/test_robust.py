@@ -67,6 +67,17 @@ def test_a_wild_value_leaves_the_forecast_and_is_flagged(frequency, length, ago,
     assert result.series["flag"].item() == f"{flag} ({date_of(table, ago)})"
 
 
+@pytest.mark.parametrize(("last", "is_kept"), [(300, True), (30_000, False)])
+def test_an_hourly_queue_may_jump_to_a_level_that_it_has_often_had(last, is_kept):
+    rng = np.random.default_rng(0)
+    is_busy = np.repeat([0, 1] * 5 + [0], rng.integers(80, 200, 11))
+    swell = np.exp(np.convolve(rng.normal(size=len(is_busy)), np.hanning(12), "same") / 20)
+    queue = np.append(np.where(is_busy, 300, 5) * swell, last)
+    dates = pd.date_range("2024-01-01", periods=len(queue), freq="h")
+    result = run(pd.DataFrame({"id": "a", "date": dates, "y": queue}), {**ETS, "use": "naive"})
+    assert result.forecast["mean"].iloc[0] == pytest.approx(last * is_kept, abs=20)
+
+
 @pytest.mark.parametrize(("factor", "edge"), [(0.4, "q0.1"), (2.5, "q0.9")])
 def test_the_interval_covers_both_readings_of_the_last_value(factor, edge):
     table = generated()

@@ -157,6 +157,29 @@ def test_the_mean_of_rare_sales_is_their_rate(model):
     assert_allclose(forecast(model(), counts, 7, 7).mean.mean(), counts.mean(), rtol=0.3)
 
 
+@pytest.mark.parametrize("model", [*MODELS, lambda: LightGBM(rows=3_000, trees=50)])
+@pytest.mark.parametrize("launches", [1, 300])
+def test_an_unsold_item_has_a_mean_only_if_many_like_it_began_to_sell(model, launches):
+    rng = np.random.default_rng(0)
+    starts = np.concatenate([np.zeros(100), [1_000], rng.integers(24, 48, launches)])
+    counts = rng.poisson(0.6, (len(starts), 42)) * (np.arange(42) >= starts[:, None])
+    unsold = ~counts[:, :36].any(axis=1)
+    made = forecast(model(), counts[:, :36], 6, 12)
+    later = counts[unsold, 36:].mean() if launches > 1 else 0
+    assert_allclose(made.mean[unsold], later, rtol=0.6)
+    assert not made.bands[unsold].any()
+
+
+def test_a_dip_on_the_day_before_an_event_is_learned():
+    rng = np.random.default_rng(0)
+    event = 1.0 * (rng.random(2_000) < 0.1)
+    history = Panel.of([100 - 20 * np.append(event[1:], 0) + rng.normal(size=2_000)])
+    history = replace(history, known={"event": event})
+    plan = Future(6, {"event": np.array([[0, 0, 0, 1, 0, 0.0]])})
+    made = QuantileNetwork(steps=400).fit(history, Task(6)).predict(history, plan)
+    assert_allclose(made.mean[0, :5], [100, 100, 80, 100, 100], atol=4)
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_a_flag_is_learned_from_little_data_and_one_that_never_varied_does_nothing(model):
     rng = np.random.default_rng(0)

@@ -8,8 +8,6 @@ from manycast import Floats
 from manycast_hierarchy.evidence import Evidence, mean_of, unit_rows
 
 _FEWEST_ERRORS = 3
-# Between 0, if the parts' errors were all noise, and 1, if they were all one bias.
-_SHARED_BIAS = 0.75
 # A sum's variance is multiplied by its squared errors over its parts', to this power at most. That
 # is far above 1 because the shared noise is in both, and hides most of any difference.
 _BACKTEST_SAY, _FOLDS_TO_TRUST, _MOST_LOG_RATIO = 6, 4, 3
@@ -44,7 +42,7 @@ def beside_parts(
             (np.where(np.isnan(worse[span]), level, worse[span]) + level) / 2
         )
     say = _BACKTEST_SAY * evidence.folds / (evidence.folds + _FOLDS_TO_TRUST)
-    return np.asarray(np.sqrt(parts / count**_SHARED_BIAS * np.exp(say * worse)[:, None]))
+    return np.asarray(np.sqrt(parts / np.sqrt(count) * np.exp(say * worse)[:, None]))
 
 
 def shrunk_factors(errors: Floats) -> Floats:

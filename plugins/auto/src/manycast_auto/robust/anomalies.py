@@ -28,6 +28,7 @@ _RECENT_STEPS, _RECENT_CYCLES = 120, 4
 _REVERTING = -0.2
 # In any series, a last value that is out by more than this is more often an error than a level.
 _IMPLAUSIBLE = np.log(2.5)
+_FAMILIAR, _WEEK = (0.02, 0.98), 7
 # A shift makes this share of its size in one step, and keeps this share of it.
 _ABRUPT, _KEPT = 0.6, 0.6
 # With more scatter than this between the old level and the new, no one factor joins them.
@@ -94,13 +95,18 @@ def find_anomalies(
     outliers[:, -1], outliers[is_pair, -2:] = 0, 0
     is_lasting = _autocorrelation(surprises, limit) > _REVERTING
     is_plausible = (np.abs(suspect[:, -1]) < _IMPLAUSIBLE) | (is_pair & (shortest_level <= 2))
+    recent = max(_RECENT_STEPS, _RECENT_CYCLES * period)
+    if shortest_level > _WEEK:
+        # Within a day, a queue or the wind may go at once to any level where it has often been.
+        low, high = quantile(scaled[:, -recent:], [_FAMILIAR]).T
+        is_plausible |= (low <= scaled[:, -1]) & (scaled[:, -1] <= high)
     suspect[is_lasting & is_plausible] = 0
 
     cleaned = [view - outliers - suspect for view in views]
     shifts = _shifts(cleaned, usable & ~is_zero & ~np.roll(is_zero, 1, axis=1))
     shifts[np.count_nonzero(shifts, axis=1) > _DIRTY_POINTS] = 0
     # The models have forgotten an older shift, and rescaling all before it would only add error.
-    shifts[:, : -max(_RECENT_STEPS, _RECENT_CYCLES * period)] = 0
+    shifts[:, :-recent] = 0
     for row in np.flatnonzero(shifts.any(axis=1)):
         own = scaled[row] - outliers[row] - suspect[row]
         # A shift is judged up to the next, so the others are judged again when one is dropped.
