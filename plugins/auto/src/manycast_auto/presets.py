@@ -16,13 +16,14 @@ Member = tuple[dict[str, Any], float]
 _FEWEST_POINTS = 8
 # With less, a global model only learns the noise. Ten series also give it a cold start.
 _POINTS_FOR_TREES, _SERIES_FOR_TREES = 200, 10
-_POINTS_FOR_NETWORK = 3_000
+_POINTS_FOR_NETWORK, _LENGTH_FOR_NETWORK = 3_000, 150
+_POINTS_OF_PLENTY, _POINTS_FOR_FULL_TREES = 200_000, 5_000_000
 # On longer series, smoothing's weight would not pay for its time.
 _LONGEST_SMOOTHED = 1_000
 # On monthly series smoothing is as good as the rest, and follows a turn in their totals sooner.
 _MONTHS = 12
 _MOST_ADAPTED = _MOST_TOGETHER = 1_000_000
-_FAST_ROWS, _FAST_FOLDS = 50_000, 6
+_FAST_TREES, _FAST_FOLDS = {"rows": 50_000, "trees": 100, "learning_rate": 0.1}, 6
 # Chronos' cost grows with every point of every input that it reads.
 _CONTEXT_BY_INPUTS = {30: 8_192, 300: 2_048, 1_000: 1_024}
 _SHORT_CONTEXT = 384
@@ -39,8 +40,7 @@ def fast(history: Panel, task: Task, robust: bool = True) -> Chosen:
     members.pop("network", None)
     needs_trees = shape.driven or shape.sparse or shape.newcomers or "pfn" in _too_slow(shape)
     if (trees := members.pop("trees", None)) and needs_trees:
-        quick = {"use": "lightgbm", "rows": _FAST_ROWS, "trees": 100, "learning_rate": 0.1}
-        members["trees"] = quick, trees[1]
+        members["trees"] = _FAST_TREES | trees[0], trees[1]
     return _blended(shape, members, shape.backtest(_FAST_FOLDS), robust)
 
 
@@ -87,15 +87,27 @@ def _members(shape: Shape) -> dict[str, Member]:
         members["ets"] = {"use": "smoothing"}, 0.6 * weight
         members["theta"] = {"use": "smoothing", "trend": "theta"}, 0.4 * weight
     elif shape.length <= _LONGEST_SMOOTHED and not shape.sparse:
-        members["ets"] = {"use": "smoothing"}, 0.6 if shape.season == _MONTHS else 0.15
+        members["ets"] = {"use": "smoothing"}, 0.4 if shape.season == _MONTHS else 0.15
     members["pfn"] = {"use": "pfn"}, 1
+    # Elsewhere, the models that start from nothing take most of the time and add nothing.
+    is_rich = shape.driven or shape.described or shape.sparse or shape.intraday
+    is_rich |= shape.points >= _POINTS_OF_PLENTY
     length, size = shape.length / 1_000, shape.points / 30_000
-    if not is_small:
+    if not is_small and (is_rich or shape.length >= _LENGTH_FOR_NETWORK):
         members["network"] = {"use": "quantile_network"}, min(0.65 * length**0.45 * size**0.2, 4)
-    if shape.points >= _POINTS_FOR_TREES or shape.series >= _SERIES_FOR_TREES or shape.described:
+    is_enough = shape.points >= _POINTS_FOR_TREES or shape.series >= _SERIES_FOR_TREES
+    if shape.described or (is_enough and (is_rich or shape.newcomers)):
         weight = 0.6 * length**0.15 * size**0.4 * (2 if shape.driven else 1)
-        members["trees"] = {"use": "lightgbm"}, float(np.clip(weight, 0.05, 4))
+        members["trees"] = _trees(shape), float(np.clip(weight, 0.05, 4))
     return members
+
+
+def _trees(shape: Shape) -> dict[str, Any]:
+    """Beside the networks, a short fit serves as well as a full one."""
+    if shape.points >= _POINTS_FOR_FULL_TREES:
+        return {"use": "lightgbm"}
+    rows, trees = (24_000, 90) if shape.driven or shape.described else (12_000, 60)
+    return {"use": "lightgbm", "rows": rows, "trees": trees, "learning_rate": 0.13}
 
 
 def _too_slow(shape: Shape) -> set[str]:

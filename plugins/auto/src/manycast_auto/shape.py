@@ -15,6 +15,7 @@ _MOST_FOLDS, _MOST_REFITS = 12, 4
 # Below this many points a fit is so quick that each fold can have its own.
 _QUICK_POINTS = 3_000
 _FEWEST_VALUES = 4
+_HOURS, _WEEKS = 24, (52, 53)
 _MANY_SERIES, _MANY_POINTS = 50_000, 20_000_000
 
 
@@ -29,6 +30,8 @@ class Shape:
     longest: int
     season: int
     horizon: int
+    intraday: bool
+    """Whether its main season is that of hourly or finer data."""
     sparse: bool
     """Whether most series are sparse counts, and none is negative."""
     newcomers: bool
@@ -51,6 +54,7 @@ class Shape:
             longest=int(history.observed.max()),
             season=task.seasons[0],
             horizon=task.horizon,
+            intraday=task.seasons[0] >= _HOURS and task.seasons[0] not in _WEEKS,
             sparse=bool(2 * sparse_counts(history).sum() > seen.sum()) and not negative,
             newcomers=bool((history.observed < _FEWEST_VALUES).any()),
             driven=bool(history.known),

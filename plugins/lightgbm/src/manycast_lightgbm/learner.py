@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,6 +52,8 @@ _QUANTILE: dict[str, Value] = {
 }
 # LightGBM's own is 0, which lets a leaf draw a steep line through a few close rows.
 _LINEAR_LAMBDA = 1.0
+_DEPTH = 8
+_BOOSTERS_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,7 @@ class Trees:
 
     @classmethod
     def load(cls, stem: Path, threads: int) -> Trees:
-        booster = imported("lightgbm").Booster(
-            model_str=stem.with_suffix(".txt").read_bytes().decode()
-        )
+        booster = _parsed(stem.with_suffix(".txt").read_bytes())
         beside = stem.with_suffix(".limits.json")
         limits = Limits.model_validate_json(beside.read_bytes()) if beside.exists() else None
         return cls(booster, threads, limits)
@@ -98,6 +99,13 @@ class Trees:
         stem.with_suffix(".txt").write_bytes(self.booster.model_to_string().encode())
         if self.limits:
             stem.with_suffix(".limits.json").write_bytes(self.limits.model_dump_json().encode())
+
+
+# Each fold of a backtest and each `predict` loads its fit, which takes longer than forecasting.
+@lru_cache(maxsize=_BOOSTERS_KEPT)
+def _parsed(model: bytes) -> lgb.Booster:
+    booster: lgb.Booster = imported("lightgbm").Booster(model_str=model.decode())
+    return booster
 
 
 class Boosting(BoostingLearner):
@@ -151,6 +159,8 @@ class Boosting(BoostingLearner):
         return {
             "objective": objective,
             "num_leaves": int(np.clip(rows // 200, 7, 31)),
+            # A lopsided tree passes over most rows at each of its splits, and is no better for it.
+            "max_depth": -1 if "num_leaves" in self.parameters else _DEPTH,
             # LightGBM counts rows by their weight, and under Huber's loss those of a rare, large
             # effect weigh next to nothing: any floor would keep them from a leaf of their own.
             "min_data_in_leaf": 1 if weighted else leaf,

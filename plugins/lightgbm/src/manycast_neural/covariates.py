@@ -10,7 +10,7 @@ import numpy as np
 from manycast import Floats, Future, Options, Panel, Task, ratio
 from manycast_neural.inputs import Inputs, joined
 from manycast_neural.tracks import Rows, Tracks
-from manycast_neural.windows import filled, rolling, shifted
+from manycast_neural.windows import Totals, filled, rolling, shifted
 from manycast_tabular.perceptron import Singles
 
 _MOST_KNOWN_LABELS, _MOST_STATIC_LABELS = 6, 16
@@ -134,8 +134,15 @@ class Covariates:
         self.known = None
         if known:
             # Each as it is, as two rolling means, and as its seasonal profiles.
-            forms = [(1, 1), (window, 1), (4 * window, 1), *zip((3, 5), self.periods, strict=False)]
-            self.known = [np.stack([rolling(one, *form) for one in known], -1) for form in forms]
+            forms = [
+                [
+                    one,
+                    *map(Totals(one).mean, (window, 4 * window)),
+                    *map(rolling, [one] * 2, (3, 5), self.periods),
+                ]
+                for one in known
+            ]
+            self.known = [np.stack(form, axis=-1) for form in zip(*forms, strict=True)]
             self.slopes = _slopes(tracks, known)
             self.deviation = np.nanmean(np.abs(tracks.y - tracks.level), axis=1)
 

@@ -41,7 +41,7 @@ class Inputs(NamedTuple):
 def joined(parts: Sequence[Any]) -> Singles:
     """Join arrays along their last axis, with 0 for whatever is unknown."""
     whole = np.concatenate(parts, axis=-1, dtype=np.float32)
-    whole[~np.isfinite(whole)] = 0
+    np.copyto(whole, 0, where=~np.isfinite(whole))
     return np.asarray(whole.clip(-_LARGEST, _LARGEST, out=whole))
 
 
@@ -84,7 +84,7 @@ class LagInputs:
 
     def __init__(self, tracks: Tracks) -> None:
         span = max(tracks.window, tracks.horizon)
-        deviation = np.abs(tracks.y - rolling(tracks.y, span))
+        deviation = np.abs(tracks.y - tracks.totals.mean(span))
         recent = rolling(deviation, max(2 * span, _FEWEST_LAGS))
         self.tracks, self._scale = tracks, 0.7 * recent + 0.3 * rolling(deviation, ALL)
         self._moves = rolling(np.abs(np.diff(tracks.y, prepend=np.float32("nan"))), 2 * span)

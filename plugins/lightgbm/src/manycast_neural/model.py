@@ -9,21 +9,23 @@ from pydantic import Field
 
 from manycast import Capabilities, Fitted, Future, Model, Panel, Task, thread_limit
 from manycast_neural.covariates import Encoding
-from manycast_neural.fitted import FittedNetwork, Reader, State, latest
+from manycast_neural.fitted import FittedNetwork, Reader, State
 from manycast_neural.inputs import Inputs
 from manycast_neural.network import ORIGIN_ARRAYS, Network
 from manycast_neural.tracks import Rows, periods_of
 from manycast_neural.training import BATCH, train
 from manycast_tabular.counts import rate_before_first_sale
+from manycast_tabular.rows import latest
 
 _PRETRAINED = Path(__file__).with_name("weights.npz")
 # The most points to train on, and the fewest and most that are read of one series.
 _POINTS, _SHORTEST_READ, _LONGEST_READ = 400_000, 1_000, 60_000
 # Fine-tuning is gentle, and gentler still for the origin's layers, which could learn each date by
 # heart. The weights of covariates start from zero, and so have further to go.
-_TUNING_RATE, _ORIGIN_PACE, _NEW_PACE = 1e-4, 0.1, 20
-_RATE, _DECAY, _ORIGIN_DECAY = 3e-3, 2, 1
-_STEPS_FOR_COVARIATES = 100
+_TUNING_RATE, _ORIGIN_PACE, _NEW_PACE = 3e-4, 0.1, 20
+_RATE, _DECAY, _ORIGIN_DECAY = 4.5e-3, 2, 1
+# Known covariates are learned from nothing, which takes more steps.
+_TIMES_FOR_COVARIATES, _STEPS_FOR_COVARIATES = 1.7, 100
 
 
 class _NetworkModel(Model):
@@ -66,10 +68,7 @@ class _NetworkModel(Model):
         rows = rng.permutation(np.argsort(history.ids, kind="stable"))
         count = _POINTS // min(length, int(history.lengths.max()))
         history = latest(history.take(rows[:count]), length)
-        passes, fewest, most = self.schedule
-        fewest = max(fewest, _STEPS_FOR_COVARIATES * bool(history.known))
-        steps = int(np.clip(passes * history.observed.sum() // BATCH, fewest, most))
-        steps = steps if self.steps is None else self.steps
+        steps = self._usual_steps(history) if self.steps is None else self.steps
         state = State(
             pretrained=self.pretrained,
             length=length,
@@ -84,6 +83,13 @@ class _NetworkModel(Model):
             network = self._trained(reader(Rows(first, first, first[None] + 1)), reader, steps, rng)
         return FittedNetwork(state, network, task)
 
+    def _usual_steps(self, history: Panel) -> int:
+        passes, fewest, most = self.schedule
+        steps = int(np.clip(passes * history.observed.sum() // BATCH, fewest, most))
+        if history.known:
+            return max(int(_TIMES_FOR_COVARIATES * steps), _STEPS_FOR_COVARIATES)
+        return steps
+
     def load(self, folder: Path, task: Task) -> Fitted:
         return FittedNetwork.load(folder, task)
 
@@ -92,7 +98,7 @@ class PriorFitted(_NetworkModel):
     """A network pretrained on generated series, and fine-tuned on yours. It needs no torch."""
 
     pretrained = True
-    schedule = 3, 10, 900
+    schedule = 1, 10, 250
 
     def _trained(
         self, inputs: Inputs, reader: Reader, steps: int, rng: np.random.Generator
@@ -112,7 +118,7 @@ class QuantileNetwork(_NetworkModel):
     """A network that learns quantiles from your series alone. It needs no torch."""
 
     pretrained = False
-    schedule = 10, 100, 1_300
+    schedule = 5, 100, 600
 
     def _trained(
         self, inputs: Inputs, reader: Reader, steps: int, rng: np.random.Generator

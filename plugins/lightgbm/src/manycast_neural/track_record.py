@@ -48,7 +48,7 @@ class TrackRecord:
             (y + change, 1),
             (y, 2),
             (y, max(tracks.window // 2, 3)),
-            (rolling(y, ALL), horizon),
+            (tracks.totals.mean(ALL), horizon),
             (y + tracks.drift * horizon, horizon),
             (tracks.short, 1),
             (y + (y - shifted(y, 3)) * horizon / 3, horizon),

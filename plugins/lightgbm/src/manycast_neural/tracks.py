@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from manycast import Floats, Ints
-from manycast_neural.windows import ALL, filled, rolling, shifted
+from manycast_neural.windows import ALL, Totals, filled, rolling, shifted
 from manycast_tabular.perceptron import Singles
 
 _WINDOW_WITHOUT_SEASON = 4
@@ -79,7 +79,8 @@ class Tracks:
         self.seen = ((values - self.centre[:, None]) / self.unit[:, None]).astype(np.float32)
         self.y = y = filled(self.seen, season)
         self.first = np.isnan(y).sum(axis=1)
-        self.level, self.short = rolling(y, window), rolling(y, max(window // 6, 3))
+        self.totals = Totals(y)
+        self.level, self.short = self.totals.mean(window), self.totals.mean(max(window // 6, 3))
         self.growth = y - shifted(y, window)
         self.drift = rolling(self.growth / np.float32(window), ALL)
         self._sums = np.cumsum(np.pad(np.nan_to_num(y), ((0, 0), (1, 0))), axis=1, dtype=np.float64)
@@ -88,20 +89,25 @@ class Tracks:
         end = np.minimum(self.first + window, self.length)[:, None] - 1
         early = (np.arange(self.length) < end) & ~np.isnan(y)
         level = np.where(early, np.take_along_axis(self.level, end, axis=1), self.level)
+        smoothing = max(season // 10, 3)
         self.profiles = [
-            *(self._profile(level, season, cycles) for cycles in (1, 3, 12)),
-            self._profile(level, season, 6, smoothing=max(season // 10, 3)),
-            *(self._profile(level, longer, cycles) for cycles in (1, 5)),
-            self._profile(level, longer, 5, smoothing=window),
+            *self._profiles(level, season, [(1, 0), (3, 0), (12, 0), (6, smoothing)]),
+            *self._profiles(level, longer, [(1, 0), (5, 0), (5, window)]),
         ]
 
-    def _profile(
-        self, level: Singles, period: int, cycles: int, smoothing: int = 0
-    ) -> Profile | None:
-        if not 1 < period <= self.length or (smoothing and period < _SHORTEST_TO_SMOOTH):
-            return None
-        values, level, short = (rolling(one, cycles, period) for one in (self.y, level, self.short))
-        return Profile(period, smoothing // 2, rolling(values, smoothing | 1), level, short)
+    def _profiles(
+        self, level: Singles, period: int, forms: Sequence[tuple[int, int]]
+    ) -> list[Profile | None]:
+        """One for each number of cycles and width of smoothing, if the period allows it."""
+        found: list[Profile | None] = [None] * len(forms)
+        if 1 < period <= self.length:
+            totals = [Totals(one, period) for one in (self.y, level, self.short)]
+            for index, (cycles, smoothing) in enumerate(forms):
+                if not smoothing or period >= _SHORTEST_TO_SMOOTH:
+                    values, *levels = (one.mean(cycles) for one in totals)
+                    smooth = rolling(values, smoothing | 1)
+                    found[index] = Profile(period, smoothing // 2, smooth, *levels)
+        return found
 
     def at(self, track: Singles, rows: Rows, time: Ints) -> Singles:
         """Read a track at a time for each origin or each step. Outside it lies NaN."""

@@ -14,7 +14,7 @@ from manycast_tabular.perceptron import Adam, Singles
 
 BATCH = 128
 """How many origins a batch has."""
-_STEPS_PER_ORIGIN, _BATCHES_AT_ONCE, _WARM_UP = 6, 25, 10
+_STEPS_PER_ORIGIN, _BATCHES_AT_ONCE, _WARM_UP = 6, 8, 10
 _MOST_WEIGHT = 4
 # The width of the noise on the origin's features, and on the steps'.
 _NOISE = 0.5, 0.17
@@ -34,9 +34,17 @@ def train(
     `noisy` blurs the features, so that the network cannot tell dates by their exact covariates.
     """
     gradient, adam = Network(network.shapes), Adam(network.values, steps, _WARM_UP)
+    noises: list[Singles] = []
     for inputs, weights in _batches(reader, steps, rng):
-        for features, size in zip(inputs, _NOISE if noisy else (), strict=False):
-            features += size * (rng.random(features.shape, np.float32) - 0.5)
+        if noisy and not noises:
+            # Drawn once, since any row of it can blur any row of a batch.
+            pairs = zip(inputs, _NOISE, strict=False)
+            noises = [
+                size * (rng.random((8 * BATCH, *one.shape[1:]), np.float32) - 0.5)
+                for one, size in pairs
+            ]
+        for features, noise in zip(inputs, noises, strict=False):
+            features += noise[rng.integers(7 * BATCH) :][:BATCH]
         network.gradient(inputs, weights, gradient)
         adam.step(gradient.values, rate, decay)
 

@@ -1,6 +1,9 @@
 """Lags and rolling means of arrays shaped (series, time), in which NaN is unknown."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from manycast_tabular.perceptron import Singles
 
@@ -17,16 +20,37 @@ def shifted(values: Singles, lag: int) -> Singles:
 
 def rolling(values: Singles, count: int, period: int = 1) -> Singles:
     """Return the mean of the known values among the last `count`, taken `period` steps apart."""
-    if count == 1:
-        return values
-    cycles = _in_cycles(values, period)
-    known = ~np.isnan(cycles)
-    sums = np.cumsum(np.where(known, cycles, 0), axis=1, dtype=np.float64)
-    counts = np.cumsum(known, axis=1, dtype=np.float32)
-    for total in (sums, counts):
-        total[:, count:] = total[:, count:] - total[:, :-count]
-    means = sums.astype(np.float32) / np.where(counts > 0, counts, np.nan)
-    return np.asarray(means.reshape(len(values), -1)[:, -values.shape[1] :])
+    return values if count == 1 else Totals(values, period).mean(count)
+
+
+class Totals:
+    """Running sums of values `period` steps apart, from which any rolling mean is quick."""
+
+    def __init__(self, values: Singles, period: int = 1) -> None:
+        self._values, cycles = values, _in_cycles(values, period)
+        unknown = np.isnan(cycles)
+        self._sums = cycles.astype(np.float64)
+        self._sums[unknown] = 0
+        np.cumsum(self._sums, axis=1, out=self._sums)
+        # Series of one length mostly lack the same points, and then one count serves them all.
+        unknown = unknown[:1] if (unknown == unknown[:1]).all() else unknown
+        self._counts = np.cumsum(~unknown, axis=1, dtype=np.float32)
+
+    def mean(self, count: int) -> Singles:
+        """Of the known values among the last `count`, shaped like the values."""
+        if count == 1:
+            return self._values
+        sums, counts = (_within(total, count) for total in (self._sums, self._counts))
+        counts[counts == 0] = np.nan
+        sums /= counts
+        return sums.reshape(len(sums), -1)[:, -self._values.shape[1] :]
+
+
+def _within(total: NDArray[np.floating[Any]], count: int) -> Singles:
+    result = np.empty(total.shape, np.float32)
+    result[:, :count] = total[:, :count]
+    np.subtract(total[:, count:], total[:, :-count], out=result[:, count:], casting="same_kind")
+    return result
 
 
 def filled(values: Singles, period: int = 1) -> Singles:

@@ -33,7 +33,7 @@ from manycast_tabular.model import TabularModel
 
 Value = bool | int | float | str
 
-# A rough fit takes this many times fewer, longer steps.
+# A rough fit takes up to this many times fewer, longer steps.
 QUICK_FIT_SPEEDUP = 3
 _FASTEST_RATE = 1 / 3
 _TREES = 300
@@ -214,9 +214,10 @@ def huber_objective(label: Floats, width: float) -> Callable[[Floats, Any], tupl
 
 def quick_fit_params(learning_rate: float, trees: int) -> tuple[float, int]:
     """Return a higher learning rate and fewer trees, for a quick, rough fit."""
-    if 0 < learning_rate * QUICK_FIT_SPEEDUP <= _FASTEST_RATE:
-        return learning_rate * QUICK_FIT_SPEEDUP, -(-trees // QUICK_FIT_SPEEDUP)
-    return learning_rate, trees
+    if not 0 < learning_rate < _FASTEST_RATE:
+        return learning_rate, trees
+    speedup = min(QUICK_FIT_SPEEDUP, _FASTEST_RATE / learning_rate)
+    return learning_rate * speedup, math.ceil(trees / speedup)
 
 
 def leaf_rows(rows: int) -> int:

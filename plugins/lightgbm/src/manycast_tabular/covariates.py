@@ -15,6 +15,9 @@ from manycast_tabular.signals import LOGGED, Signals, base_of, one_step_base, ti
 from manycast_tabular.view import Feature, View
 from manycast_tabular.windows import Track, quotient
 
+# With this many times more points than rows, only the rows' own times are worked out.
+_SPARSE = 4
+
 # An event further off than two seasons, and than this many steps, is as good as none.
 _LEAST_REACH = 10
 # With this many points, a series' own slope counts as much as that of all series.
@@ -183,7 +186,7 @@ def times(view: View) -> Iterator[Column]:
     panel, layout = view.signals.panel, view.layout
     if not (layout.dates or layout.declared.calendar or layout.declared.fourier):
         return
-    if panel.shared:
+    if panel.shared and len(view.rows) * _SPARSE > panel.lengths.max():
         columns, which = view.signals.timetable, view.rows.ages(panel)
     else:
         ticks, which = view.rows.ticks(panel)

@@ -6,7 +6,7 @@ base. Series of any level and size then look alike, and trends carry on past the
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -17,7 +17,7 @@ from manycast_tabular import covariates, descriptors, history
 from manycast_tabular.layout import Base
 from manycast_tabular.learner import Column, Table
 from manycast_tabular.signals import LOGGED, base_of
-from manycast_tabular.view import Feature, View
+from manycast_tabular.view import Feature, Kept, View
 from manycast_tabular.windows import otherwise, quotient
 
 # The least scale, as a share of the one-step change, for series that repeat themselves exactly.
@@ -97,6 +97,10 @@ def usual_error(view: View, base: Base) -> tuple[Floats, Floats, Floats]:
 
 def frame_of(view: View, base: Base) -> Frame:
     """The features of rows whose series had changed by the origin. Others have no scale."""
+    return view.kept(base, lambda: _frame(view, base))
+
+
+def _frame(view: View, base: Base) -> Frame:
     layout, logged, standard = view.layout, base in LOGGED, view.layout.declared.standard
     rule = "recent" if base == "none" else LOGGED.get(base, base)
     target, y = view.signals.target(logged), view.y(logged)
@@ -119,27 +123,30 @@ def frame_of(view: View, base: Base) -> Frame:
         yield from ((name, (value - level) / scale) for name, value in levels)
         yield from ((name, change / scale) for name, change in changes)
 
+    def shared(make: Callable[..., Iterable[Kept]], *arguments: object) -> list[Kept]:
+        return view.kept((make, *arguments), lambda: list(make(view, *arguments)))
+
     def columns() -> Iterator[tuple[Iterable[Column], float]]:
         yield _numbers([("step", view.step.astype(np.float64))]), limit
         if standard:
             changes = history.standard_changes(view, y, target.growth(y), rule)
-            yield _numbers(distances(history.standard_levels(view, y), changes)), limit
+            yield _numbers(distances(shared(history.standard_levels, y), changes)), limit
             yield _numbers(_volatility(view, base, rule, anchor + level)), limit
-            yield _numbers(descriptors.basics(view)), limit
+            yield _numbers(shared(descriptors.basics)), limit
         known = covariates.known_numbers(view, rule if base == "none" else base, scale)
         yield _numbers(known), layout.largest
-        yield _numbers(covariates.past_numbers(view)), layout.largest
-        yield covariates.labels(view), layout.largest
-        yield covariates.times(view), layout.largest
+        yield _numbers(shared(covariates.past_numbers)), layout.largest
+        yield shared(covariates.labels), layout.largest
+        yield shared(covariates.times), layout.largest
         levels = history.declared_levels(view, y, target.seen)
         yield _numbers(distances(levels, history.declared_changes(view, y))), limit
         if layout.declared.events:
-            yield _numbers([*descriptors.elapsed(view), *covariates.events(view)]), limit
+            yield _numbers([*shared(descriptors.elapsed), *shared(covariates.events)]), limit
             yield _numbers(covariates.events_in_week(view, y, anchor, scale)), limit
         if layout.long_run:
             yield _numbers(history.long_run_ratios(view, scale)), limit
         if layout.declared.descriptors:
-            yield _numbers(descriptors.descriptors(view)), limit
+            yield _numbers(shared(descriptors.descriptors)), limit
 
     return Frame(_table(columns()), shift, scale, logged)
 

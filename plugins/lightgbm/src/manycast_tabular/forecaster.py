@@ -42,12 +42,11 @@ from manycast_tabular.layout import Base, Layout
 from manycast_tabular.learner import Learner
 from manycast_tabular.paths import Paths
 from manycast_tabular.regression import Regression
-from manycast_tabular.rows import batches, first_changes, future_rows, since_launch
+from manycast_tabular.rows import batches, first_changes, future_rows, latest, since_launch
 from manycast_tabular.saved_state import SavedState
 from manycast_tabular.signals import LOGGED, Signals, log_unit, suits_logs
 from manycast_tabular.strategies import ROLLED, Blocks, FittedStrategy, Strategy, train
 from manycast_tabular.training_set import Blend, Reader, Source, TrainingSet
-from manycast_tabular.view import View
 
 _STATE_FILE = "tabular.json"
 _SHAPES = 6
@@ -134,7 +133,7 @@ class Forecaster(Fitted):
         errors = Errors.assumed(task.quantiles)
         if len(rows):
             strategy = fit_strategy(training)
-            context = Context.of(View(subsample.signals, rows), next(iter(training.weights)))
+            context = Context.of(subsample.view(rows), next(iter(training.weights)))
             errors = Errors.fit(
                 context,
                 trial.held_out,
@@ -197,7 +196,7 @@ class Forecaster(Fitted):
 
     def predict(self, history: Panel, future: Future) -> Forecast:
         layout, horizon = self.state.layout, future.horizon
-        short, history = history.observed < FEWEST_VALUES, since_launch(history)
+        short, history = history.observed < FEWEST_VALUES, self._read(history)
         history, future = with_groups(history, future, layout.declared.groups, self.state.prices)
         new = np.flatnonzero(history.observed < FEWEST_VALUES)
         known = np.flatnonzero(history.observed >= FEWEST_VALUES)
@@ -220,7 +219,7 @@ class Forecaster(Fitted):
     def drivers(self, history: Panel, future: Future, rows: Ints) -> Drivers:
         state, horizon = self.state, future.horizon
         history, future = with_groups(
-            since_launch(history), future, state.layout.declared.groups, state.prices
+            self._read(history), future, state.layout.declared.groups, state.prices
         )
         history, future = history.take(rows), future.take(rows)
         # The cold-start model is not split.
@@ -246,6 +245,10 @@ class Forecaster(Fitted):
                 drivers[key][own] = part.reshape(-1, horizon)
         return dict(drivers)
 
+    def _read(self, history: Panel) -> Panel:
+        reach = self.state.layout.reach
+        return since_launch(latest(history, reach) if reach else history)
+
     def _predict(self, history: Panel, future: Future) -> Forecast:
         season = self.state.layout.season
         forecast = without_overshoot(self._regressed, history, future, season, self.levels)
@@ -268,7 +271,7 @@ class Forecaster(Fitted):
             panel, rows = future_rows(history, future.take(varied))
             source = Source(panel, state.layout)
             centre = self.strategy.forecast(source, rows)
-            context = Context.of(View(source.signals, rows), next(iter(state.weights)))
+            context = Context.of(source.view(rows), next(iter(state.weights)))
             counts = sparse_counts(history)
             sparse = _sparse(history, counts, state.zero_inflated)
             shifted, bands = self.errors.around(context, centre, sparse, counts, self.levels)

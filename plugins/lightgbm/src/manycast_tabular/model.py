@@ -25,6 +25,9 @@ from manycast_tabular.strategies import Strategy
 _ADDITIVE: tuple[Base, ...] = ("season", "trend", "recent", "overall")
 _MULTIPLICATIVE: tuple[Base, ...] = ("log", "log_season")
 _MOST_REGRESSORS = 400
+# Rows that share a target teach little more than one does, so a small table needs few. The default
+# is this many times the square root of its points.
+_ROWS_PER_ROOT, _MOST_ROWS = 330, 120_000
 # Features are worked out along the whole of each series, however few rows it then gives.
 _POINTS_PER_ROW, _FEWEST_POINTS = 40, 5_000_000
 # With more zeros than this, logarithms are mostly the floor that stands in for them.
@@ -44,8 +47,9 @@ class TabularModel(Model):
     """How many shapes `multi_output` mixes (6), or how many factors `dfml` forecasts (up to 5)."""
     features: Declared = Declared()
     """Features, besides or in place of the standard ones."""
-    rows: int = Field(120_000, ge=100)
-    """The most rows to train on, each a series, an origin and a step. Recent ones are favoured."""
+    rows: int | None = Field(None, ge=100)
+    """The most rows to train on, each a series, an origin and a step. Recent ones are favoured.
+    The default grows with the table, up to 120,000."""
     base: Literal["auto", "season", "trend", "recent", "overall", "none"] = "auto"
     """What a forecast departs from: the last value at the same point of the season, that value
     carried on by the series' drift, the recent mean or the mean of all history. `auto` takes the
@@ -105,7 +109,7 @@ class TabularModel(Model):
             shortest=0,
             safe=True,
             together=bool(self.features.groups),
-            most_points=max(_POINTS_PER_ROW * self.rows, _FEWEST_POINTS),
+            most_points=max(_POINTS_PER_ROW * (self.rows or _MOST_ROWS), _FEWEST_POINTS),
         )
 
     def check(self, history: Panel, task: Task) -> None:
@@ -165,7 +169,7 @@ class TabularModel(Model):
             block=self._block(task),
             shapes=self.components,
             features=self.features,
-            rows=self.rows,
+            rows=self.rows or min(_ROWS_PER_ROOT * isqrt(len(history.values) + 1), _MOST_ROWS),
             zero_inflated=self.zero_inflated,
             by_quantile=self.intervals == "quantile",
         )

@@ -45,7 +45,8 @@ def activations(inputs: Any, arrays: Sequence[Singles], offset: Any = None) -> l
     for weights, biases in zip(arrays[::2], arrays[1::2], strict=True):
         if len(layers) > 1:
             np.maximum(layers[-1], 0, out=layers[-1])
-        layers.append(layers[-1] @ weights + biases)
+        layers.append(layers[-1] @ weights)
+        layers[-1] += biases
         if offset is not None and len(layers) == 2:
             layers[1] += offset
     return layers
@@ -55,11 +56,13 @@ def backwards(
     layers: Sequence[Singles], slope: Singles, arrays: Sequence[Singles], into: Sequence[Singles]
 ) -> Singles:
     """Write the gradients `into`, given the loss' slope at the output. Return that at `offset`."""
+    ones = np.ones(len(slope), np.float32)
     for layer in reversed(range(len(layers) - 1)):
         np.matmul(layers[layer].T, slope, out=into[2 * layer])
-        slope.sum(axis=0, out=into[2 * layer + 1])
+        np.matmul(ones, slope, out=into[2 * layer + 1])
         if layer:
-            slope = (slope @ arrays[2 * layer].T) * (layers[layer] > 0)
+            slope = slope @ arrays[2 * layer].T
+            slope *= layers[layer] > 0
     return slope
 
 

@@ -54,7 +54,8 @@ class Blocks:
         stages = np.minimum((rows.step - 1) // self.block, len(self.stages) - 1)
         for stage in np.unique(stages):
             blend, own = self.stages[stage], stages == stage
-            forecast[own] = blend.predict(source.frames(rows.take(own), blend.weights))
+            some = rows if own.all() else rows.take(own)
+            forecast[own] = blend.predict(source.frames(some, blend.weights))
         return forecast
 
     def rolls(self, source: Source, rows: Rows) -> bool:

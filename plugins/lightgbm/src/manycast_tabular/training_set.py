@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -34,10 +34,17 @@ class Source:
 
     panel: Panel
     layout: Layout
+    _latest: list[View] = field(default_factory=list, init=False)
 
     @cached_property
     def signals(self) -> Signals:
         return Signals(self.panel, self.layout)
+
+    def view(self, rows: Rows) -> View:
+        """A view of the rows, which is the last one again if they are the same object."""
+        if not (self._latest and self._latest[0].rows is rows):
+            self._latest[:] = [View(self.signals, rows)]
+        return self._latest[0]
 
     def views(self, rows: Rows) -> Iterator[View]:
         """The rows, which are in the order of their series, a few at a time."""
@@ -58,7 +65,7 @@ class Source:
 
     def frames(self, rows: Rows, bases: Iterable[Base]) -> dict[Base, Frame]:
         if len(rows) <= _CHUNK_ROWS and self._small:
-            return frames_of(View(self.signals, rows), bases)
+            return frames_of(self.view(rows), bases)
         whole: dict[Base, Frame] = {}
         start, bases = 0, list(bases)
         for view in self.views(rows):

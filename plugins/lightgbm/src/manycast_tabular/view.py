@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from manycast_tabular.signals import Branch, Signals
 from manycast_tabular.windows import Cursor, Track
 
 Feature = tuple[str, Floats]
+Kept = TypeVar("Kept")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,13 @@ class View:
     """Forecasts that stand in for the first steps after the origins."""
     paths: Ints | None = None
     """Which of the branch's origins each row has."""
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """What `make` gave the first time. The bases share most of their features."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return cast(Kept, self._kept[key])
 
     @property
     def layout(self) -> Layout:

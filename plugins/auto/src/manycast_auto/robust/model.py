@@ -63,7 +63,9 @@ class Robust(Complete):
 
     def fit(self, history: Panel, task: Task) -> Fitted:
         if not isinstance(self.inner, DirectModel):
-            history = Treatment.of(history, Future.none(history), task).history
+            # With nothing to plan, this is the treatment that its first forecast will ask for.
+            future = Future.none(history) if history.known else Future(task.horizon)
+            history = Treatment.of(history, future, task).history
         return _Fitted(Standalone(inner=self.inner).fit(history, task), task)
 
     def load(self, folder: Path, task: Task) -> Fitted:

@@ -14,7 +14,7 @@ from manycast_auto.robust.batch import Batch, Finding
 
 _BATCH_POINTS = 200_000
 # The members of a blend are handed the same panel, one after another.
-_LATEST: WeakKeyDictionary[Panel, tuple[object, Treatment]] = WeakKeyDictionary()
+_LATEST: WeakKeyDictionary[Panel, dict[object, Treatment]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,12 @@ class Treatment:
         """Treat each series by itself, so that no series' result depends on the others."""
         plan = tuple((name, column.tobytes()) for name, column in future.known.items())
         key = future.horizon, task.horizon, task.seasons, plan
-        if (latest := _LATEST.get(history)) is None or latest[0] != key:
-            latest = _LATEST[history] = key, cls._made(history, future, task)
-        return latest[1]
+        made = _LATEST.setdefault(history, {})
+        if (found := made.get(key)) is None:
+            found = cls._made(history, future, task)
+            # A fit's is kept, and that of the latest plan.
+            _LATEST[history] = {**dict(list(made.items())[:1]), key: found}
+        return found
 
     @classmethod
     def _made(cls, history: Panel, future: Future, task: Task) -> Treatment:
