@@ -42,9 +42,10 @@ def test_the_default_forecasts_one_short_series(length):
     ("preset", "shape", "members", "backtest"),
     [
         (presets.default, (1, 40), "ets theta pfn", {"folds": 1}),
-        (presets.default, (4, 100), "ets theta pfn trees", {"folds": 3}),
-        (presets.default, (1, 5_000), "pfn network trees", {"folds": 12, "mode": "no-refit"}),
-        (presets.default, (500, 100), "ets pfn network trees", {"folds": 2, "mode": "no-refit"}),
+        (presets.default, (4, 100), "ets theta pfn", {"folds": 3}),
+        (presets.default, (1, 5_000), "pfn network", {"folds": 12, "mode": "no-refit"}),
+        (presets.default, (500, 100), "ets pfn", {"folds": 2, "mode": "no-refit"}),
+        (presets.default, (2_000, 100), "ets pfn network trees", {"folds": 2, "mode": "no-refit"}),
         (
             presets.default,
             (100, 300, 6, True),

@@ -40,6 +40,10 @@ class Peers(Options):
     """Whether they hold only whole numbers."""
     errors: tuple[tuple[float, ...], ...] = ()
     """Equally likely errors: with no value to go by, and with some."""
+    trust: float = 1.0
+    """How far a series' first values move its level from the expected one, from 0 to 1."""
+    useful: bool = True
+    """Whether the regressor did better on unseen peers than that level alone."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,19 +76,26 @@ class ColdStart:
         for fold in range(_FOLDS):
             others = learn(np.flatnonzero(folds != fold))
             expected[folds == fold] = _expected(history, others)[folds == fold]
-        table, base = _features(history, rows, seen / unit, expected, layout)
+        usual = expected[rows.series]
+        hint = _features(history, rows, seen / unit, expected, 1, layout)[1] - usual
+        trust = np.clip(hint @ (np.arcsinh(values / unit) - usual) / (hint @ hint + 1e-12), 0, 1)
+        table, base = _features(history, rows, seen / unit, expected, trust, layout)
         label = np.arcsinh(values / unit) - base
         error = label.copy()
         for held in (folds[rows.series] == fold for fold in range(_FOLDS)):
             if held.any() and not held.all():
                 regressor = learner.fit(table.take(~held), label[~held], "centre", rough=True)
                 error[held] -= regressor.predict(table.take(held))
+        is_useful = bool(np.abs(error).mean() < np.abs(label - np.median(label)).mean())
+        error = error if is_useful else label
         blind = np.isnan(seen).all(axis=1)
         errors = tuple(
             tuple(np.quantile(error[part] if part.any() else error, _OUTCOMES))
             for part in (blind, ~blind)
         )
-        peers = learn(np.arange(len(history))).model_copy(update={"errors": errors})
+        peers = learn(np.arange(len(history))).model_copy(
+            update={"errors": errors, "trust": float(trust), "useful": is_useful}
+        )
         return cls(peers, learner.fit(table, label, "centre", rough=True))
 
     def save(self, folder: Path) -> None:
@@ -99,8 +110,12 @@ class ColdStart:
             seen[row, -history.observed[row] :] = values[~np.isnan(values)]
         panel, rows = future_rows(history, future)
         expected = _expected(history, peers)
-        table, base = _features(panel, rows, seen[rows.series] / peers.unit, expected, layout)
-        centre = (base + self.regressor.predict(table)).reshape(len(history), future.horizon, 1)
+        table, base = _features(
+            panel, rows, seen[rows.series] / peers.unit, expected, peers.trust, layout
+        )
+        centre = (base + peers.useful * self.regressor.predict(table)).reshape(
+            len(history), future.horizon, 1
+        )
         errors = np.array(peers.errors)[np.minimum(history.observed, 1)]
         # One freak error, undone from a logarithm, would otherwise decide the mean.
         limit = 2 * np.fmax(np.fmax.reduce(np.abs(seen), axis=1), max(peers.highest, -peers.lowest))
@@ -162,17 +177,18 @@ def _expected(history: Panel, peers: Peers) -> Floats:
 
 
 def _features(
-    panel: Panel, rows: Rows, seen: Floats, expected: Floats, layout: Layout
+    panel: Panel, rows: Rows, seen: Floats, expected: Floats, trust: float, layout: Layout
 ) -> tuple[Table, Floats]:
-    """A table, and the level that its labels depart from: the values seen, or else the expected."""
+    """A table, and the level that its labels depart from: between the expected and that seen."""
     count = (~np.isnan(seen)).sum(axis=1)
     own = np.arcsinh(np.nansum(seen, axis=1) / np.maximum(count, 1))
-    base = np.where(count > 0, own, expected[rows.series])
+    usual = expected[rows.series]
+    base = np.where(count > 0, trust * own + (1 - trust) * usual, usual)
     columns: list[tuple[str, Floats, Kind]] = [
         ("step", rows.step.astype(np.float64), "number"),
         ("seen", 1.0 * count, "number"),
         ("base", base, "number"),
-        ("expected", expected[rows.series] - base, "number"),
+        ("expected", usual - base, "number"),
         ("latest", np.nan_to_num(np.arcsinh(seen[:, -1]) - base), "number"),
     ]
     for name in layout.known:
