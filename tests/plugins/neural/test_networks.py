@@ -170,6 +170,19 @@ def test_an_unsold_item_has_a_mean_only_if_many_like_it_began_to_sell(model, lau
     assert not made.bands[unsold].any()
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_a_covariates_value_means_the_same_when_predict_gets_less_history(model):
+    rng = np.random.default_rng(0)
+    heat = 15 + 12 * np.sin(np.arange(4_000) / 58) + 3 * rng.normal(size=4_000)
+    history = Panel.of([100 + 4 * np.abs(heat - 15) + rng.normal(size=4_000)])
+    history, plan = replace(history, known={"heat": heat}), np.array([[5.0, 15, 25]])
+    fitted = model(steps=300).fit(history, Task(3))
+    for given in (history, history.tail(80)):
+        assert_allclose(
+            fitted.predict(given, Future(3, {"heat": plan})).mean, [[140, 100, 140]], atol=12
+        )
+
+
 def test_a_dip_on_the_day_before_an_event_is_learned():
     rng = np.random.default_rng(0)
     event = 1.0 * (rng.random(2_000) < 0.1)

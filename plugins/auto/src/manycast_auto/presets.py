@@ -40,7 +40,8 @@ def fast(history: Panel, task: Task, robust: bool = True) -> Chosen:
     members.pop("network", None)
     needs_trees = shape.driven or shape.sparse or shape.newcomers or "pfn" in _too_slow(shape)
     if (trees := members.pop("trees", None)) and needs_trees:
-        members["trees"] = _FAST_TREES | trees[0], trees[1]
+        quick = _FAST_TREES if shape.points >= _POINTS_OF_PLENTY else {}
+        members["trees"] = trees[0] | quick, trees[1]
     return _blended(shape, members, shape.backtest(_FAST_FOLDS), robust)
 
 
@@ -94,10 +95,11 @@ def _members(shape: Shape) -> dict[str, Member]:
     is_rich |= shape.points >= _POINTS_OF_PLENTY
     length, size = shape.length / 1_000, shape.points / 30_000
     if not is_small and (is_rich or shape.length >= _LENGTH_FOR_NETWORK):
-        members["network"] = {"use": "quantile_network"}, min(0.65 * length**0.45 * size**0.2, 4)
+        weight = min(0.65 * length**0.45 * size**0.2, 4) * (0.75 if shape.driven else 1)
+        members["network"] = {"use": "quantile_network"}, weight
     is_enough = shape.points >= _POINTS_FOR_TREES or shape.series >= _SERIES_FOR_TREES
     if shape.described or (is_enough and (is_rich or shape.newcomers)):
-        weight = 0.6 * length**0.15 * size**0.4 * (2 if shape.driven else 1)
+        weight = 0.6 * length**0.15 * size**0.4 * (1.4 if shape.driven else 1)
         members["trees"] = _trees(shape), float(np.clip(weight, 0.05, 4))
     return members
 
@@ -106,8 +108,9 @@ def _trees(shape: Shape) -> dict[str, Any]:
     """Beside the networks, a short fit serves as well as a full one."""
     if shape.points >= _POINTS_FOR_FULL_TREES:
         return {"use": "lightgbm"}
-    rows, trees = (24_000, 90) if shape.driven or shape.described else (12_000, 60)
-    return {"use": "lightgbm", "rows": rows, "trees": trees, "learning_rate": 0.13}
+    size = shape.points**0.5 * (1.5 if shape.driven or shape.described else 1)
+    rows = int(np.clip(round(90 * size, -3), 12_000, 80_000))
+    return {"use": "lightgbm", "rows": rows, "trees": 40 + rows // 500, "learning_rate": 0.12}
 
 
 def _too_slow(shape: Shape) -> set[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-from pydantic import JsonValue, PositiveInt
+from pydantic import Field, JsonValue, PositiveInt
 
 from manycast import (
     Fitted,
@@ -21,19 +21,18 @@ from manycast import (
     sparse_counts,
     thread_limit,
 )
-from manycast_neural.covariates import Covariates, Encoding
+from manycast_neural.covariates import Covariates, Statistics
+from manycast_neural.encoding import Encoding
 from manycast_neural.inputs import Inputs, LagInputs, PriorInputs
 from manycast_neural.network import LEVELS, Network
-from manycast_neural.tracks import Rows, Tracks, periods_of
+from manycast_neural.tracks import Rows, Tracks
 from manycast_tabular.breaks import without_overshoot
 from manycast_tabular.counts import with_first_sales, with_rare_sales
-from manycast_tabular.rows import latest
 from manycast_tabular.saved_state import SavedState
 
 _STATE, _WEIGHTS = "network.json", "network.npz"
 # Series are forecast so many points, and so many steps, at a time.
 _BATCH_POINTS, _BATCH_STEPS = 100_000, 20_000
-_REACH = 5_000
 
 
 class State(SavedState):
@@ -42,8 +41,9 @@ class State(SavedState):
     version: Literal[1] = 1
     pretrained: bool
     length: PositiveInt
-    """How many of each series' latest points it was trained on."""
+    """How many of each series' latest points it reads."""
     encoding: Encoding
+    statistics: Statistics = Field(default_factory=dict)
     steps: int = 0
     """How many batches it was trained on."""
     unsold_rate: float = 0
@@ -57,11 +57,16 @@ class Reader:
         values = history.last(int(history.lengths.max()))
         self.tracks = Tracks(values, task.seasons, task.horizon)
         self._target = (PriorInputs if state.pretrained else LagInputs)(self.tracks)
-        self._covariates = Covariates(state.encoding, history, future, self.tracks)
-        self.is_driven = bool(self._covariates.known)
+        self.covariates = Covariates(state.encoding, state.statistics, history, future, self.tracks)
+        self.is_driven = bool(self.covariates.known)
 
     def __call__(self, rows: Rows) -> Inputs:
-        return self._covariates.added_to(self._target(rows), rows)
+        return self.covariates.added_to(self._target(rows), rows)
+
+
+def latest(history: Panel, length: int) -> Panel:
+    """Keep the last `length` points up to each series' last value, and any gap after that."""
+    return history.tail(length + history.silence().astype(np.int64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +90,7 @@ class FittedNetwork(Fitted):
         return {"steps": self.state.steps}
 
     def predict(self, history: Panel, future: Future) -> Forecast:
-        task = self.task
-        # Earlier points are there to be learned from, and would hardly move a feature.
-        reach = max(_REACH, 8 * max(task.horizon, *periods_of(task.seasons)))
-        history = latest(history, min(self.state.length, reach))
+        history, task = latest(history, self.state.length), self.task
         own = without_overshoot(self._predict, history, future, task.seasons[0], task.quantiles)
         return with_first_sales(own, history, self.state.unsold_rate)
 

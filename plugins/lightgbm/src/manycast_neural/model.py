@@ -8,14 +8,13 @@ import numpy as np
 from pydantic import Field
 
 from manycast import Capabilities, Fitted, Future, Model, Panel, Task, thread_limit
-from manycast_neural.covariates import Encoding
-from manycast_neural.fitted import FittedNetwork, Reader, State
+from manycast_neural.encoding import Encoding
+from manycast_neural.fitted import FittedNetwork, Reader, State, latest
 from manycast_neural.inputs import Inputs
 from manycast_neural.network import ORIGIN_ARRAYS, Network
 from manycast_neural.tracks import Rows, periods_of
 from manycast_neural.training import BATCH, train
 from manycast_tabular.counts import rate_before_first_sale
-from manycast_tabular.rows import latest
 
 _PRETRAINED = Path(__file__).with_name("weights.npz")
 # The most points to train on, and the fewest and most that are read of one series.
@@ -24,6 +23,9 @@ _POINTS, _SHORTEST_READ, _LONGEST_READ = 400_000, 1_000, 60_000
 # heart. The weights of covariates start from zero, and so have further to go.
 _TUNING_RATE, _ORIGIN_PACE, _NEW_PACE = 3e-4, 0.1, 20
 _RATE, _DECAY, _ORIGIN_DECAY = 4.5e-3, 2, 1
+# Among more series than this, a network does not learn the units of any one.
+_MOST_KEPT = 1_000
+_USUAL_POINTS, _GROWTH = 30_000, 0.22
 # Known covariates are learned from nothing, which takes more steps.
 _TIMES_FOR_COVARIATES, _STEPS_FOR_COVARIATES = 1.7, 100
 
@@ -33,7 +35,8 @@ class _NetworkModel(Model):
 
     pretrained: ClassVar[bool]
     schedule: ClassVar[tuple[int, int, int]]
-    """By default: the passes over the history, within the fewest and the most steps."""
+    """By default: the fewest steps, the most passes over the history, and the steps for
+    `_USUAL_POINTS`. They grow slowly with the points, which teach less and less."""
 
     steps: int | None = Field(None, ge=0, le=1_000_000)
     """How many batches of 128 origins to train on. The default grows with the history."""
@@ -81,11 +84,14 @@ class _NetworkModel(Model):
             reader = Reader(state, history, Future.none(history), task)
             first = np.zeros(1, np.int64)
             network = self._trained(reader(Rows(first, first, first[None] + 1)), reader, steps, rng)
+        if len(history) <= _MOST_KEPT:
+            state = state.model_copy(update={"statistics": reader.covariates.statistics})
         return FittedNetwork(state, network, task)
 
     def _usual_steps(self, history: Panel) -> int:
-        passes, fewest, most = self.schedule
-        steps = int(np.clip(passes * history.observed.sum() // BATCH, fewest, most))
+        (fewest, passes, usual), points = self.schedule, history.observed.sum()
+        most = usual * (points / _USUAL_POINTS) ** _GROWTH
+        steps = int(max(min(passes * points / BATCH, most), fewest))
         if history.known:
             return max(int(_TIMES_FOR_COVARIATES * steps), _STEPS_FOR_COVARIATES)
         return steps
@@ -98,7 +104,7 @@ class PriorFitted(_NetworkModel):
     """A network pretrained on generated series, and fine-tuned on yours. It needs no torch."""
 
     pretrained = True
-    schedule = 1, 10, 250
+    schedule = 10, 1, 250
 
     def _trained(
         self, inputs: Inputs, reader: Reader, steps: int, rng: np.random.Generator
@@ -118,7 +124,7 @@ class QuantileNetwork(_NetworkModel):
     """A network that learns quantiles from your series alone. It needs no torch."""
 
     pretrained = False
-    schedule = 5, 100, 600
+    schedule = 100, 5, 600
 
     def _trained(
         self, inputs: Inputs, reader: Reader, steps: int, rng: np.random.Generator

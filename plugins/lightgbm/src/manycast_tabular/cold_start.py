@@ -79,7 +79,7 @@ class ColdStart:
         usual = expected[rows.series]
         hint = _features(history, rows, seen / unit, expected, 1, layout)[1] - usual
         trust = np.clip(hint @ (np.arcsinh(values / unit) - usual) / (hint @ hint + 1e-12), 0, 1)
-        table, base = _features(history, rows, seen / unit, expected, trust, layout)
+        table, base = _features(history, rows, seen / unit, expected, float(trust), layout)
         label = np.arcsinh(values / unit) - base
         error = label.copy()
         for held in (folds[rows.series] == fold for fold in range(_FOLDS)):

@@ -42,7 +42,7 @@ from manycast_tabular.layout import Base, Layout
 from manycast_tabular.learner import Learner
 from manycast_tabular.paths import Paths
 from manycast_tabular.regression import Regression
-from manycast_tabular.rows import batches, first_changes, future_rows, latest, since_launch
+from manycast_tabular.rows import batches, first_changes, future_rows, since_launch
 from manycast_tabular.saved_state import SavedState
 from manycast_tabular.signals import LOGGED, Signals, log_unit, suits_logs
 from manycast_tabular.strategies import ROLLED, Blocks, FittedStrategy, Strategy, train
@@ -196,7 +196,7 @@ class Forecaster(Fitted):
 
     def predict(self, history: Panel, future: Future) -> Forecast:
         layout, horizon = self.state.layout, future.horizon
-        short, history = history.observed < FEWEST_VALUES, self._read(history)
+        short, history = history.observed < FEWEST_VALUES, since_launch(history)
         history, future = with_groups(history, future, layout.declared.groups, self.state.prices)
         new = np.flatnonzero(history.observed < FEWEST_VALUES)
         known = np.flatnonzero(history.observed >= FEWEST_VALUES)
@@ -219,7 +219,7 @@ class Forecaster(Fitted):
     def drivers(self, history: Panel, future: Future, rows: Ints) -> Drivers:
         state, horizon = self.state, future.horizon
         history, future = with_groups(
-            self._read(history), future, state.layout.declared.groups, state.prices
+            since_launch(history), future, state.layout.declared.groups, state.prices
         )
         history, future = history.take(rows), future.take(rows)
         # The cold-start model is not split.
@@ -244,10 +244,6 @@ class Forecaster(Fitted):
             for key, part in parts.items():
                 drivers[key][own] = part.reshape(-1, horizon)
         return dict(drivers)
-
-    def _read(self, history: Panel) -> Panel:
-        reach = self.state.layout.reach
-        return since_launch(latest(history, reach) if reach else history)
 
     def _predict(self, history: Panel, future: Future) -> Forecast:
         season = self.state.layout.season

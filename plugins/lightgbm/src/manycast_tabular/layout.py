@@ -26,8 +26,6 @@ _SMOOTHING = (0.5, 0.2, 0.05)
 _FEWEST_POINTS, _FEWEST_SERIES = 200, 10
 _YOUNGER = 0.9
 _POINTS_TO_JUDGE = 50_000
-# Means over more points than this hardly differ, and each forecast would work them all out.
-_REACH = 10_000
 
 
 class Layout(Options):
@@ -69,8 +67,6 @@ class Layout(Options):
     """For logged bases: the sums that draw a series' slope on a covariate to all series' slope."""
     ages: bool = True
     """Whether a series' whole age is a feature, as in earlier fits, or only its youth."""
-    reach: PositiveInt | None = None
-    """How many of a series' latest points a forecast reads, if not all."""
     largest: float = 1e6
     """Where a covariate is cut off."""
 
@@ -90,9 +86,6 @@ class Layout(Options):
         settled = {
             key: standard and enough[key] for key in enough if getattr(declared, key) is None
         }
-        # Declared features may look back any distance.
-        is_plain = declared == Declared()
-        reach = max(_REACH, 10 * max(task.horizon, season, *longer))
         has_ages = bool(declared.events) or _is_staggered(history)
         fields = declared.calendar
         if standard and has_trading_days(history):
@@ -115,7 +108,6 @@ class Layout(Options):
             smoothing=_SMOOTHING if standard else (),
             peaks=standard,
             ages=has_ages,
-            reach=reach if is_plain and not has_ages else None,
             largest=1e15,
         )
 

@@ -171,8 +171,3 @@ def since_launch(history: Panel) -> Panel:
         history.reduce(np.add, departed, 0) >= np.maximum(np.clip(since, 2, 5), 0.8 * since)
     )
     return history.tail(np.where(launched, since, history.lengths))
-
-
-def latest(history: Panel, length: int) -> Panel:
-    """Keep the last `length` points up to each series' last value, and any gap after that."""
-    return history.tail(length + np.nan_to_num(history.silence(), posinf=0).astype(np.int64))
