@@ -10,6 +10,6 @@ for name, limit in {"amazon/chronos-bolt-tiny": 756, "amazon/chronos-2": 128}.it
     pipeline, inputs = BaseChronosPipeline.from_pretrained(name), list(map(torch.tensor, arrays))
     compare(
         name,
-        through_manycast(data, table, {"use": "chronos", "model": name}, 8),
+        through_manycast(data, table, {"use": "chronos", "model": name, "precision": "float32"}, 8),
         lambda p=pipeline, series=inputs: p.predict_quantiles(series, 8, [0.1, 0.5, 0.9]),
     )

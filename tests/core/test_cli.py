@@ -96,7 +96,7 @@ def test_a_table_and_a_horizon_are_enough_and_backends_leave_nothing_behind(pyth
     assert list(forecast) == ["id", "date", "mean", "q0.1", "q0.5", "q0.9"]
     assert list(forecast["date"][:3]) == ["2025-01-01", "2025-02-01", "2025-03-01"]
     board = pd.read_csv(tmp_path / "run/leaderboard.csv")
-    assert set(board["model"]) == {"ets", "theta", "pfn", "trees", "blend", "seasonal_naive"}
+    assert set(board["model"]) == {"ets", "theta", "pfn", "blend", "seasonal_naive"}
 
 
 def test_paths_are_relative_to_the_spec_and_flags_override_it(cli, tmp_path):

@@ -18,9 +18,11 @@ from manycast.testing import MODEL_CHECKS
 from support import QUANTILES, monthly, of, run, seasonal, spec, table
 
 checkpoint = pytest.importorskip("manycast_chronos.checkpoint")
+network = pytest.importorskip("manycast_chronos.network")
 
 TINY = "amazon/chronos-bolt-tiny"
 BOLT = {"use": "chronos", "model": TINY}
+EXACT = {"use": "chronos", "precision": "float32"}
 LEVELS = [0.1, 0.5, 0.9]
 
 
@@ -55,7 +57,7 @@ def test_chronos_2_equals_the_library_with_covariates_of_each_kind():
     frame["y"] += 30 * (frame["event"] == "sale") - 10 * frame["price"]
     frame["visits"] = frame["y"] + rng.normal(size=160)
     frame.loc[frame["date"] > "2024-06-01", "y"] = np.nan
-    forecast = run(frame, "chronos", data={"known": ["price", "event"], "past": "visits"}).forecast
+    forecast = run(frame, EXACT, data={"known": ["price", "event"], "past": "visits"}).forecast
     inputs = [
         {
             "target": rows["y"].to_numpy()[:-6],
@@ -70,14 +72,14 @@ def test_chronos_2_equals_the_library_with_covariates_of_each_kind():
     )
 
 
-def test_chronos_2_reads_its_whole_context_but_an_older_run_reads_2048_points():
+def test_chronos_2_reads_its_whole_context_but_an_older_run_reads_2048_points_in_float32():
     values = seasonal(2300) + np.repeat([200, 0], [250, 2050])
     frame, pipeline = table({"a": values}, "D"), library("amazon/chronos-2")
     whole, recent = (
         pipeline.predict_quantiles([values[-count:]], 6, LEVELS)[0][0][0] for count in (2300, 2048)
     )
     assert not np.allclose(whole, recent, rtol=1e-3)
-    result = run(frame, "chronos")
+    result = run(frame, EXACT)
     np.testing.assert_allclose(result.forecast[QUANTILES], whole, rtol=1e-4)
     np.testing.assert_allclose(result.predict(frame)[QUANTILES], whole, rtol=1e-4)
 
@@ -96,11 +98,11 @@ def test_bfloat16_is_close_to_float32_even_far_from_the_mean(model):
     # In bfloat16 the output for b would come in steps of about 2.
     frame = table({"a": seasonal(96), "b": seasonal(96, 1) + 10 * np.arange(96)})
     exact, quick, auto = (
-        run(frame, model | {"precision": precision}).forecast[QUANTILES].to_numpy()
-        for precision in ("float32", "bfloat16", "auto")
+        run(frame, model | options).forecast[QUANTILES].to_numpy()
+        for options in ({"precision": "float32"}, {"precision": "bfloat16"}, {})
     )
     assert 0 < np.abs(quick - exact).mean() < 0.3
-    assert np.array_equal(auto, exact) or np.array_equal(auto, quick)
+    assert np.array_equal(auto, quick if network.has_bfloat16("cpu") else exact)
 
 
 def test_levels_beyond_the_grid_cover_what_they_say():

@@ -12,7 +12,7 @@ from support import QUANTILES, monthly, of, run, seasonal, table
 
 groups = pytest.importorskip("manycast_chronos.groups").groups
 
-TOGETHER = {"use": "chronos", "cross_learning": True}
+TOGETHER = {"use": "chronos", "cross_learning": True, "precision": "float32"}
 LEVELS = [0.1, 0.5, 0.9]
 
 

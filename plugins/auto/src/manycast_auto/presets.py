@@ -66,7 +66,7 @@ def best(history: Panel, task: Task, robust: bool = True) -> Chosen:
         return chosen
     contexts = [context for most, context in _CONTEXT_BY_INPUTS.items() if inputs <= most]
     context = max([_SHORT_CONTEXT, 4 * shape.season, *contexts])
-    chronos = {"use": "chronos", "context": context, "precision": "auto"}
+    chronos = {"use": "chronos", "context": context}
     # A larger table may be the sample of one that is forecast in parts, which keep series apart.
     chronos |= {"cross_learning": "auto"} if shape.points <= _MOST_TOGETHER else {}
     # It needs a long history to read, and it gains less from covariates than a fit does.

@@ -27,6 +27,8 @@ class Chronos(Pretrained):
 
     model: str = _DEFAULT
     """A name on the Hugging Face hub, or a folder relative to the spec."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`auto` takes bfloat16, which is about three times as fast, if the device has it."""
     cross_learning: bool | Literal["auto"] = False
     """Chronos-2 reads series that end at the same time together, in groups of about 100. `auto`
     does so unless a known covariate differs between series."""
@@ -97,11 +99,16 @@ class Chronos(Pretrained):
         return settled.forecast_with(network, history, future, task)
 
     def _context(self) -> int:
-        # A run pins `context` along with its checkpoint, unless it is from before that was so.
+        most = _CONTEXT_OF_OLDER_RUNS if self._predates("context") else sys.maxsize
+        return min(super()._context(), most)
+
+    def _in_bfloat16(self) -> bool:
+        return not self._predates("precision") and super()._in_bfloat16()
+
+    def _predates(self, option: str) -> bool:
+        """A run pins the option along with its checkpoint, unless it is from before that was so."""
         is_pinned = self.revision is not None or Path(self.model).is_absolute()
-        if is_pinned and "context" not in self.model_fields_set:
-            return min(super()._context(), _CONTEXT_OF_OLDER_RUNS)
-        return super()._context()
+        return is_pinned and option not in self.model_fields_set
 
     def _batches(self, history: Panel) -> list[Ints]:
         return groups(history) if self.cross_learning else super()._batches(history)

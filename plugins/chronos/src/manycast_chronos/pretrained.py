@@ -42,14 +42,15 @@ class Pretrained(DirectModel):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes a CUDA device if there is one."""
     precision: Literal["auto", "float32", "bfloat16"] = "float32"
-    """`auto` takes bfloat16, which is about twice as fast, if the device has it."""
+    """`auto` takes bfloat16, which is up to three times as fast, if the device has it."""
 
     def pinned(self, folder: Path) -> dict[str, JsonValue]:
         local = folder / Path(self.model).expanduser()
+        settled = self.model_dump(include={"context", "precision"})
         if local.is_dir():
-            return {"model": str(local.resolve()), "context": self.context}
+            return {"model": str(local.resolve()), **settled}
         # The hub's cache names each snapshot by its commit.
-        return {"revision": self._checkpoint().folder.name, "context": self.context}
+        return {"revision": self._checkpoint().folder.name, **settled}
 
     def check(self, history: Panel, task: Task) -> None:
         self._checkpoint()
