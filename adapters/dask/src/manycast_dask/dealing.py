@@ -15,7 +15,7 @@ from pyarrow import compute, dataset, parquet
 
 from manycast import DataSpec, InputError, Ints
 from manycast_files.columnar import plain_type
-from manycast_files.reading.ids import id_keys
+from manycast_files.reading.ids import id_key
 
 Hashes = NDArray[np.uint64]
 
@@ -40,7 +40,9 @@ def hashes(table: pa.Table, names: Sequence[str]) -> Hashes:
         texts = pd.Series(
             coded.dictionary.cast(pa.string()).fill_null("").to_pylist(), dtype=object
         )
-        combined = combined * _MIXER + pd.util.hash_array(id_keys(texts).to_numpy())[coded.indices]
+        combined = (
+            combined * _MIXER + pd.util.hash_array(texts.map(id_key).to_numpy())[coded.indices]
+        )
     return np.asarray(pd.util.hash_array(combined), np.uint64)
 
 

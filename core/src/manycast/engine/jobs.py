@@ -3,8 +3,9 @@
 import errno
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,6 +15,7 @@ from pydantic import JsonValue
 from manycast.contract.errors import InputError, ManycastError, reason_of
 from manycast.contract.forecast import TOO_SHORT, Forecast, Future
 from manycast.contract.host import quiet
+from manycast.contract.keeping import kept
 from manycast.contract.models import Fitted, Model, Task
 from manycast.contract.panel import Ints, Panel
 from manycast.engine.factory import ModelFactory
@@ -21,9 +23,10 @@ from manycast.models.adapt.subsets import adapt_model
 from manycast.models.adapt.wrapper import check_shape
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT
+_scratch = partial(TemporaryDirectory, prefix="manycast-")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SerializedFit:
     """A fitted model as the files that it saved, so that holding or moving it runs no code."""
 
@@ -66,11 +69,10 @@ class Job:
 
     def __call__(self, threads: int) -> JobResult:
         task = replace(self.task, threads=threads)
-        with quiet(), TemporaryDirectory(prefix="manycast-") as scratch:
-            model = self._model(task)
-            start, folder = time.perf_counter(), Path(scratch)
+        with quiet(), ExitStack() as stack:
+            model, start = self._model(task), time.perf_counter()
             try:
-                fitted = self._fitted(model, task, folder)
+                fitted = stack.enter_context(self._fitted(model, task))
                 forecast = Forecast(np.empty((0, task.horizon)))
                 if len(self.history):
                     forecast = fitted.predict(self.history, self.future)
@@ -84,7 +86,7 @@ class Job:
                 return self._after_failure(error, threads)
             parts = []
             if self.keep:
-                fitted.save(folder)
+                fitted.save(folder := Path(stack.enter_context(_scratch())))
                 series = self.history.ids if self.source is None else None
                 parts = [SerializedFit(read_files(folder), series, self.group)]
             return JobResult(forecast, time.perf_counter() - start, parts, fitted.details())
@@ -93,25 +95,25 @@ class Job:
     def opened(self, threads: int) -> Iterator[Fitted]:
         """The fit that would forecast, for asking it something else."""
         task = replace(self.task, threads=threads)
-        with quiet(), TemporaryDirectory(prefix="manycast-") as scratch:
-            yield self._fitted(self._model(task), task, Path(scratch))
+        with quiet(), self._fitted(self._model(task), task) as fitted:
+            yield fitted
 
     def _model(self, task: Task) -> Model:
         model = self.factory.build()
         return model if model.member_names() else adapt_model(model, task)
 
-    def _fitted(self, model: Model, task: Task, folder: Path) -> Fitted:
-        if isinstance(self.source, SerializedFit):
-            write_files(self.source.files, folder)
-            return model.load(folder, task)
-        return model.fit(self.history if self.source is None else self.source, task)
+    def _fitted(self, model: Model, task: Task) -> AbstractContextManager[Fitted]:
+        if not isinstance(source := self.source, SerializedFit):
+            return nullcontext(model.fit(self.history if source is None else source, task))
+        load = partial(_loaded, model, source, task)
+        # A backtest's folds share one copy, unless a backend might carry state between them.
+        is_shared = source.series is None and model.capabilities(task).safe
+        return kept((source, task.horizon, task.threads), load) if is_shared else load()
 
     def _after_failure(self, error: Exception, threads: int) -> JobResult:
         """Halve a local model's series until those at fault stand alone."""
         series = len(self.history)
-        local = self.source is None or (
-            isinstance(self.source, SerializedFit) and self.source.series
-        )
+        local = not isinstance(self.source, Panel) and (self.source is None or self.source.series)
         if series == 1 or not local:
             failed = Forecast.failed(series, self.task.horizon, reason_of(error))
             return JobResult(failed, refused=isinstance(error, InputError), error=reason_of(error))
@@ -123,6 +125,13 @@ class Job:
             series, self.task.horizon, [(rows, job(threads)) for rows, job in halves]
         )
         return replace(result, error=reason_of(error))
+
+
+@contextmanager
+def _loaded(model: Model, source: SerializedFit, task: Task) -> Iterator[Fitted]:
+    with _scratch() as folder:
+        write_files(source.files, Path(folder))
+        yield model.load(Path(folder), task)
 
 
 def _is_the_machines(error: Exception) -> bool:

@@ -170,8 +170,8 @@ def sample_notes(saved: Mapping[str, SavedModel]) -> Iterator[str]:
 
 def new_group_notes(plan: Plan, origin: Origin, saved: Mapping[str, SavedModel]) -> Iterator[str]:
     """Say which groups of `by` are new since the run, and so were fitted now."""
-    observed = origin.history.tail(0).take(np.flatnonzero(origin.history.observed))
-    for node in plan.delivering():
+    for node in (one for one in plan.delivering() if one.by):
+        observed = origin.history.tail(0).take(np.flatnonzero(origin.history.observed))
         fitted = {part.group for part in saved[node.name].parts}
         if new := [group for group in groups_of(observed, node.by) if group not in fitted]:
             yield (

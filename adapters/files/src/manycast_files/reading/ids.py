@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_string_dtype
 
 from manycast import DataSpec, Ints, Reader, label, pluralize, retyped
 from manycast_files.parsing import columns
@@ -51,9 +52,9 @@ def _id_codes(tables: list[pd.DataFrame], name: str) -> tuple[Ints, pd.Index[Any
     return codes, distinct
 
 
-def id_keys(ids: pd.Series[str]) -> pd.Series[str]:
-    """What is left of each id without the slips of spelling that reading mends."""
-    return ids.str.normalize("NFKC").str.strip().str.rstrip(".").str.casefold()
+def id_key(text: str) -> str:
+    """What is left of an id without the slips of spelling that reading mends."""
+    return normalize("NFKC", text).strip().rstrip(".").casefold()
 
 
 def with_one_spelling(
@@ -70,12 +71,12 @@ def with_one_spelling(
     mended: list[pd.DataFrame] = []
     if data.id_match == "exact":
         return mended
-    for name in keys.select_dtypes(["object", "string"]).columns:
-        ids = pd.Series(keys[name].unique()).astype(str)
-        plain = id_keys(ids)
-        plain.index = pd.Index(ids)
-        if (plain := plain[plain.duplicated(keep=False)]).empty:
+    for name in (one for one in keys if is_string_dtype(keys[one].dtype)):
+        spellings = {text: id_key(text) for text in map(str, keys[name].unique())}
+        if len(set(spellings.values())) == len(spellings):
             continue
+        plain = pd.Series(spellings)
+        plain = plain[plain.duplicated(keep=False)]
         both = pd.concat([one[list(keys)] for one in mended or tables], ignore_index=True)
         both = both[both[name].isin(plain.index)].astype(object).map(label)
         group = both[name].map(plain)
