@@ -57,7 +57,9 @@ class LocalExecutor(Stoppable):
         left = dict(sorted(enumerate(jobs), key=lambda pair: pair[1].runtime))
         if len({job.runtime for job in jobs} - {""}) < 2:
             left = dict(enumerate(jobs))
-            yield from self._here(left)
+            # Held throughout, since setting and lifting the limit takes longer than a small job.
+            with thread_limit(1):
+                yield from self._here(left)
         yield from self._in_workers(left, None)
 
     def _here(self, jobs: dict[int, Work[Result]]) -> Iterator[tuple[int, Result]]:
