@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import isfinite
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,71 +19,64 @@ _HARMONICS = 4
 _LEADS = -3, -1, 1, 3
 # In a covariate's deviations, and in the scale of errors.
 _FURTHEST, _LARGEST_UNIT = 20, 20
-
+_FAR_FEWER = 0.7
 
 Statistics = dict[str, dict[str, list[float]]]
-"""By name and then by id: what scales a series' known covariates and their effects."""
+"""By name and then by id: how many points were read, and what was measured on them."""
 
 
 class Covariates:
     """The covariates of the series in some tracks.
 
-    A network learns what a covariate's value means in each series' own units. So the statistics
-    that were `kept` from the fit stand, however much or little history it is given later.
+    Each is measured in its series' own units, which a network learns the meaning of. A much shorter
+    history would give other units, so there the statistics that were `kept` from the fit stand.
     """
 
     def __init__(
         self, encoding: Encoding, kept: Statistics, history: Panel, future: Future, tracks: Tracks
     ) -> None:
         self.statistics: Statistics = {}
-
-        def settled(name: str, own: Floats) -> Floats:
-            earlier, pairs = kept.get(name, {}), zip(history.ids, own.tolist(), strict=True)
-            rows = {key: earlier.get(key, row) for key, row in pairs}
-            self.statistics[name] = {key: row for key, row in rows.items() if isfinite(sum(row))}
-            return np.array(list(rows.values()))
-
-        self.tracks, self.cycles = tracks, encoding.cycles
-        length, window = tracks.length, tracks.window
-        self.starts = history.origins // history.calendar.step - (length - 1)
+        self._kept, self._history, self.tracks, self.cycles = kept, history, tracks, encoding.cycles
+        self.starts = history.origins // history.calendar.step - (tracks.length - 1)
         self.static = list(encoding.fixed(history))
-        self.past: list[Singles] = []
-        for name, column in sorted(history.past.items()):
-            if name in encoding.labels:
-                column = 1.0 * (column != encoding.labels[name][0])
-            elif name not in encoding.spreads:
-                continue
-            mean, deviation, _ = moments(history, column)
-            values = _track(ratio(history.last(length, column) - mean[:, None], deviation[:, None]))
-            for change in (values - rolling(values, width) for width in (4, 4 * window)):
-                size = np.sqrt(rolling(change**2, 20 * window))
-                self.past += [change / np.where(size > 0, size, np.nan)]
-        known = [_track(one) for one in encoding.known(history, future, length, settled)]
+        self.past = list(_past(encoding, history, tracks))
         self.periods = [period for period in tracks.periods if period > 1]
-        self.known = None
-        if known:
-            # Each as it is, as two rolling means, and as its seasonal profiles.
-            forms = [
-                [
-                    one,
-                    *map(Totals(one).mean, (window, 4 * window)),
-                    *map(rolling, [one] * 2, (3, 5), self.periods),
-                ]
-                for one in known
+        self.known: list[Singles] = []
+        if known := list(map(_track, encoding.known(history, future, tracks.length, self._usual))):
+            self._read_known(known)
+
+    def _usual(self, name: str, own: Floats) -> Floats:
+        """These statistics, as (series, statistic); or the fit's, where it read far more."""
+        rows, earlier = [], self._kept.get(name, {})
+        self.statistics[name] = {}
+        for key, count, row in zip(self._history.ids, self._history.observed, own, strict=True):
+            then, *measured = earlier.get(key, [0])
+            rows.append(measured if count < _FAR_FEWER * then else row)
+            if np.isfinite(row).all():
+                self.statistics[name][key] = [float(count), *row.tolist()]
+        return np.array(rows)
+
+    def _read_known(self, known: list[Singles]) -> None:
+        tracks, window = self.tracks, self.tracks.window
+        # Each as it is, as two rolling means, and as its seasonal profiles.
+        forms = [
+            [
+                *map(Totals(one).mean, (1, window, 4 * window)),
+                *(rolling(one, *form) for form in zip((3, 5), self.periods, strict=False)),
             ]
-            self.known = [np.stack(form, axis=-1) for form in zip(*forms, strict=True)]
-            centre, unit = tracks.centre[:, None], tracks.unit[:, None]
-            deviation = np.nanmean(np.abs(tracks.y - tracks.level), axis=1, keepdims=True) * unit
-            usual, spread, deviation = np.hsplit(
-                settled("target", np.hstack([centre, unit, deviation])), 3
-            )
-            self.deviation = (deviation / unit).astype(np.float32)[:, 0]
-            self.slopes = (settled("slopes", _slopes(tracks, known) * unit) / unit).astype(
-                np.float32
-            )
-            self.levels = [
-                _track((one * unit + (centre - usual)) / spread) for one in (tracks.y, tracks.level)
-            ]
+            for one in known
+        ]
+        self.known = [np.stack(form, axis=-1) for form in zip(*forms, strict=True)]
+        centre, unit = tracks.centre[:, None], tracks.unit[:, None]
+        deviation = np.nanmean(np.abs(tracks.y - tracks.level), axis=1, keepdims=True) * unit
+        target = self._usual("target", np.hstack([centre, unit, deviation]))
+        usual, spread, deviation = np.hsplit(target, 3)
+        slopes = self._usual("slopes", _slopes(tracks, known) * unit)
+        self.deviation = (deviation / unit).astype(np.float32)[:, 0]
+        self.slopes = (slopes / unit).astype(np.float32)
+        self.levels = [
+            _track((one * unit + (centre - usual)) / spread) for one in (tracks.y, tracks.level)
+        ]
 
     def added_to(self, inputs: Inputs, rows: Rows) -> Inputs:
         """Return the inputs with the covariates' features and terms after their own."""
@@ -99,19 +92,17 @@ class Covariates:
                 angles = (2 * np.pi * (ticks % period / period)).astype(np.float32)[..., None]
                 parts += [np.sin(angles * orders), np.cos(angles * orders)]
         if self.known:
-            known = self._of_known(self.known, rows, inputs.scale)
+            known = self._of_known(rows, inputs.scale)
             for parts, more in zip((origin, step, terms), known, strict=True):
                 parts += more
         return inputs._replace(origin=joined(origin), step=joined(step), step_terms=joined(terms))
 
-    def _of_known(
-        self, known: list[Singles], rows: Rows, scale: Singles
-    ) -> tuple[list[Any], list[Any], list[Any]]:
+    def _of_known(self, rows: Rows, scale: Singles) -> tuple[list[Any], list[Any], list[Any]]:
         """The known covariates' features of each origin and of each step, and their terms."""
         tracks, series, now = self.tracks, rows.series[:, None], rows.time[:, None]
-        (values, short, _, *profiles), scale = known, scale[:, None, None]
+        (values, short, _, *profiles), scale = self.known, scale[:, None, None]
         then = np.minimum(rows.targets, values.shape[1] - 1)
-        planned, before = values[series, then], [one[series, now] for one in known[:3]]
+        planned, before = values[series, then], [one[series, now] for one in self.known[:3]]
         changes = [planned - one for one in before] + [short[series, then] - before[1]]
         for period, profile in zip(self.periods, profiles, strict=True):
             same_point = np.maximum(rows.targets - rows.seasons_back(period), 0)
@@ -130,6 +121,21 @@ class Covariates:
             [planned, *nearby, *changes, np.arcsinh(effects)],
             [effects, *(change * unit / 2 for change in changes)],
         )
+
+
+def _past(encoding: Encoding, history: Panel, tracks: Tracks) -> Iterator[Singles]:
+    """Each past covariate's departure from two rolling means, over its usual departure."""
+    for name, column in sorted(history.past.items()):
+        if name in encoding.labels:
+            column = 1.0 * (column != encoding.labels[name][0])
+        elif name not in encoding.spreads:
+            continue
+        mean, deviation, _ = moments(history, column)
+        recent = history.last(tracks.length, column)
+        values = _track(ratio(recent - mean[:, None], deviation[:, None]))
+        for change in (values - rolling(values, width) for width in (4, 4 * tracks.window)):
+            size = np.sqrt(rolling(change**2, 20 * tracks.window))
+            yield change / np.where(size > 0, size, np.nan)
 
 
 def _track(values: Floats) -> Singles:

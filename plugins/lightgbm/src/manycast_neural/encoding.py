@@ -67,11 +67,11 @@ class Encoding(Options):
         )
 
     def known(
-        self, history: Panel, future: Future, length: int, settled: Callable[[str, Floats], Floats]
+        self, history: Panel, future: Future, length: int, usual: Callable[[str, Floats], Floats]
     ) -> Iterator[Floats]:
         """Yield the known covariates' columns, as (series, `length` and then the horizon).
 
-        `settled` takes a name and statistics as (series, statistic), and gives those to use.
+        `usual` takes a name and statistics as (series, statistic), and gives those to use.
         """
         for name, column in sorted(history.known.items()):
             values = np.column_stack([history.last(length, column), future.known[name]])
@@ -84,7 +84,7 @@ class Encoding(Options):
                 yield 2 * values.clip(0, 1)
             elif name in self.spreads:
                 # A price that has hardly moved in one series takes its unit from the others.
-                mean, deviation, size = settled(
+                mean, deviation, size = usual(
                     f"of {name}", np.column_stack(moments(history, column))
                 ).T
                 unit = np.maximum(deviation, size * self.spreads[name] / 2)

@@ -71,7 +71,7 @@ def with_one_spelling(
     mended: list[pd.DataFrame] = []
     if data.id_match == "exact":
         return mended
-    for name in (one for one in keys if is_string_dtype(keys[one].dtype)):
+    for name in (str(one) for one in keys if is_string_dtype(keys[one].dtype)):
         spellings = {text: id_key(text) for text in map(str, keys[name].unique())}
         if len(set(spellings.values())) == len(spellings):
             continue
