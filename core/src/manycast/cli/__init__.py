@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -51,6 +52,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("manycast: interrupted.", file=sys.stderr)
         return 1
+    if arguments is None:
+        # On its way out, Python would spend a tenth of a short run looking for garbage.
+        gc.freeze()
     return 0
 
 
@@ -104,9 +108,7 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
 
     for name, added in sorted(registry.entries("command").items()):
         if name in commands.choices:
-            raise ManycastError(
-                f"A plugin announces the command {name!r}, which is manycast's own."
-            )
+            raise ManycastError(f"A plugin announces {name!r}, a command that is manycast's own.")
         sub = command(name, added.summary, handler="forecasting:of_plugin", command=added)
         if added.takes == "run":
             takes_run(sub)

@@ -99,8 +99,7 @@ class Job:
             yield fitted
 
     def _model(self, task: Task) -> Model:
-        model = self.factory.build()
-        return model if model.member_names() else adapt_model(model, task)
+        return model if (model := self.factory.build()).member_names() else adapt_model(model, task)
 
     def _fitted(self, model: Model, task: Task) -> AbstractContextManager[Fitted]:
         if not isinstance(source := self.source, SerializedFit):
