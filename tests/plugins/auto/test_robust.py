@@ -67,6 +67,13 @@ def test_a_wild_value_leaves_the_forecast_and_is_flagged(frequency, length, ago,
     assert result.series["flag"].item() == f"{flag} ({date_of(table, ago)})"
 
 
+def test_a_recovery_from_a_stock_out_does_not_lift_the_history_before_it():
+    sales = np.random.default_rng(0).poisson(400, 60) * 1.0
+    sales[40:50] = [0] * 6 + [2, 3, 2, 3]
+    task = Task(3, seasons=(12,))
+    assert np.nanmax(Treatment.of(Panel.of([sales]), Future(3), task).history.values) < 600
+
+
 @pytest.mark.parametrize(("last", "is_kept"), [(300, True), (30_000, False)])
 def test_an_hourly_queue_may_jump_to_a_level_that_it_has_often_had(last, is_kept):
     rng = np.random.default_rng(0)

@@ -27,6 +27,7 @@ _TARGETS_PER_BAND = 400
 _MOST_BANDS = 8
 # Keeps a size above zero, relative to the mean error, where the fit is exact.
 _LEAST_SIZE = 1e-3
+_FREAK = 1e4
 _FEWEST_SALES = 200
 _YOUNG_SERIES = 20
 
@@ -132,6 +133,9 @@ class Errors:
         """
         rows, step, unit = context.view.rows, context.view.step, context.unit(held_out)
         actual = context.view.signals.panel.values[rows.target]
+        # A series that had moved only by rounding has no real unit, and would set every scale.
+        sizes = np.abs(actual - held_out) / unit
+        actual = np.where(sizes > _FREAK * max(np.quantile(sizes, 0.9), 1), held_out, actual)
         error = (actual - held_out) / unit
         magnitude = np.abs(error) + _LEAST_SIZE * np.abs(error).mean() + 1e-9
         growth = _growth(step, magnitude)

@@ -62,8 +62,15 @@ class Grid:
         """The running count of known values. Most tracks lack the same ones, and so share it."""
         key = np.packbits(unknown).tobytes(), decay
         if key not in self._counts:
-            self._counts[key] = self.running_total((~unknown).astype(np.float64), decay)
+            self._counts[key] = self._counted(~unknown, decay)
         return self._counts[key]
+
+    def _counted(self, known: Bools, decay: float) -> Floats:
+        # Series of one length mostly lack the same points, and then one count serves them all.
+        first, series = known[: self._lengths[0]], len(self._lengths)
+        if series > 1 and len(self._blocks) == 1 and (known.reshape(series, -1) == first).all():
+            return np.tile(Grid(np.array([0, len(first) - 1]))._counted(first, decay), series)
+        return self.running_total(known.astype(np.float64), decay)
 
     def running(self, extreme: np.ufunc, column: Floats) -> Floats:
         """Each series' `np.fmin` or `np.fmax` so far."""

@@ -33,6 +33,7 @@ _FAMILIAR, _WEEK = (0.02, 0.98), 7
 _ABRUPT, _KEPT = 0.6, 0.6
 # With more scatter than this between the old level and the new, no one factor joins them.
 _MOST_SCATTER = 0.5
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Anomalies:
     def correction(self) -> Floats:
         """What to add to the history, to set the outliers aside and bring it to today's level."""
         later = self.shifts.sum(axis=1, keepdims=True) - self.shifts.cumsum(axis=1)
+        # Shifts that cancel must leave the values before them exactly as they were.
+        later[np.abs(later) < _ROUNDING] = 0
         return np.asarray(later - self.outliers - self.suspect)
 
 
@@ -113,6 +116,10 @@ def find_anomalies(
         while (start := _first_doubtful(shifts[row], own, period, shortest_level)) is not None:
             shifts[row, start] = 0
         _balance_temporary(shifts[row])
+        # A recovery from a slump is no new level. It would lift the past far above any real value.
+        lifted = own + shifts[row].sum() - shifts[row].cumsum()
+        if quantile(lifted, 0.9)[0] > np.nanmax(own) + _GROSS:
+            shifts[row] = 0
     if shortest_level <= 2:
         rows = is_pair & ~is_zero[:, -2:].any(axis=1)
         shifts[rows, -2], suspect[rows] = suspect[rows, -2:].mean(axis=1), 0
