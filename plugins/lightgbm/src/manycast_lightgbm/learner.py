@@ -101,7 +101,7 @@ class Trees:
             stem.with_suffix(".limits.json").write_bytes(self.limits.model_dump_json().encode())
 
 
-# Each fold of a backtest and each `predict` loads its fit, which takes longer than forecasting.
+# Each `predict` loads its fit again, which takes longer than forecasting.
 @lru_cache(maxsize=_BOOSTERS_KEPT)
 def _parsed(model: bytes) -> lgb.Booster:
     booster: lgb.Booster = imported("lightgbm").Booster(model_str=model.decode())

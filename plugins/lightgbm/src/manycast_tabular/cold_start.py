@@ -77,7 +77,7 @@ class ColdStart:
             others = learn(np.flatnonzero(folds != fold))
             expected[folds == fold] = _expected(history, others)[folds == fold]
         usual = expected[rows.series]
-        hint = _features(history, rows, seen / unit, expected, 1, layout)[1] - usual
+        hint = _level(seen / unit, usual, 1) - usual
         trust = np.clip(hint @ (np.arcsinh(values / unit) - usual) / (hint @ hint + 1e-12), 0, 1)
         table, base = _features(history, rows, seen / unit, expected, float(trust), layout)
         label = np.arcsinh(values / unit) - base
@@ -176,14 +176,19 @@ def _expected(history: Panel, peers: Peers) -> Floats:
     return expected
 
 
+def _level(seen: Floats, usual: Floats, trust: float) -> Floats:
+    """Each row's expected level, moved by the share `trust` towards the values that it has seen."""
+    count = (~np.isnan(seen)).sum(axis=1)
+    own = np.arcsinh(np.nansum(seen, axis=1) / np.maximum(count, 1))
+    return np.where(count > 0, trust * own + (1 - trust) * usual, usual)
+
+
 def _features(
     panel: Panel, rows: Rows, seen: Floats, expected: Floats, trust: float, layout: Layout
 ) -> tuple[Table, Floats]:
     """A table, and the level that its labels depart from: between the expected and that seen."""
-    count = (~np.isnan(seen)).sum(axis=1)
-    own = np.arcsinh(np.nansum(seen, axis=1) / np.maximum(count, 1))
-    usual = expected[rows.series]
-    base = np.where(count > 0, trust * own + (1 - trust) * usual, usual)
+    count, usual = (~np.isnan(seen)).sum(axis=1), expected[rows.series]
+    base = _level(seen, usual, trust)
     columns: list[tuple[str, Floats, Kind]] = [
         ("step", rows.step.astype(np.float64), "number"),
         ("seen", 1.0 * count, "number"),

@@ -16,7 +16,7 @@ from manycast_tabular.view import Feature, View
 from manycast_tabular.windows import Track, quotient
 
 # With this many times more points than rows, only the rows' own times are worked out.
-_SPARSE = 4
+_POINTS_PER_ROW = 4
 
 # An event further off than two seasons, and than this many steps, is as good as none.
 _LEAST_REACH = 10
@@ -186,7 +186,7 @@ def times(view: View) -> Iterator[Column]:
     panel, layout = view.signals.panel, view.layout
     if not (layout.dates or layout.declared.calendar or layout.declared.fourier):
         return
-    if panel.shared and len(view.rows) * _SPARSE > panel.lengths.max():
+    if panel.shared and len(view.rows) * _POINTS_PER_ROW > panel.lengths.max():
         columns, which = view.signals.timetable, view.rows.ages(panel)
     else:
         ticks, which = view.rows.ticks(panel)

@@ -50,10 +50,15 @@ class Anomalies:
     @property
     def correction(self) -> Floats:
         """What to add to the history, to set the outliers aside and bring it to today's level."""
-        later = self.shifts.sum(axis=1, keepdims=True) - self.shifts.cumsum(axis=1)
-        # Shifts that cancel must leave the values before them exactly as they were.
-        later[np.abs(later) < _ROUNDING] = 0
-        return np.asarray(later - self.outliers - self.suspect)
+        return np.asarray(_later(self.shifts) - self.outliers - self.suspect)
+
+
+def _later(shifts: Floats) -> Floats:
+    """The sum of the shifts after each point, along the last axis."""
+    later: Floats = shifts.sum(axis=-1, keepdims=True) - shifts.cumsum(axis=-1)
+    # Shifts that cancel must leave the values before them exactly as they were.
+    later[np.abs(later) < _ROUNDING] = 0
+    return later
 
 
 def find_anomalies(
@@ -117,8 +122,7 @@ def find_anomalies(
             shifts[row, start] = 0
         _balance_temporary(shifts[row])
         # A recovery from a slump is no new level. It would lift the past far above any real value.
-        lifted = own + shifts[row].sum() - shifts[row].cumsum()
-        if quantile(lifted, 0.9)[0] > np.nanmax(own) + _GROSS:
+        if quantile(own + _later(shifts[row]), 0.9)[0] > np.nanmax(own) + _GROSS:
             shifts[row] = 0
     if shortest_level <= 2:
         rows = is_pair & ~is_zero[:, -2:].any(axis=1)
