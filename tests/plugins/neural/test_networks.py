@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from manycast import Future, Panel, Task, normal_scores
 from manycast.testing import MODEL_CHECKS
 from manycast_lightgbm.model import LightGBM
+from manycast_neural.encoding import Encoding
+from manycast_neural.fitted import Reader, State
 from manycast_neural.inputs import LagInputs, PriorInputs
 from manycast_neural.model import PriorFitted, QuantileNetwork
 from manycast_neural.network import LEVELS, Network
@@ -72,6 +74,22 @@ def test_no_input_reads_past_its_origin(kind, seed):
     for first, second in zip(one[:-1], two[:-1], strict=True):
         assert_allclose(first, second, atol=1e-4)
     assert not np.allclose(one.labels, two.labels, equal_nan=True)
+
+
+def test_no_covariate_input_tells_of_a_launch_that_is_yet_to_come():
+    rng = np.random.default_rng(0)
+    sales, task = rng.poisson(3, 60).astype(float), Task(3)
+    # It never changes after the origin, so the later sales cannot move its slope.
+    price, inputs = np.append(rng.uniform(4, 5, 20), np.full(40, 5.0)), []
+    for later in (1, 30):
+        history = Panel.of([sales * np.where(np.arange(60) < 40, 1, later)])
+        history = replace(history, known={"price": price})
+        state = State(pretrained=False, length=60, encoding=Encoding.of(history, task))
+        with np.errstate(all="ignore"):
+            reader = Reader(state, history, Future.none(history), task)
+            inputs.append(reader(Rows(np.array([0]), np.array([30]), np.array([[1, 2, 3]]))))
+    for first, second in zip(inputs[0][:4], inputs[1][:4], strict=True):
+        assert_allclose(first, second, atol=1e-3)
 
 
 def test_the_gradient_points_where_the_loss_rises():
@@ -175,12 +193,18 @@ def test_a_covariates_value_means_the_same_when_predict_gets_less_history(model)
     rng = np.random.default_rng(0)
     heat = 15 + 12 * np.sin(np.arange(4_000) / 58) + 3 * rng.normal(size=4_000)
     history = Panel.of([100 + 4 * np.abs(heat - 15) + rng.normal(size=4_000)])
-    history, plan = replace(history, known={"heat": heat}), np.array([[5.0, 15, 25]])
-    fitted = model(steps=300).fit(history, Task(3))
-    for given in (history, history.tail(80)):
-        assert_allclose(
-            fitted.predict(given, Future(3, {"heat": plan})).mean, [[140, 100, 140]], atol=12
-        )
+    history = replace(history, known={"heat": heat})
+    fitted = model(steps=300).fit(history.cut(300), Task(3))
+    for length in (None, 80):
+        errors = [
+            fitted.predict(
+                history.cut(back).tail(length), Future(3, {"heat": heat[None, -back:][:, :3]})
+            ).mean
+            - history.values[-back:][:3]
+            for back in range(10, 300, 10)
+        ]
+        # The noise alone gives 0.8, and the covariate moves the target by 17.
+        assert np.abs(errors).mean() < 2.5
 
 
 def test_a_dip_on_the_day_before_an_event_is_learned():

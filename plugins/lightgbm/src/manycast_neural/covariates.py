@@ -11,7 +11,7 @@ from manycast import Floats, Future, Panel, ratio
 from manycast_neural.encoding import Encoding, moments
 from manycast_neural.inputs import Inputs, joined
 from manycast_neural.tracks import Rows, Tracks
-from manycast_neural.windows import Totals, filled, rolling, shifted
+from manycast_neural.windows import ALL, Totals, filled, rolling, shifted
 from manycast_tabular.perceptron import Singles
 
 _HARMONICS = 4
@@ -67,16 +67,12 @@ class Covariates:
             for one in known
         ]
         self.known = [np.stack(form, axis=-1) for form in zip(*forms, strict=True)]
-        centre, unit = tracks.centre[:, None], tracks.unit[:, None]
-        deviation = np.nanmean(np.abs(tracks.y - tracks.level), axis=1, keepdims=True) * unit
-        target = self._usual("target", np.hstack([centre, unit, deviation]))
-        usual, spread, deviation = np.hsplit(target, 3)
+        # Over the past alone. The whole history's would tell training of a launch yet to come.
+        self.deviation = rolling(np.abs(tracks.y - tracks.level), ALL)
+        unit = tracks.unit[:, None]
+        self.deviation[:, -1:] = self._usual("deviation", self.deviation[:, -1:] * unit) / unit
         slopes = self._usual("slopes", _slopes(tracks, known) * unit)
-        self.deviation = (deviation / unit).astype(np.float32)[:, 0]
         self.slopes = (slopes / unit).astype(np.float32)
-        self.levels = [
-            _track((one * unit + (centre - usual)) / spread) for one in (tracks.y, tracks.level)
-        ]
 
     def added_to(self, inputs: Inputs, rows: Rows) -> Inputs:
         """Return the inputs with the covariates' features and terms after their own."""
@@ -113,11 +109,9 @@ class Covariates:
         # The series' own slopes let one network give each its own effect.
         slopes = self.slopes[rows.series, :, None]
         effects = np.concatenate([change @ slopes for change in changes], axis=-1) / scale
-        unit = np.minimum(self.deviation[series, None] / scale, _LARGEST_UNIT)
-        # A covariate may set the target's level, so the network must know where that now stands.
-        levels = [track[series, now] for track in self.levels]
+        unit = np.minimum(self.deviation[series, now, None] / scale, _LARGEST_UNIT)
         return (
-            [*(one[:, 0] for one in before), np.log(unit[:, 0] + 0.1), *levels],
+            [*(one[:, 0] for one in before), np.log(unit[:, 0] + 0.1)],
             [planned, *nearby, *changes, np.arcsinh(effects)],
             [effects, *(change * unit / 2 for change in changes)],
         )
