@@ -105,6 +105,29 @@ def test_a_lasting_step_is_followed_and_is_no_trend(steps, factor):
     assert result.series["flag"].item() == f"level shift ({date_of(table, steps - 1)})"
 
 
+@pytest.mark.parametrize("is_on_a_promotion", [False, True])
+@pytest.mark.parametrize(("steps", "factor"), [(15, 3), (50, 0.3), (160, 3)])
+def test_an_old_fit_follows_a_step_among_promotions(steps, factor, is_on_a_promotion):
+    table = generated("D", 800, 7)
+    table["promo"] = 1.0 * (np.random.default_rng(0).random(len(table)) < 0.12)
+    table.loc[table["ago"].isin([steps - 1, -2]), "promo"] = [float(is_on_a_promotion), 1]
+    table["truth"] *= (1 + 0.5 * table["promo"]) * np.where(table["ago"] < steps, factor, 1)
+    table["y"] = (table["truth"] * table["noise"]).where(table["ago"] >= 0)
+    given = table[["id", "date", "y", "promo"]]
+    earlier = given[:607].assign(y=given["y"][:600])
+    trees = {"use": "lightgbm", "base": "overall", "rows": 4_000, "trees": 100, "robust": True}
+    found = run(earlier, trees, 7, data={"known": ["promo"]}).predict(given)
+    assert np.allclose(found["mean"], table["truth"][-7:], rtol=0.2)
+
+
+def test_a_step_that_comes_with_a_new_price_is_left_to_the_model():
+    table = generated("D", 400, 7).assign(price=5.0)
+    table.loc[table["ago"].between(300, 320) | table["ago"].between(200, 210), "price"] = 4.9
+    table.loc[table["ago"] < 20, "price"] = 4.8
+    table.loc[table["ago"] < 20, "truth"] *= 3
+    assert "level shift" not in str(forecast(table, known=["price"]).series["flag"].item())
+
+
 def test_a_slump_that_is_over_leaves_no_mark_on_the_season():
     table = generated()
     table.loc[table["ago"].between(22, 29), "truth"] *= 0.3

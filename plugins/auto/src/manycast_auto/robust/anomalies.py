@@ -6,13 +6,16 @@ largest ordinary ones, so a series that often jumps is left as it is.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from manycast import Bools, Floats, ratio
+from manycast import Bools, Floats, Ints, ratio
 from manycast_auto.robust.arrays import median_at, neighbours, quantile
+from manycast_auto.robust.plans import Known
 
 # In logarithms: nothing smaller is worth treating, however steady the series.
 _LEAST = np.log(1.3)
@@ -62,24 +65,16 @@ def _later(shifts: Floats) -> Floats:
 
 
 def find_anomalies(
-    scaled: Floats, is_zero: Bools, explained: Bools, period: int, shortest_level: int
+    scaled: Floats, is_zero: Bools, known: Known, period: int, shortest_level: int, since_fit: Ints
 ) -> Anomalies:
     """Find what neither the trend, the season of this `period`, nor a covariate explains.
 
-    `explained` marks where a covariate changes. A new level must last `shortest_level` steps.
+    A new level must last `shortest_level` steps. `since_fit` counts each series' latest steps
+    that the model was not fitted on.
     """
-    changes = np.diff(scaled, axis=1, prepend=np.nan)
-    drift = np.nan_to_num(quantile(changes, 0.5))
-    views = [scaled - drift * np.arange(scaled.shape[1])]
-    surprises = changes - drift
-    if period > 1:
-        # Changes are compared, not values, so that neither a trend nor a shift spoils the season.
-        lags = period * np.arange(1, _CYCLES + 1)
-        surprises = surprises - np.nan_to_num(median_at(surprises, [*lags, *-lags]))
-        across_gaps = np.diff(_carried(views[0]), axis=1, prepend=np.nan)
-        steps = np.nan_to_num(np.where(np.isnan(surprises), across_gaps, surprises))
-        views.append(np.where(np.isnan(scaled), np.nan, steps.cumsum(axis=1)))
-    usable = ~explained & ((~np.isnan(scaled)).sum(axis=1, keepdims=True) >= _FEWEST_POINTS)
+    views, surprises = _adjusted(scaled, period)
+    is_long = (~np.isnan(scaled)).sum(axis=1, keepdims=True) >= _FEWEST_POINTS
+    usable = is_long & ~known.explained()
 
     found = [_View.of(view) for view in views]
     limit = np.fmin.reduce([one.limit for one in found])
@@ -110,15 +105,19 @@ def find_anomalies(
         is_plausible |= (low <= scaled[:, -1]) & (scaled[:, -1] <= high)
     suspect[is_lasting & is_plausible] = 0
 
+    # Frequent promotions would make every jump look ordinary.
+    if (effect := known.effect(scaled - outliers - suspect)).any():
+        views = _adjusted(scaled - effect, period)[0]
     cleaned = [view - outliers - suspect for view in views]
-    shifts = _shifts(cleaned, usable & ~is_zero & ~np.roll(is_zero, 1, axis=1))
-    shifts[np.count_nonzero(shifts, axis=1) > _DIRTY_POINTS] = 0
-    # The models have forgotten an older shift, and rescaling all before it would only add error.
-    shifts[:, :-recent] = 0
-    for row in np.flatnonzero(shifts.any(axis=1)):
-        own = scaled[row] - outliers[row] - suspect[row]
+    shifts = _shifts(cleaned, is_long & ~is_zero & ~np.roll(is_zero, 1, axis=1))
+    shifts[np.count_nonzero(shifts * usable, axis=1) > _DIRTY_POINTS] = 0
+    # A fit has learned from an older shift, and rescaling all before it would only add error.
+    shifts[np.arange(scaled.shape[1])[::-1] >= recent + since_fit[:, None]] = 0
+    for row in np.flatnonzero(shifts.any(axis=1)).tolist():
+        own = scaled[row] - effect[row] - outliers[row] - suspect[row]
+        judged = shifts[row], own, partial(known.explains_shift, row), period, shortest_level
         # A shift is judged up to the next, so the others are judged again when one is dropped.
-        while (start := _first_doubtful(shifts[row], own, period, shortest_level)) is not None:
+        while (start := _first_doubtful(*judged)) is not None:
             shifts[row, start] = 0
         _balance_temporary(shifts[row])
         # A recovery from a slump is no new level. It would lift the past far above any real value.
@@ -128,6 +127,22 @@ def find_anomalies(
         rows = is_pair & ~is_zero[:, -2:].any(axis=1)
         shifts[rows, -2], suspect[rows] = suspect[rows, -2:].mean(axis=1), 0
     return Anomalies(outliers, suspect, shifts)
+
+
+def _adjusted(scaled: Floats, period: int) -> tuple[list[Floats], Floats]:
+    """The series less their drift, then less any season too; and the changes that are left."""
+    changes = np.diff(scaled, axis=1, prepend=np.nan)
+    drift = np.nan_to_num(quantile(changes, 0.5))
+    views = [scaled - drift * np.arange(scaled.shape[1])]
+    surprises = changes - drift
+    if period > 1:
+        # Changes are compared, not values, so that neither a trend nor a shift spoils the season.
+        lags = period * np.arange(1, _CYCLES + 1)
+        surprises = surprises - np.nan_to_num(median_at(surprises, [*lags, *-lags]))
+        across_gaps = np.diff(_carried(views[0]), axis=1, prepend=np.nan)
+        steps = np.nan_to_num(np.where(np.isnan(surprises), across_gaps, surprises))
+        views.append(np.where(np.isnan(scaled), np.nan, steps.cumsum(axis=1)))
+    return views, surprises
 
 
 @dataclass(frozen=True)
@@ -189,8 +204,14 @@ def _shifts(views: list[Floats], usable: Bools) -> Floats:
     return np.where(usable & (ratio(steps[-1], found) > _ABRUPT), found, 0)
 
 
-def _first_doubtful(shifts: Floats, values: Floats, period: int, shortest_level: int) -> int | None:
-    """Where the first of one series' `shifts` starts that faded, or is too recent to judge."""
+def _first_doubtful(
+    shifts: Floats,
+    values: Floats,
+    is_explained: Callable[[int, Ints, Ints], bool],
+    period: int,
+    shortest_level: int,
+) -> int | None:
+    """Where the first of one series' `shifts` starts that faded, has a cause, or is too recent."""
     values, previous = values.copy(), 0.0
     for start, stop in pairwise([*np.flatnonzero(shifts), len(values)]):
         size, steps = shifts[start], min(stop - start, max(period, 12))
@@ -203,9 +224,10 @@ def _first_doubtful(shifts: Floats, values: Floats, period: int, shortest_level:
         low, middle, high = quantile(rises, [0.2, 0.5, 0.8])
         is_kept = _KEPT < middle / size < 1 / _KEPT and high - low < min(abs(size), _MOST_SCATTER)
         # The old level must have lasted too, or this is only the end of a spike.
-        old = quantile(values[max(start - max(period, 12), 0) : start], 0.5)[0]
-        is_kept &= (quantile(values[later], 0.5)[0] - old) / size > _KEPT**2
-        if is_recent or not is_kept or stop - start < 3:
+        before = np.arange(max(start - max(period, 12), 0), start)
+        old, new = (quantile(values[span], 0.5)[0] for span in (before, later))
+        is_kept &= (new - old) / size > _KEPT**2 and stop - start >= 3
+        if is_recent or not is_kept or is_explained(start, before, np.arange(start, start + steps)):
             return int(start)
         values[:start] += size
         previous = size

@@ -11,7 +11,7 @@ from manycast_auto.robust import life_cycle
 from manycast_auto.robust.anomalies import Anomalies, find_anomalies
 from manycast_auto.robust.arrays import Scale, quantile
 from manycast_auto.robust.calendar_effects import calendar_effects
-from manycast_auto.robust.plans import explained_points, extrapolate
+from manycast_auto.robust.plans import Known, extrapolate
 
 OUTLIER, SHIFT, SUSPECT = "outlier set aside", "level shift", "suspect last period"
 CLOSURE, DISCONTINUED, LAUNCH = "closure set aside", "level shift to zero", "launch levelled off"
@@ -46,15 +46,16 @@ class Finding(NamedTuple):
 class Batch:
     """Some series as (series, time) arrays that end at the origin. Each step changes these."""
 
-    def __init__(self, history: Panel, future: Future, task: Task, period: int) -> None:
+    def __init__(
+        self, history: Panel, future: Future, task: Task, period: int, since_fit: Ints
+    ) -> None:
         self.history, self.future, self.task, self.period = history, future, task, period
-        self.length = int(history.lengths.max())
+        self.since_fit, self.length = since_fit, int(history.lengths.max())
         self.values = history.last(self.length)
         self.scale = Scale.of(self.values)
-        holidays = [name for name in history.known if name.startswith("holiday")]
-        self.planned = explained_points(history, self.length, history.known.keys() - holidays)
-        """Where the user's own covariates may account for an unusual value."""
-        self.explained = self.planned | explained_points(history, self.length, holidays)
+        self.known = Known.of(history, self.length)
+        self.explained = self.known.explained()
+        """Where a covariate may account for an unusual value."""
         self.kept = history.lengths.copy()
         """How many of each series' last points the model reads."""
         self.effects: dict[tuple[str, str], Floats] = {}
@@ -126,7 +127,10 @@ class Batch:
 
     def _remove_calendar_effects(self, rows: Ints) -> None:
         # A peak that came with a promotion must follow the plan, and not the date.
-        scaled = np.where(self.planned[rows], np.nan, self._scaled(rows))
+        planned = self.known.explained(
+            name for name in self.history.known if not name.startswith("holiday")
+        )
+        scaled = np.where(planned[rows], np.nan, self._scaled(rows))
         some = self.history.take(rows).tail(self.kept[rows])
         effects = calendar_effects(scaled, some, self.future.take(rows), self.task.seasons[0])
         self._take_out(("history", "calendar effects"), rows, effects)
@@ -141,12 +145,12 @@ class Batch:
 
     def _correct_anomalies(self, rows: Ints) -> None:
         values, scale = self.values[rows], self.scale.take(rows)
-        is_zero, explained = (values == 0) & scale.is_log, self.explained[rows]
-        scaled = self._scaled(rows)
+        is_zero, scaled = (values == 0) & scale.is_log, self._scaled(rows)
         # Off the log scale, a jump is large or small beside where the series has lately been.
         lately = quantile(np.abs(scaled[:, -_LATELY:]), 0.5)
         size = np.where(scale.is_log, 1, np.fmax(lately, 1))
-        found = find_anomalies(scaled / size, is_zero, explained, self.period, self._shortest_level)
+        known, spans = self.known.take(rows), (self.period, self._shortest_level)
+        found = find_anomalies(scaled / size, is_zero, known, *spans, self.since_fit[rows])
         found = Anomalies(*(size * part for part in (found.outliers, found.suspect, found.shifts)))
         self._move(rows, found.correction)
         # After a shift that only two points show, the other level is the old one.

@@ -30,6 +30,8 @@ from manycast import (
 from manycast_auto.robust.flags import flags_of
 from manycast_auto.robust.treatment import Treatment
 
+_FITTED_TO = "fitted_to.txt"
+
 
 class RobustKey(Wrapper):
     """The key `robust` of a model's entry."""
@@ -66,24 +68,28 @@ class Robust(Complete):
             # With nothing to plan, this is the treatment that its first forecast will ask for.
             future = Future.none(history) if history.known else Future(task.horizon)
             history = Treatment.of(history, future, task).history
-        return _Fitted(Standalone(inner=self.inner).fit(history, task), task)
+        fitted = Standalone(inner=self.inner).fit(history, task)
+        return _Fitted(fitted, task, int(history.origins.max()))
 
     def load(self, folder: Path, task: Task) -> Fitted:
-        return _Fitted(Standalone(inner=self.inner).load(folder, task), task)
+        fitted = Standalone(inner=self.inner).load(folder, task)
+        return _Fitted(fitted, task, int((folder / _FITTED_TO).read_text()))
 
 
 @dataclass(frozen=True)
 class _Fitted(Fitted):
     inner: Fitted
     task: Task
+    fitted_to: int
+    """The last tick that it was fitted on."""
 
     def predict(self, history: Panel, future: Future) -> Forecast:
-        treatment = Treatment.of(history, future, self.task)
+        treatment = Treatment.of(history, future, self.task, self.fitted_to)
         forecast = self.inner.predict(treatment.history, treatment.future)
         return treatment.restored(forecast, self.task.quantiles)
 
     def drivers(self, history: Panel, future: Future, rows: Ints) -> Drivers:
-        treatment = Treatment.of(history, future, self.task)
+        treatment = Treatment.of(history, future, self.task, self.fitted_to)
         drivers = dict(self.inner.drivers(treatment.history, treatment.future, rows))
         if not drivers and (history.known or history.past or history.static):
             return {}
@@ -101,6 +107,7 @@ class _Fitted(Fitted):
 
     def save(self, folder: Path) -> None:
         self.inner.save(folder)
+        (folder / _FITTED_TO).write_text(str(self.fitted_to))
 
     def details(self) -> dict[str, JsonValue]:
         return self.inner.details()

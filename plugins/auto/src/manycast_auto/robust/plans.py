@@ -1,15 +1,19 @@
 """Known covariates: where they account for a jump, and plans beyond anything in the history."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from manycast import Bools, Floats, Future, Panel
+from manycast import Bools, Floats, Future, Ints, Panel, ratio
 from manycast_auto.robust.arrays import quantile
 
 # A change in a covariate is notable at this multiple of the upper quartile of its changes.
 _NOTABLE = 3.0
+# A slope is halved if the covariate has moved over only this share of its range, squared.
+_PENALTY = 0.1
 # A model is trusted this share of a covariate's range beyond that range.
 _REACH = 0.25
 # Before the data is seen: the spread of an elasticity, and of the effect of a covariate's range.
@@ -20,24 +24,77 @@ _LEAST_NOISE = 0.05
 _BEND, _MOST_EFFECT = 0.15, np.log(5)
 
 
-def explained_points(history: Panel, length: int, names: Iterable[str]) -> Bools:
-    """Flag which of the last `length` points these known covariates may account for.
+@dataclass(frozen=True)
+class Known:
+    """The known covariates of some series, each as (series, time)."""
 
-    They are those at or just after a notable change, and those where a rare flag or label is on.
-    """
-    explained = np.zeros((len(history), length), bool)
-    for name in names:
-        values = history.last(length, history.known[name])
-        changes = np.abs(np.diff(values, axis=1, prepend=np.nan))
-        if name in history.categories:
-            changes = np.sign(changes)
-        is_notable = changes > _NOTABLE * quantile(changes, 0.75)
-        is_flag = np.isin(np.nan_to_num(values), (0, 1)).all(axis=1, keepdims=True)
-        is_on = np.abs(values - quantile(values, 0.5)) > 0
-        is_rare = is_on.sum(axis=1, keepdims=True) < history.lengths[:, None] / 4
-        explained |= is_notable | (is_on & is_rare & (is_flag | (name in history.categories)))
-        explained[:, 1:] |= is_notable[:, :-1]
-    return explained
+    shape: tuple[int, int]
+    values: dict[str, Floats]
+    explains: dict[str, Bools]
+    """The points at or just after a notable change, and those where a rare flag or label is on."""
+    stepwise: dict[str, Bools]
+    """As (series, 1): where it is a number that mostly stands still, as a flag or a price does."""
+
+    @classmethod
+    def of(cls, history: Panel, length: int) -> Known:
+        """Read the last `length` points."""
+        known = cls((len(history), length), {}, {}, {})
+        for name, column in history.known.items():
+            values, is_label = history.last(length, column), name in history.categories
+            changes = np.abs(np.diff(values, axis=1, prepend=np.nan))
+            changes = np.sign(changes) if is_label else changes
+            median, upper = np.hsplit(quantile(changes, [[0.5, 0.75]]), 2)
+            is_notable = changes > _NOTABLE * upper
+            is_flag = np.isin(np.nan_to_num(values), (0, 1)).all(axis=1, keepdims=True)
+            is_on = np.abs(values - quantile(values, 0.5)) > 0
+            is_rare = is_on.sum(axis=1, keepdims=True) < history.lengths[:, None] / 4
+            explains = is_notable | (is_on & is_rare & (is_flag | is_label))
+            explains[:, 1:] |= is_notable[:, :-1]
+            known.values[name], known.explains[name] = values, explains
+            known.stepwise[name] = (median == 0) & (not is_label)
+        return known
+
+    def take(self, rows: Ints) -> Known:
+        return Known(
+            (len(rows), self.shape[1]),
+            {name: one[rows] for name, one in self.values.items()},
+            {name: one[rows] for name, one in self.explains.items()},
+            {name: one[rows] for name, one in self.stepwise.items()},
+        )
+
+    def explained(self, names: Iterable[str] | None = None) -> Bools:
+        """Flag the points whose unusual values these covariates, or any, may account for."""
+        explained = np.zeros(self.shape, bool)
+        for name in self.explains if names is None else names:
+            explained |= self.explains[name]
+        return explained
+
+    def explains_shift(self, row: int, start: int, before: Ints, after: Ints) -> bool:
+        """Whether a covariate changes at `start`, and so differs between those two spans."""
+        return any(
+            quantile(values[row, before], 0.5) != quantile(values[row, after], 0.5)
+            for name, values in self.values.items()
+            if self.explains[name][row, start]
+        )
+
+    def effect(self, scaled: Floats) -> Floats:
+        """What the stepwise covariates add to the series, by a ridge regression of changes."""
+        columns = [
+            np.nan_to_num(ratio(values - quantile(values, 0.5), _extent(values))) * own
+            for name, values in self.values.items()
+            if (own := self.stepwise[name]).any()
+        ]
+        if not columns:
+            return np.zeros(self.shape)
+        design, changes = np.stack(columns, axis=1), np.diff(scaled)[:, None]
+        moves = np.diff(design) * ~np.isnan(changes)
+        products = moves @ moves.mT + _PENALTY * np.eye(len(columns))
+        slopes = np.linalg.solve(products, moves @ np.nan_to_num(changes).mT)
+        return np.asarray((slopes.mT @ design)[:, 0])
+
+
+def _extent(values: Floats) -> Floats:
+    return np.asarray((np.fmax.reduce(values, 1) - np.fmin.reduce(values, 1))[:, None])
 
 
 @dataclass(frozen=True)

@@ -32,19 +32,26 @@ class Treatment:
     findings: Sequence[Finding]
 
     @classmethod
-    def of(cls, history: Panel, future: Future, task: Task) -> Treatment:
-        """Treat each series by itself, so that no series' result depends on the others."""
+    def of(
+        cls, history: Panel, future: Future, task: Task, fitted_to: int | None = None
+    ) -> Treatment:
+        """Treat each series by itself, so that no series' result depends on the others.
+
+        `fitted_to` is the last tick that the model was fitted on, if that was earlier.
+        """
+        unseen = history.origins - (history.origins if fitted_to is None else fitted_to)
+        since_fit = np.maximum(unseen, 0) // history.calendar.step
         plan = tuple((name, column.tobytes()) for name, column in future.known.items())
-        key = future.horizon, task.horizon, task.seasons, plan
+        key = future.horizon, task.horizon, task.seasons, since_fit.tobytes(), plan
         made = _LATEST.setdefault(history, {})
         if (found := made.get(key)) is None:
-            found = cls._made(history, future, task)
+            found = cls._made(history, future, task, since_fit)
             # A fit's is kept, and that of the latest plan.
             _LATEST[history] = {**dict(list(made.items())[:1]), key: found}
         return found
 
     @classmethod
-    def _made(cls, history: Panel, future: Future, task: Task) -> Treatment:
+    def _made(cls, history: Panel, future: Future, task: Task, since_fit: Ints) -> Treatment:
         values, kept = history.values.copy(), history.lengths.copy()
         scale = Scale.of(np.ones((len(history), 1)))
         known = {name: plan.copy() for name, plan in future.known.items()}
@@ -53,7 +60,8 @@ class Treatment:
         effects: dict[tuple[str, str], Floats] = {}
         findings: list[Finding] = []
         for rows, period in _batches(history, task.seasons):
-            batch = Batch(history.take(rows), future.take(rows), task, period).treated()
+            some = history.take(rows), future.take(rows)
+            batch = Batch(*some, task, period, since_fit[rows]).treated()
             back = np.arange(-batch.values.shape[1], 0)
             inside = back >= -batch.kept[:, None]
             values[(history.offsets[rows + 1, None] + back)[inside]] = batch.values[inside]
