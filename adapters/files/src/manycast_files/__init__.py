@@ -44,8 +44,19 @@ def manycast_commands() -> dict[str, Command]:
         meaning = "a new file; the default is to print"
         parser.add_argument("--out", type=Path, metavar="SPEC", help=meaning)
 
+    def listing(kind: str) -> Command:
+        def arguments(parser: ArgumentParser) -> None:
+            meaning = f"a {kind}, as `use` names it"
+            parser.add_argument("name", metavar="NAME", nargs="?", help=meaning)
+            parser.set_defaults(kind=kind)
+
+        summary = f"list the installed {kind}s, or show one's options"
+        return Command(summary, f"{__name__}.catalogue:show", "nothing", arguments)
+
     summary = "write a spec for a table"
     return {
+        "models": listing("model"),
+        "transforms": listing("transform"),
         "init": Command(summary, f"{__name__}.starter:init", "table", arguments),
         "schema": Command(
             "print the JSON Schema of a spec", f"{__name__}.schema:schema", "nothing"

@@ -14,6 +14,8 @@ from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
@@ -30,6 +32,7 @@ from manycast import (
 
 # What a spreadsheet would run as a formula. A plain signed number is harmless.
 _FORMULA = re.compile(r"\s*(?![+-]?\d*\.?\d+$)[=+\-@]")
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 _SHEET_ROWS = 1_048_575
 # Excel has no dates before this, and keeps 15 digits of a number.
 _FIRST_YEAR, _LARGEST_EXACT = 1900, 10**15
@@ -51,13 +54,24 @@ def write_parquet(table: pd.DataFrame, path: Path) -> None:
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Text that looks like a formula gains a leading apostrophe."""
-    safe = table.copy(deep=False)
-    for name in table.select_dtypes(["object", "string", "category"]):
-        if risky := {
-            value: _as_text(value) for value in table[name].unique() if _is_formula(value)
-        }:
-            safe[name] = table[name].astype(object).replace(risky)
-    safe.rename(columns=_as_text).to_csv(path, index=False)
+    columns, quoting = [], "none"
+    for _, column in table.items():
+        if column.dtype.kind in "iuf":
+            columns.append(pa.array(column, from_pandas=True))
+            continue
+        codes, distinct = pd.factorize(column)
+        texts = distinct.astype(str).tolist()
+        texts = [
+            _as_text(text) if isinstance(one, str) else text
+            for one, text in zip(distinct, texts, strict=True)
+        ]
+        # Arrow quotes all text or none.
+        quoting = "needed" if any(map(_NEEDS_QUOTES.search, texts)) else quoting
+        columns.append(pa.array(texts, pa.large_string()).take(pa.array(codes, mask=codes < 0)))
+    with path.open("wb") as file:
+        table.head(0).rename(columns=_as_text).to_csv(file, index=False, lineterminator="\n")
+        options = csv.WriteOptions(include_header=False, quoting_style=quoting)
+        csv.write_csv(pa.table(columns, list(map(str, table))), file, options)
 
 
 class _WorkbookWriter:

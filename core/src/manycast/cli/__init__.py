@@ -37,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for path in (one for one in vars(options).values() if isinstance(one, Path)):
             refuse_url(path)
         with keeping(as_owner=True):
-            resolve_name(f"manycast.cli.{options.handler}")(options)
+            resolve_name(f"manycast.cli.forecasting:{options.handler}")(options)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has left. Python would complain of it again on exit.
@@ -68,7 +68,7 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
     def command(name: str, summary: str, **defaults: object) -> argparse.ArgumentParser:
         sentence = f"{summary[0].upper()}{summary[1:]}."
         sub = commands.add_parser(name, help=summary, description=sentence)
-        sub.set_defaults(**{"handler": f"forecasting:{name}"} | defaults)
+        sub.set_defaults(**{"handler": name} | defaults)
         return sub
 
     def takes_input(sub: argparse.ArgumentParser, kind: str = "spec") -> None:
@@ -101,15 +101,11 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
     file("--temporal", help="also write the totals over longer periods")
     takes_input(command("backtest", "print the leaderboard alone"))
     takes_input(command("check", "validate a spec and its data, with no fitting"))
-    for kind in ("model", "transform"):
-        summary = f"list the installed {kind}s, or show one's options"
-        sub = command(f"{kind}s", summary, handler="catalogue:show", kind=kind)
-        sub.add_argument("name", metavar="NAME", nargs="?", help=f"a {kind}, as `use` names it")
 
     for name, added in sorted(registry.entries("command").items()):
         if name in commands.choices:
             raise ManycastError(f"A plugin announces {name!r}, a command that is manycast's own.")
-        sub = command(name, added.summary, handler="forecasting:of_plugin", command=added)
+        sub = command(name, added.summary, handler="of_plugin", command=added)
         if added.takes == "run":
             takes_run(sub)
         elif added.takes in _INPUTS:

@@ -11,6 +11,13 @@ from pandas.api import types
 
 from manycast import Floats, Ints, label, listing
 
+_CHUNK_ROWS = 1_000_000
+
+
+def chunks_of(rows: int) -> list[slice]:
+    """Split the rows. Small temporary arrays reuse their memory, which is quicker than more."""
+    return [slice(start, start + _CHUNK_ROWS) for start in range(0, max(rows, 1), _CHUNK_ROWS)]
+
 
 def narrowed(codes: Ints) -> Ints:
     """Return codes as 32-bit integers, to save memory. Widen them again before multiplying."""
@@ -29,14 +36,29 @@ def factorized(column: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
     The values are in order of first appearance.
     """
     if not isinstance(column.dtype, pd.CategoricalDtype):
-        codes, distinct = pd.factorize(column)
-        return codes, pd.Index(distinct)
+        return _factorized_in_chunks(column)
     stored = column.cat.codes.to_numpy()
     used = pd.unique(stored)
     used = used[used >= 0]
     order = np.full(len(column.cat.categories) + 1, -1)
     order[used] = np.arange(len(used))
     return order[stored], column.cat.categories[used]
+
+
+def _factorized_in_chunks(column: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
+    """Whole, pandas would hold 64-bit codes and a hash table as long as the column."""
+    if len(chunks := chunks_of(len(column))) == 1:
+        whole, distinct = pd.factorize(column)
+        return whole, pd.Index(distinct)
+    codes, found = narrowed(np.empty(len(column), np.int32)), []
+    for chunk in chunks:
+        codes[chunk], own = pd.factorize(column.iloc[chunk])
+        found.append(pd.Series(own, dtype=column.dtype))
+    merged, distinct = pd.factorize(pd.concat(found))
+    places = np.split(merged, np.cumsum(list(map(len, found)))[:-1])
+    for chunk, own_places in zip(chunks, places, strict=True):
+        codes[chunk] = np.append(own_places, -1)[codes[chunk]]
+    return codes, pd.Index(distinct)
 
 
 def count_distinct(columns: Sequence[pd.Series[Any]]) -> int:
@@ -74,7 +96,12 @@ def to_id_codes(column: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
         plain = [*found, *([None] if (codes < 0).any() else [])]
         merged, ids = to_id_codes(pd.Series(plain, dtype=object))
         return merged[codes], ids
-    codes, distinct = pd.factorize(column, sort=True)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, distinct = pd.factorize(column, sort=True)
+    else:
+        codes, unsorted = _factorized_in_chunks(column)
+        order, distinct = pd.factorize(unsorted, sort=True)
+        codes = narrowed(np.append(order, -1))[codes] if (np.diff(order) < 0).any() else codes
     if (codes >= 0).all() and not types.infer_dtype(np.asarray(distinct)).startswith("mixed"):
         return narrowed(codes), pd.Index(distinct)
     texts = np.array([*map(label, distinct), *([""] if (codes < 0).any() else [])], object)

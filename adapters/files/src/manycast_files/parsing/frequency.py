@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from manycast import Bools, Calendar, InputError, Ints, time_label
+from manycast_files.parsing.columns import chunks_of
 
 _SECOND = 1_000_000  # microseconds
 DAY = 86_400 * _SECOND
@@ -82,13 +83,19 @@ class Evidence:
     later: Ints
 
     @classmethod
-    def of(cls, distinct: pd.Index[Any], series: Ints, codes: Ints, used: Bools) -> Evidence:
-        """From rows sorted by series and time, whose codes point to the `used` distinct times."""
-        follows = np.flatnonzero((series[1:] == series[:-1]) & (codes[1:] != codes[:-1]))
-        if len(follows) > _SAMPLED_PAIRS:
-            follows = np.random.default_rng(0).choice(follows, _SAMPLED_PAIRS)
-        among_used = np.cumsum(used) - 1
-        return cls(distinct[used], among_used[codes[follows]], among_used[codes[follows + 1]])
+    def of(cls, distinct: pd.Index[Any], series: Ints, codes: Ints, wanted: Bools) -> Evidence:
+        """From the `wanted` rows, which are sorted by series and time. Codes index `distinct`."""
+        used, pairs, rng = np.zeros(len(distinct), bool), [], np.random.default_rng(0)
+        count = len(chunks := chunks_of(len(codes)))
+        for chunk in chunks:
+            ids, times = series[chunk][wanted[chunk]], codes[chunk][wanted[chunk]]
+            used[times] = True
+            follows = np.flatnonzero((ids[1:] == ids[:-1]) & (times[1:] != times[:-1]))
+            if len(follows) > _SAMPLED_PAIRS // count:
+                follows = rng.choice(follows, _SAMPLED_PAIRS // count)
+            pairs.append([times[follows], times[follows + 1]])
+        earlier, later = (np.cumsum(used) - 1)[np.hstack(pairs)]
+        return cls(distinct[used], earlier, later)
 
 
 @dataclass(frozen=True)

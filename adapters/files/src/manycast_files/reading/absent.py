@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from manycast import Bools, Floats, InputError, Ints, Panel, pluralize, series_name
+from manycast_files.parsing.columns import chunks_of
 from manycast_files.reading.rows import Rows
 
 ByDate = Mapping[str, "pd.Series[Any]"]
@@ -34,7 +35,7 @@ def ask_about_gaps(
     if rows.blanks:
         inside &= ~np.isnan(rows.target)
     # After an unbroken run of rows, a silence is late data. After broken ones it is one more gap.
-    broken = (rows.per_series(np.add, inside.astype(np.int32), 0) < spans) | (spans < _FEWEST)
+    broken = (rows.count(inside) < spans) | (spans < _FEWEST)
     silence = np.where(broken & (spans > 0), (origins - ends) // step, 0)
     if inside.sum() == spans.sum() and not silence.any():
         return
@@ -140,7 +141,8 @@ def ask_about_origin(rows: Rows, ends: Ints, series: Ints) -> None:
 
 def ask_about_late_rows(rows: Rows, seen: Bools, longest_silence: int) -> None:
     """A time or two far beyond all others is more likely a typing error than the origin."""
-    times = np.sort(pd.unique(rows.ticks[seen]))
+    each = [pd.unique(rows.ticks[chunk][seen[chunk]]) for chunk in chunks_of(len(seen))]
+    times = np.unique(np.concatenate(each))
     holes = np.diff(times) // rows.calendar.step
     if len(holes) > 3 and holes[-2:].max() > max(longest_silence, 5 * holes[:-2].max()):
         last_usual = times[-3 + holes[-2:].argmax()]

@@ -22,6 +22,7 @@ from manycast import (
     pluralize,
     series_name,
 )
+from manycast_files.parsing.columns import chunks_of
 from manycast_files.reading.absent import (
     ByDate,
     ask_about_gaps,
@@ -132,12 +133,24 @@ def _lay_out(
         points = points[before] // step
 
     def on_grid(column: Floats) -> Floats:
-        if points is None:
-            return np.asarray(column[before], np.float64)
         laid = np.full(offsets[-1], np.nan)
-        laid[points] = column[before]
+        if points is not None:
+            laid[points] = column[before]
+            return laid
+        end = 0
+        for chunk in chunks_of(len(column)):
+            own = column[chunk][before[chunk]]
+            laid[end : (end := end + len(own))] = own
         return laid
 
+    # Each covariate is let go once it has been read, since a large table hardly fits twice.
+    after, dated = rows.select(np.flatnonzero(~by_origin)), None
+    if data.gaps == "zero" and points is not None and data.known:
+        dated = whole.by_date if whole else merged_by_date([values_by_date(rows, data.known)])
+    static = {name: static_values(rows, name, report) for name in data.static}
+    for name in static:
+        del rows.covariates[name]
+    changing = {name: on_grid(rows.covariates.pop(name)) for name in (*data.known, *data.past)}
     values = on_grid(rows.target)
     if data.gaps == "zero":
         absent = on_grid(rows.recorded.astype(np.float32)) != 1
@@ -154,18 +167,16 @@ def _lay_out(
         origins,
         rows.calendar,
         shared,
-        {name: on_grid(rows.covariates[name]) for name in data.known},
-        {name: on_grid(rows.covariates[name]) for name in data.past},
-        {name: static_values(rows, name, report) for name in data.static},
+        {name: changing[name] for name in data.known},
+        {name: changing[name] for name in data.past},
+        static,
         rows.categories,
     )
-    if data.gaps == "zero" and points is not None and data.known:
-        dated = whole.by_date if whole else merged_by_date([values_by_date(rows, data.known)])
+    if dated is not None and points is not None:
         with report.collecting():
             history = fill_known(history, points, dated if shared else {}, notes)
 
     silent = history.silence() > longest
-    after = rows.select(np.flatnonzero(~by_origin))
     after = after.select(after.ticks <= origins[after.series] + horizon * step)
     cells = (after.series, (after.ticks - origins[after.series]) // step - 1)
     known = {name: np.full((len(history), horizon), np.nan) for name in data.known}

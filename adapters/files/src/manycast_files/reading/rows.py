@@ -35,6 +35,9 @@ from manycast_files.reading.ids import series_of, with_one_spelling
 from manycast_files.reading.times import Times, read_times
 from manycast_files.reading.unused import ask_about_unused
 
+# Ticks below this, as those of days are, stay far within 32 bits in any sum.
+_SMALL_TICKS = 2**20
+
 Place = Callable[[Ints], str]
 """Names some rows by their numbers in the user's tables."""
 
@@ -45,6 +48,7 @@ class Rows:
 
     series: Ints
     ticks: Ints
+    """They may have 32 bits."""
     target: Floats
     """Like the covariates, it may be in single precision."""
     recorded: Bools
@@ -83,11 +87,16 @@ class Rows:
             result[filled] = ufunc.reduceat(column, self._offsets[:-1][filled])
         return result
 
+    def count(self, which: Bools) -> Ints:
+        """How many of each series' rows are marked. It is quick if most are."""
+        return np.diff(self._offsets - np.searchsorted(np.flatnonzero(~which), self._offsets))
+
     def span(self, which: Bools, none: int) -> tuple[Ints, Ints]:
         """Each series' first and last tick among some rows; with none, `none` and `-none`."""
         first, last = first_and_last(which, self._offsets)
         found = first >= 0
-        return np.where(found, self.ticks[first], none), np.where(found, self.ticks[last], -none)
+        starts, ends = self.ticks[np.array([first, last])].astype(np.int64)
+        return np.where(found, starts, none), np.where(found, ends, -none)
 
     def spread_out(self, per_series: Ints) -> Ints:
         """A value per series, to compare with each of its rows."""
@@ -128,6 +137,8 @@ def read_rows(
     table = tables[0]
     series, keys = series_of(tables, data.id or ())
     times = read_times(tables, series, data, calendar, reader)
+    for name in set(data.time_columns) - {*data.covariates, *(data.id or ()), data.target_column}:
+        del table[name]
     if respelt := with_one_spelling(tables, keys, times.codes, data, reader):
         series, keys = series_of(respelt, data.id or ())
     target, covariates, categories = read_values(respelt or tables, data, reader)
@@ -151,7 +162,11 @@ def read_rows(
     rows = _by_period(replace(rows, times=replace(times, codes=times.codes[:0])), data, reader)
     del times, series, target, covariates, respelt
     if (order := _order(rows)) is not None:
-        rows, source = rows.select(order), order if source is None else source[order]
+        # One at a time, so that the table is never in memory twice.
+        for name in rows.covariates:
+            rows.covariates[name] = rows.covariates[name][order]
+        rows = replace(rows.bare().select(order), covariates=rows.covariates)
+        source = order if source is None else source[order]
 
     def place(chosen: Ints) -> str:
         chosen = chosen if source is None else source[chosen]
@@ -196,10 +211,7 @@ def _with_blanks_as_zero(blank: Bools, series: Ints, times: Ints, target: Floats
 
 def _calendar_of(rows: Rows, data: DataSpec, calendar: Calendar | None) -> Calendar:
     """That of the table's own rows; or a saved run's, provided that they do not contradict it."""
-    distinct, own = rows.times.distinct, rows.bare().select(rows.recorded)
-    used = np.zeros(len(distinct), bool)
-    used[own.ticks] = True
-    evidence = Evidence.of(distinct, own.series, own.ticks, used)
+    evidence = Evidence.of(rows.times.distinct, rows.series, rows.ticks, rows.recorded)
     if calendar is None:
         return find_calendar(evidence, data.frequency, data.gaps is not None)
     if coarser := coarser_calendar(evidence, calendar):
@@ -216,7 +228,10 @@ def _on_calendar(
     distinct = rows.times.distinct
     calendar = replace(calendar, zone=getattr(distinct, "tz", None))
     ticks, codes = calendar.ticks(distinct), rows.ticks
-    rows = replace(rows, ticks=ticks[codes], calendar=calendar)
+    is_small = max(np.abs(ticks).max(), calendar.step) < _SMALL_TICKS
+    rows = replace(
+        rows, ticks=(columns.narrowed(ticks) if is_small else ticks)[codes], calendar=calendar
+    )
     exact = np.asarray(calendar.times(ticks) == distinct)
     if exact.all() and not np.ptp(ticks % calendar.step):
         return rows, None
@@ -225,7 +240,8 @@ def _on_calendar(
 
 def _order(rows: Rows) -> Ints | None:
     """What sorts the rows by series and time, unless they are sorted."""
-    position = rows.series * np.int64(len(rows.times.distinct))
+    count = len(rows.times.distinct)
+    position = rows.series * (np.int32 if len(rows.keys) * count < 2**31 else np.int64)(count)
     position += rows.ticks
     if not (position[1:] < position[:-1]).any():
         return None

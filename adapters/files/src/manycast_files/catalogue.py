@@ -4,8 +4,9 @@ import json
 import sys
 from argparse import Namespace
 from textwrap import wrap
+from typing import Literal
 
-from manycast.registry.plugins import Kind, Registry
+from manycast import Registry
 
 
 def show(options: Namespace) -> None:
@@ -23,10 +24,11 @@ def show(options: Namespace) -> None:
         print(problem, file=sys.stderr)
 
 
-def _options(of: Kind, name: str, registry: Registry) -> list[str]:
+def _options(of: Literal["model", "transform"], name: str, registry: Registry) -> list[str]:
+    # Imported here, so that a plain list loads neither pydantic nor NumPy.
     from pydantic_core import to_jsonable_python
 
-    from manycast.contract.host import quiet
+    from manycast import quiet
 
     with quiet():
         kind = registry.get(of, name, f"{of}s")
@@ -43,7 +45,7 @@ def _options(of: Kind, name: str, registry: Registry) -> list[str]:
 
 
 def _capabilities(name: str, registry: Registry) -> list[str]:
-    from manycast.contract.models import Task
+    from manycast import Task
 
     kind = registry.get("model", name, "models")
     if any(field.is_required() for field in kind.model_fields.values()):
