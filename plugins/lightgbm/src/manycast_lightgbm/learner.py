@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +27,7 @@ _DEFAULTS: dict[str, Value] = {
     "lambda_l2": 1.0,
     "alpha": 0.1,
 }
-_FEATURE_SHARE, _LEAST_FEATURES = 0.4, 10
+_FEATURE_SHARE, _LEAST_FEATURES, _LEAST_FOR_RATES = 0.4, 10, 22
 _SPREAD: dict[str, Value] = {
     "objective": "gamma",
     "num_iterations": 80,
@@ -53,7 +52,7 @@ _QUANTILE: dict[str, Value] = {
 # LightGBM's own is 0, which lets a leaf draw a steep line through a few close rows.
 _LINEAR_LAMBDA = 1.0
 _DEPTH = 8
-_BOOSTERS_KEPT = 16
+_PLENTY_OF_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,8 @@ class Trees:
 
     @classmethod
     def load(cls, stem: Path, threads: int) -> Trees:
-        booster = _parsed(stem.with_suffix(".txt").read_bytes())
+        text = stem.with_suffix(".txt").read_bytes().decode()
+        booster = imported("lightgbm").Booster(model_str=text)
         beside = stem.with_suffix(".limits.json")
         limits = Limits.model_validate_json(beside.read_bytes()) if beside.exists() else None
         return cls(booster, threads, limits)
@@ -101,19 +101,13 @@ class Trees:
             stem.with_suffix(".limits.json").write_bytes(self.limits.model_dump_json().encode())
 
 
-# Each `predict` loads its fit again, which takes longer than forecasting.
-@lru_cache(maxsize=_BOOSTERS_KEPT)
-def _parsed(model: bytes) -> lgb.Booster:
-    booster: lgb.Booster = imported("lightgbm").Booster(model_str=model.decode())
-    return booster
-
-
 class Boosting(BoostingLearner):
     """Trains LightGBM on a table of features, with the loss and defaults that suit each goal."""
 
     def fit(self, table: Table, label: Floats, goal: Goal, *, rough: bool = False) -> Regressor:
         # With few features, a tree that is offered only some would miss the one that matters.
-        offered = min(max(_LEAST_FEATURES / len(table.names), _FEATURE_SHARE), 1)
+        least = _LEAST_FOR_RATES if goal == "rate" else _LEAST_FEATURES
+        offered = min(max(least / len(table.names), _FEATURE_SHARE), 1)
         settings: dict[str, Any] = (
             _DEFAULTS
             | {"feature_fraction": offered}
@@ -166,6 +160,8 @@ class Boosting(BoostingLearner):
             "min_data_in_leaf": 1 if weighted else leaf,
             "min_data_per_group": leaf,
             "cat_smooth": min(leaf, 10),
+            # Random splits blunt a season's peaks, which shows in a sum over many series.
+            "extra_trees": goal != "rate" or rows < _PLENTY_OF_ROWS,
             # Without this, LightGBM ignores `bagging_fraction`.
             "bagging_freq": int("bagging_fraction" in self.parameters),
             **self.parameters,

@@ -70,7 +70,7 @@ class Covariates:
         # Over the past alone. The whole history's would tell training of a launch yet to come.
         self.deviation = rolling(np.abs(tracks.y - tracks.level), ALL)
         unit = tracks.unit[:, None]
-        self.deviation[:, -1:] = self._usual("deviation", self.deviation[:, -1:] * unit) / unit
+        self.deviation[:, -1:] = self._usual("deviation", unit * self.deviation[:, -1:]) / unit
         slopes = self._usual("slopes", _slopes(tracks, known) * unit)
         self.slopes = (slopes / unit).astype(np.float32)
 

@@ -14,7 +14,7 @@ from manycast_neural.inputs import Inputs
 from manycast_neural.network import ORIGIN_ARRAYS, Network
 from manycast_neural.tracks import Rows, periods_of
 from manycast_neural.training import BATCH, train
-from manycast_tabular.counts import rate_before_first_sale
+from manycast_tabular.counts import mostly_counts, rate_before_first_sale
 
 _PRETRAINED = Path(__file__).with_name("weights.npz")
 # The most points to train on, and the fewest and most that are read of one series.
@@ -26,7 +26,8 @@ _RATE, _DECAY, _ORIGIN_DECAY = 4.5e-3, 2, 1
 # Among more series than this, a network does not learn the units of any one.
 _MOST_KEPT = 1_000
 _USUAL_POINTS, _GROWTH = 30_000, 0.22
-# Known covariates are learned from nothing, which takes more steps.
+# Known covariates are learned from nothing, which takes more steps. In sparse counts they are
+# lost in the noise.
 _TIMES_FOR_COVARIATES, _STEPS_FOR_COVARIATES = 1.7, 100
 
 
@@ -60,6 +61,7 @@ class _NetworkModel(Model):
             any_scale=True,
             shortest=4,
             safe=True,
+            reusable=True,
             most_points=5_000_000,
         )
 
@@ -92,7 +94,7 @@ class _NetworkModel(Model):
         (fewest, passes, usual), points = self.schedule, history.observed.sum()
         most = usual * (points / _USUAL_POINTS) ** _GROWTH
         steps = int(max(min(passes * points / BATCH, most), fewest))
-        if history.known:
+        if history.known and not mostly_counts(history):
             return max(int(_TIMES_FOR_COVARIATES * steps), _STEPS_FOR_COVARIATES)
         return steps
 

@@ -37,6 +37,8 @@ Value = bool | int | float | str
 QUICK_FIT_SPEEDUP = 3
 _FASTEST_RATE = 1 / 3
 _TREES = 300
+# Sparse counts are mostly noise, so they gain more from further rows than from further trees.
+_SPARSE_TREES, _SPARSE_RATE, _SPARSE_ROWS = 100, 0.14, 300_000
 _LONG = 500
 # Times the median, so that a few huge series cannot rule alone.
 _MOST_WEIGHT = 20
@@ -123,8 +125,8 @@ class BoostedModel(TabularModel):
     closer_fit: ClassVar[Mapping[str, Value]]
     """The defaults for long series, which hold more pattern for their noise."""
 
-    trees: PositiveInt = _TREES
-    """How many trees to grow."""
+    trees: PositiveInt | None = None
+    """How many trees to grow. The default is 300, or 100 quicker ones for sparse counts."""
     objective: str = "auto"
 
     @abstractmethod
@@ -145,10 +147,15 @@ class BoostedModel(TabularModel):
         return replace(super().capabilities(task), runtime=self.library.name.lower())
 
     def learner(self, history: Panel, task: Task) -> Learner:
-        parameters = self._parameters()
-        if len(history) and np.median(history.observed) >= _LONG and not mostly_counts(history):
+        parameters, is_sparse = self._parameters(), mostly_counts(history)
+        if len(history) and np.median(history.observed) >= _LONG and not is_sparse:
             parameters = {**self.closer_fit, **parameters}
+        if is_sparse and self.trees is None and not self.model_extra:
+            parameters = {self.library.trees: _SPARSE_TREES, "learning_rate": _SPARSE_RATE}
         return self.boosting(parameters, task.seed, task.threads)
+
+    def most_rows(self, history: Panel) -> int:
+        return _SPARSE_ROWS if mostly_counts(history) else super().most_rows(history)
 
     def check(self, history: Panel, task: Task) -> None:
         super().check(history, task)
@@ -168,11 +175,11 @@ class BoostedModel(TabularModel):
     def _parameters(self) -> dict[str, Value]:
         library = self.library
         given = library.canonical(self.model_extra or {}, type(self).model_fields)
-        if library.trees in given and self.trees != _TREES:
+        if library.trees in given and self.trees:
             raise ValueError(
                 f"`trees` sets {library.name}'s {library.trees!r} a second time; keep one."
             )
-        return {library.trees: self.trees} | given
+        return {library.trees: self.trees or _TREES} | given
 
 
 def objective_for(goal: Goal, objective: str) -> str:

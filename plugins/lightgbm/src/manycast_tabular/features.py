@@ -129,7 +129,9 @@ def _frame(view: View, base: Base) -> Frame:
     def columns() -> Iterator[tuple[Iterable[Column], float]]:
         yield _numbers([("step", view.step.astype(np.float64))]), limit
         if standard:
-            changes = history.standard_changes(view, y, target.growth(y), rule)
+            changes = (
+                () if layout.sparse else history.standard_changes(view, y, target.growth(y), rule)
+            )
             yield _numbers(distances(shared(history.standard_levels, y), changes)), limit
             yield _numbers(_volatility(view, base, rule, anchor + level)), limit
             yield _numbers(shared(descriptors.basics)), limit

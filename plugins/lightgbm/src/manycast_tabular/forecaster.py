@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -42,6 +42,7 @@ from manycast_tabular.layout import Base, Layout
 from manycast_tabular.learner import Learner
 from manycast_tabular.paths import Paths
 from manycast_tabular.regression import Regression
+from manycast_tabular.reuse import LatestSource
 from manycast_tabular.rows import batches, first_changes, future_rows, since_launch
 from manycast_tabular.saved_state import SavedState
 from manycast_tabular.signals import LOGGED, Signals, log_unit, suits_logs
@@ -105,6 +106,7 @@ class Forecaster(Fitted):
     errors: Errors
     cold_start: ColdStart | None
     levels: tuple[float, ...]
+    _latest: LatestSource = field(default_factory=LatestSource, init=False)
 
     @classmethod
     def fit(cls, history: Panel, task: Task, options: TrainingOptions) -> Forecaster:
@@ -264,8 +266,7 @@ class Forecaster(Fitted):
         varied = np.flatnonzero((first_changes(history) < history.offsets[1:]) & ~unfit)
         if len(varied):
             history = history.take(varied)
-            panel, rows = future_rows(history, future.take(varied))
-            source = Source(panel, state.layout)
+            source, rows = self._latest.rows_for(history, future.take(varied), state.layout)
             centre = self.strategy.forecast(source, rows)
             context = Context.of(source.view(rows), next(iter(state.weights)))
             counts = sparse_counts(history)
@@ -294,9 +295,7 @@ def _training_set(
         order = rng.permutation(len(history))
         enough = np.searchsorted(np.cumsum(history.lengths[order]), _SUBSAMPLE_POINTS)
         subsample = history.take(np.sort(order[: max(int(enough) + 1, _FEWEST_IN_SUBSAMPLE)]))
-    layout = Layout.choose(history, task, options.features)
-    if "ratio" in options.bases and options.features.standard:
-        layout = layout.model_copy(update={"long_run": True})
+    layout = Layout.choose(history, task, options.features, "ratio" in options.bases)
     # Trees and networks find for themselves how an event's effect depends on the weekday.
     if isinstance(options.learner, Regression) and options.features.standard:
         layout = layout.model_copy(update={"week": history.calendar.week})

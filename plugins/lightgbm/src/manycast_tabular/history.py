@@ -21,13 +21,16 @@ def standard_levels(view: View, y: Track) -> Iterator[Feature]:
     """Yield the default lags and window means of the target, each with a value per row."""
     now, layout = view.now, view.layout
     season, cycles = layout.season, layout.cycles
-    for lag in range(layout.lags):
+    for lag in range(2 if layout.sparse else layout.lags):
         yield f"lag_{lag}", y.at(now, lag)
     window = y.mean(now, layout.window)
     yield "mean_short", y.mean(now, layout.lags // 2)
     yield "mean_window", window
     yield "mean_long", y.mean(now, cycles * layout.window)
     yield "mean_all", y.mean(now)
+    if layout.sparse:
+        yield "same_point", y.at(view.same_point)
+        return
     if season > 1:
         means = [y.mean(now, season, cycle * season) for cycle in range(cycles + 1)]
         yield from ((f"season_mean_{cycle}", mean) for cycle, mean in enumerate(means))

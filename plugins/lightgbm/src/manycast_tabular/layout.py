@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from manycast import Floats, Options, Panel, Task, first_and_last
+from manycast_tabular.counts import mostly_counts
 from manycast_tabular.dates import DateField, has_trading_days, useful_fields
 from manycast_tabular.declared import Declared
 from manycast_tabular.groups import prices
@@ -61,6 +62,8 @@ class Layout(Options):
     """Whether positive covariates are also set against their highest value so far."""
     long_run: bool = False
     """Whether each series' seasons are also measured as ratios, over all of its history."""
+    sparse: bool = False
+    """Whether it is for sparse counts, whose changes are mostly noise and so are left out."""
     log_unit: float = 1.0
     """The usual error in logarithms. All series share it, so that they can share an effect."""
     priors: dict[Base, dict[str, tuple[float, float]]] = Field(default_factory=dict)
@@ -71,9 +74,11 @@ class Layout(Options):
     """Where a covariate is cut off."""
 
     @classmethod
-    def choose(cls, history: Panel, task: Task, declared: Declared) -> Layout:
+    def choose(cls, history: Panel, task: Task, declared: Declared, rates: bool = False) -> Layout:
+        """`rates` says that labels are ratios to the level."""
         length = int(np.quantile(history.lengths, 0.75)) if len(history) else 0
         season, standard = int(task.season(length)), declared.standard
+        sparse = rates and standard and mostly_counts(history)
         # Whole short seasons, so that 365 days become 364 and keep the weekday.
         longer = {
             max(round(cycle / season), 1) * season for cycle in task.seasons if cycle < length
@@ -81,7 +86,7 @@ class Layout(Options):
         # Among few series or points, these say little but the time, and a fit would follow it.
         enough = {
             "events": len(history.values) >= _FEWEST_POINTS,
-            "descriptors": len(history) >= _FEWEST_SERIES,
+            "descriptors": len(history) >= _FEWEST_SERIES and not sparse,
         }
         settled = {
             key: standard and enough[key] for key in enough if getattr(declared, key) is None
@@ -105,7 +110,9 @@ class Layout(Options):
             positive=prices(history),
             declared=declared,
             usual={name: value for name, value in sorted(usual.items()) if value is not None},
-            smoothing=_SMOOTHING if standard else (),
+            smoothing=_SMOOTHING if standard and not sparse else (),
+            long_run=rates and standard,
+            sparse=sparse,
             peaks=standard,
             ages=has_ages,
             largest=1e15,

@@ -49,7 +49,7 @@ class TabularModel(Model):
     """Features, besides or in place of the standard ones."""
     rows: int | None = Field(None, ge=100)
     """The most rows to train on, each a series, an origin and a step. Recent ones are favoured.
-    The default grows with the table, up to 120,000."""
+    The default grows with the table, up to 120,000; for boosting on sparse counts, 300,000."""
     base: Literal["auto", "season", "trend", "recent", "overall", "none"] = "auto"
     """What a forecast departs from: the last value at the same point of the season, that value
     carried on by the series' drift, the recent mean or the mean of all history. `auto` takes the
@@ -73,6 +73,10 @@ class TabularModel(Model):
     def rates(self) -> bool | None:
         """Whether the loss is one for rates. None leaves that to the data."""
         return False
+
+    def most_rows(self, history: Panel) -> int:
+        """The most that the default of `rows` may be."""
+        return _MOST_ROWS
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
@@ -108,6 +112,7 @@ class TabularModel(Model):
             any_scale=True,
             shortest=0,
             safe=True,
+            reusable=True,
             together=bool(self.features.groups),
             most_points=max(_POINTS_PER_ROW * (self.rows or _MOST_ROWS), _FEWEST_POINTS),
         )
@@ -161,6 +166,7 @@ class TabularModel(Model):
         free = self.rates() is None and self.base == "auto" and self.effects != "additive"
         free &= self.strategy not in ("multi_output", "dfml")
         rates = self._needs_rates or (free and mostly_counts(history))
+        rows = _ROWS_PER_ROOT * isqrt(len(history.values) + 1)
         options = TrainingOptions(
             learner=self.learner(history, task),
             bases=self._bases(history, task, rates),
@@ -169,7 +175,7 @@ class TabularModel(Model):
             block=self._block(task),
             shapes=self.components,
             features=self.features,
-            rows=self.rows or min(_ROWS_PER_ROOT * isqrt(len(history.values) + 1), _MOST_ROWS),
+            rows=self.rows or min(rows, self.most_rows(history)),
             zero_inflated=self.zero_inflated,
             by_quantile=self.intervals == "quantile",
         )
