@@ -2,10 +2,12 @@
 
 import os
 import time
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info
 
 import manycast
 from manycast import (
@@ -122,15 +124,18 @@ def workers_at_once(monkeypatch):
 
 @several_cores
 @pytest.mark.usefixtures("workers_at_once")
-def test_slow_work_is_spread_over_processes_with_one_thread_each():
+@pytest.mark.parametrize("safe", [False, True])
+def test_slow_work_is_spread_over_processes_with_one_thread_each(safe):
     def job(threads):
         time.sleep(0.3)
-        return os.getpid(), threads, os.environ["OMP_NUM_THREADS"]
+        import_module("numpy")
+        return os.getpid(), threads, max(pool["num_threads"] for pool in threadpool_info())
 
-    results = dict(LocalExecutor(workers=2).run([Work(job, safe=True)] * 10))
-    assert sorted(results) == list(range(10))
-    assert {result[1:] for result in results.values()} == {(1, "1")}
-    assert len({result[0] for result in results.values()} - {os.getpid()}) == 2
+    results = list(LocalExecutor(workers=2).run([Work(job, safe=safe)] * 10))
+    assert sorted(index for index, _ in results) == list(range(10))
+    assert {result[1:] for _, result in results} == {(1, 1)}
+    processes = {result[0] for _, result in results}
+    assert (len(processes), os.getpid() in processes) == (2, safe)
 
 
 @several_cores
@@ -141,7 +146,7 @@ def test_only_a_lone_slow_job_gets_several_threads():
         return [(results[i][0] == os.getpid(), results[i][1]) for i in range(len(slow))]
 
     assert placed(False, False, True) == [(True, 1), (True, 1), (True, 2)]
-    assert placed(False, True, False) == [(True, 1), (False, 1), (False, 1)]
+    assert [threads for _, threads in placed(False, True, False)] == [1, 1, 1]
 
 
 @several_cores

@@ -86,9 +86,9 @@ def test_a_chunk_travels_without_the_rest_of_the_panel():
                 sizes.extend([len(sent)] if job.kind.startswith("m ") else [])
                 yield index, pickle.loads(sent)(1)
 
-    frame = monthly(48, 1000)
+    frame = monthly(750, 100)
     run(frame, "smoothing", executor="weighing", plugins=[plugin(executors={"weighing": Weighing})])
-    assert len(sizes) == 12
+    assert len(sizes) == 4
     assert sum(sizes) < 1.2 * frame["y"].to_numpy().nbytes
 
 

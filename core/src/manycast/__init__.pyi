@@ -100,6 +100,7 @@ from .engine.factory import Wrapper as Wrapper
 from .engine.fitting import TrainedState as TrainedState
 from .engine.jobs import JobResult as JobResult
 from .engine.jobs import SerializedFit as SerializedFit
+from .engine.jobs import read_files as read_files
 from .engine.jobs import write_files as write_files
 from .engine.middleware import Context as Context
 from .engine.middleware import Middleware as Middleware

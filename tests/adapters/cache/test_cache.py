@@ -15,7 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import manycast
+from manycast.api import forecasting
 from manycast.engine.jobs import Job
+from manycast_cache import middleware
 from manycast_cache.disk import Disk
 from manycast_cache.middleware import Caching
 from support import direct, monthly, plugin, run, spec
@@ -69,6 +71,46 @@ def test_a_rerun_does_no_work_and_gives_the_same_run_and_fits(worked):
     assert worked() == {}
     assert_same(worked.result, first)
     pd.testing.assert_frame_equal(worked.result.predict(FRAME), first.predict(FRAME))
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """Keeps even the quickest run whole, and lists the times that a table is then really read."""
+    original, found = forecasting.read_data, []
+    monkeypatch.setattr(middleware, "SHORTEST_RUN", 0)
+    monkeypatch.setattr(
+        forecasting, "read_data", lambda *given: found.append(1) or original(*given)
+    )
+    return found
+
+
+@pytest.mark.parametrize("ids", [object, "category", "string"])
+def test_an_unchanged_run_from_python_comes_whole_from_the_cache(worked, reads, ids):
+    frame = FRAME.astype({"id": ids})
+    worked(frame)
+    first = worked.result
+    worked(frame.copy())
+    assert len(reads) == 1
+    assert_same(worked.result, first)
+    assert worked.result.spec == first.spec
+    assert not worked.result.was_opened
+    pd.testing.assert_frame_equal(worked.result.predict(frame), first.predict(frame))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda frame: frame.assign(y=frame["y"].mask(frame.index == 5, 0)),
+        lambda frame: frame.replace({"id": {"s0": "t0"}}),
+        lambda frame: frame.astype({"id": "category"}),
+        lambda frame: frame.assign(date=frame["date"].dt.tz_localize("UTC")),
+    ],
+)
+def test_a_changed_table_is_run_again(worked, reads, change):
+    worked()
+    worked(change(FRAME))
+    assert len(reads) == 2
+    assert_same(worked.result, run(change(FRAME), MODELS, folds=2, data=DATA, cache=False))
 
 
 def test_sample_paths_and_fallbacks_come_back_too(worked):

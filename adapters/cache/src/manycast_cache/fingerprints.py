@@ -9,8 +9,10 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from manycast import IMPORTED_AT, Panel, installed_sources
 
@@ -41,6 +43,26 @@ def of_panel(panel: Panel) -> str:
     keys = list(panel.keys), list(map(str, panel.keys.dtypes)), "".join(panel.ids)
     columns = panel.values, panel.known, panel.past, panel.static, panel.categories
     return digest(keys, columns, panel.offsets, panel.origins, panel.calendar, panel.shared)
+
+
+def of_frame(frame: pd.DataFrame) -> str:
+    """Hash a table's values, types, names and index."""
+    index = frame.index
+    levels = (
+        []
+        if isinstance(index, pd.RangeIndex)
+        else [index.get_level_values(n) for n in range(index.nlevels)]
+    )
+    columns: list[Any] = [*levels, *(column for _, column in frame.items())]
+    return digest([_of_column(one) for one in columns], frame.attrs, not levels and index)
+
+
+def _of_column(column: pd.Series[Any] | pd.Index[Any]) -> str:
+    if isinstance(column.dtype, np.dtype) and column.dtype != object:
+        return digest(column.name, column.to_numpy())
+    codes, distinct = column.factorize()
+    categories = list(getattr(column.dtype, "categories", ()))
+    return digest(column.name, column.dtype, repr([categories, list(distinct)]), codes)
 
 
 def of_file(path: Path) -> str:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import io
 import json
-import os
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from weakref import WeakKeyDictionary
 from zipfile import BadZipFile, ZipFile
@@ -16,20 +16,27 @@ import numpy as np
 
 from manycast import (
     Forecast,
+    InputError,
     JobRequest,
     JobResult,
     LoadedSpec,
     Middleware,
+    Run,
     SerializedFit,
+    read_files,
     write_files,
 )
-from manycast_cache.fingerprints import Code, digest, of_file, of_panel, stamps
+from manycast_cache import whole_runs
+from manycast_cache.fingerprints import Code, digest, of_panel, stamps
 from manycast_cache.identity import Identity, identity_of
+from manycast_cache.whole_runs import Inputs
 
 # A backend that catches errors by series gives their names as its reasons.
 _PASSING = re.compile(r"MemoryError|OSError|\[Errno ")
 _FACTS, _ARRAYS = "facts.json", ("mean", "quantiles", "paths")
-_RUNS, _PRINTED, _LARGEST_RUN = "runs", ".printed", 2**29
+_RUNS, _PRINTED = "runs", ".printed"
+SHORTEST_RUN = 1.0
+"""In seconds. From Python, a quicker run would be much slowed by saving it."""
 
 Results = Iterator[tuple[JobRequest, JobResult]]
 
@@ -46,9 +53,7 @@ class Caching(Middleware):
         """Whether all work so far would give the same again, from the spec and the data alone."""
         self._origins = WeakKeyDictionary[object, str]()
         self._identities: dict[int, tuple[object, Identity | None]] = {}
-        self._run_key: object = None
-        self._inputs: list[Path] = []
-        self._stamps: object = None
+        self._inputs: Inputs | None = None
 
     def jobs(
         self, requests: Sequence[JobRequest], run: Callable[[Sequence[JobRequest]], Results]
@@ -70,16 +75,27 @@ class Caching(Middleware):
                 self.write(_packed(done), *key)
             yield request, done
 
+    def run(self, tables: Sequence[object], run: Callable[[], Run]) -> Run:
+        inputs = None
+        # What cannot be hashed or opened gets its message from the run.
+        with suppress(InputError, TypeError):
+            inputs = Inputs.of(self.loaded, tables) if self.code else None
+        if inputs and (files := self.read(_RUNS, inputs.key)):
+            return whole_runs.unpacked(files, self.loaded.registry)
+        start, finished = time.monotonic(), run()
+        is_worth_it = self.repeatable and time.monotonic() - start >= SHORTEST_RUN
+        if (
+            is_worth_it
+            and inputs
+            and inputs.are_unchanged()
+            and (files := whole_runs.packed(finished))
+        ):
+            self.write(files, _RUNS, inputs.key)
+        return finished
+
     def restore(self, replacing: Callable[[], AbstractContextManager[Path]]) -> str | None:
-        spec, folder, _ = self.loaded
-        if not self.code or spec.time_limit or not (inputs := self.loaded.data_files()):
-            return None
-        self._inputs, self._stamps = inputs, stamps(inputs)
-        # A folder's name can be a column's value, as in store=7.
-        contents = [(os.path.relpath(file, folder), of_file(file)) for file in inputs]
-        # Left out, `backtest` is the preset's to choose; stated, even its default is the user's.
-        self._run_key = spec.model_dump(exclude_unset=True), contents
-        if (files := self.read(_RUNS, self._run_key)) is None:
+        self._inputs = Inputs.of(self.loaded) if self.code else None
+        if not self._inputs or (files := self.read(_RUNS, self._inputs.key)) is None:
             return None
         printed = files.pop(_PRINTED).decode()
         with replacing() as draft:
@@ -87,12 +103,10 @@ class Caching(Middleware):
         return f"{printed}\n\nNothing has changed, so the whole run came from the cache."
 
     def keep(self, saved: Path, printed: str) -> None:
-        paths = sorted(path for path in saved.rglob("*") if path.is_file())
-        complete = all(saved / name in paths for name in self.loaded.registry.entries("run_file"))
-        small = sum(size for _, size, _ in stamps(paths)) <= _LARGEST_RUN
-        if complete and small and self.repeatable and stamps(self._inputs) == self._stamps:
-            files = {path.relative_to(saved).as_posix(): path.read_bytes() for path in paths}
-            self.write(files | {_PRINTED: printed.encode()}, _RUNS, self._run_key)
+        complete = all((saved / name).exists() for name in self.loaded.registry.entries("run_file"))
+        small = sum(size for _, size, _ in stamps(saved.rglob("*"))) <= whole_runs.LARGEST
+        if complete and small and self.repeatable and self._inputs and self._inputs.are_unchanged():
+            self.write(read_files(saved) | {_PRINTED: printed.encode()}, _RUNS, self._inputs.key)
 
     def summary(self) -> str | None:
         text = f"From the cache: {self.reused:,} of {self.asked:,} pieces of work."

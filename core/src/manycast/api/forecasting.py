@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import pandas as pd
@@ -54,7 +55,14 @@ def run(
     if data is None:
         parts.refuse_parts(loaded)
     context = Context.of(loaded, progress)
-    finished = run_problem(open_problem(loaded, data, future), loaded, context)
+    check_output(loaded)
+
+    def work() -> Run:
+        return run_problem(open_problem(loaded, data, future), loaded, context)
+
+    for one in reversed(context.middleware):
+        work = partial(one.run, (data, future), work)
+    finished = work()
     result = finished.converted(like(data, loaded.registry))
     try:
         write_output(loaded, finished.forecast)

@@ -89,10 +89,10 @@ class Run:
         own |= {"notes": tuple(saved.notes), "trained": saved.state, "versions": saved.versions}
         return cls(**own, sections=tables, registry=registry, was_opened=was_opened)
 
-    def saved(self) -> SavedRun:
+    def saved(self, with_files: bool = True) -> SavedRun:
         """Return the run as plain data for a store, with the files that plugins make of it."""
         run, files = self.in_pandas or self, {}
-        for name in self.registry.entries("run_file"):
+        for name in self.registry.entries("run_file") if with_files else ():
             try:
                 files[name] = self.registry.get("run_file", name, name)(run)
             except Exception as error:

@@ -66,6 +66,8 @@ class Capabilities:
     """Whose threads it runs on, such as `torch`. Two runtimes never work in one process."""
     safe: bool = False
     """It never crashes its process nor hangs, so quick work need not wait for a worker."""
+    reusable: bool = False
+    """With `safe`: a loaded fit no longer needs its folder, so core may keep it for later calls."""
     together: bool = False
     """A global model whose forecast of a series reads the others. It is handed all at once."""
     most_points: int | None = None

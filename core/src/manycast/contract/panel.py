@@ -148,9 +148,9 @@ class Panel:
         >>> panel.mean(panel.values).tolist()
         [2.0, 4.0]
         """
-        present = ~np.isnan(column)
-        total = self.reduce(np.add, np.where(present, column, 0))
-        return ratio(total, self.reduce(np.add, present))
+        missing, column = np.flatnonzero(np.isnan(column)), column.copy()
+        column[missing], gaps = 0, np.diff(np.searchsorted(missing, self.offsets))
+        return ratio(self.reduce(np.add, column), self.lengths - gaps)
 
     def steps_to_origin(self) -> Ints:
         """Count the steps from each point to its series' last point, shaped like `values`.

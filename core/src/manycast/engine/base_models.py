@@ -67,7 +67,8 @@ def run_base_models(
     A model that the deadline cut short in a stage is absent from that stage's results.
     """
     requests, results = list[JobRequest](), dict[tuple[Origin, str], list[Answered]]()
-    for stage in stages:
+    # The newest first, since a model may reuse its work on a history for any earlier part of it.
+    for stage in reversed(stages):
         for node in (one for one in stage.nodes if not one.members):
             earlier = stage.saved[node.name].parts if stage.saved else ()
             requests += requests_for(node, stage.origin, earlier, stage.keep, not context.deadline)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from pydantic import JsonValue
@@ -15,7 +16,6 @@ from pydantic import JsonValue
 from manycast.contract.errors import InputError, ManycastError, reason_of
 from manycast.contract.forecast import TOO_SHORT, Forecast, Future
 from manycast.contract.host import quiet
-from manycast.contract.keeping import kept
 from manycast.contract.models import Fitted, Model, Task
 from manycast.contract.panel import Ints, Panel
 from manycast.engine.factory import ModelFactory
@@ -35,6 +35,10 @@ class SerializedFit:
     """The ids of the series that it is for. None is any series."""
     group: str | None = None
     """With `by`: the labels of the group that it is for."""
+
+
+# Loading a fit takes longer than a small forecast, so each stays loaded while its run lives.
+_REUSED = WeakKeyDictionary[SerializedFit, dict[object, Fitted]]()
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class Job:
     def __call__(self, threads: int) -> JobResult:
         task = replace(self.task, threads=threads)
         with quiet(), ExitStack() as stack:
-            model, start = self._model(task), time.perf_counter()
+            model, start = self.factory.build(), time.perf_counter()
             try:
                 fitted = stack.enter_context(self._fitted(model, task))
                 forecast = Forecast(np.empty((0, task.horizon)))
@@ -95,19 +99,20 @@ class Job:
     def opened(self, threads: int) -> Iterator[Fitted]:
         """The fit that would forecast, for asking it something else."""
         task = replace(self.task, threads=threads)
-        with quiet(), self._fitted(self._model(task), task) as fitted:
+        with quiet(), self._fitted(self.factory.build(), task) as fitted:
             yield fitted
 
-    def _model(self, task: Task) -> Model:
-        return model if (model := self.factory.build()).member_names() else adapt_model(model, task)
-
-    def _fitted(self, model: Model, task: Task) -> AbstractContextManager[Fitted]:
+    def _fitted(self, own: Model, task: Task) -> AbstractContextManager[Fitted]:
+        model = own if own.member_names() else adapt_model(own, task)
         if not isinstance(source := self.source, SerializedFit):
             return nullcontext(model.fit(self.history if source is None else source, task))
-        load = partial(_loaded, model, source, task)
-        # A backtest's folds share one copy, unless a backend might carry state between them.
-        is_shared = source.series is None and model.capabilities(task).safe
-        return kept((source, task.horizon, task.threads), load) if is_shared else load()
+        if not ((capabilities := own.capabilities(task)).safe and capabilities.reusable):
+            return _loaded(model, source, task)
+        copies, key = _REUSED.setdefault(source, {}), (task.horizon, task.threads)
+        if key not in copies:
+            with _loaded(model, source, task) as fitted:
+                copies[key] = fitted
+        return nullcontext(copies[key])
 
     def _after_failure(self, error: Exception, threads: int) -> JobResult:
         """Halve a local model's series until those at fault stand alone."""

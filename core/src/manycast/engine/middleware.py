@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from manycast.data.sources import LoadedSpec
 from manycast.engine.jobs import JobResult
@@ -16,7 +17,7 @@ Results = Iterator[tuple[JobRequest, JobResult]]
 class Middleware:
     """Wraps the jobs of a run. Each run, or each part of one, makes its own instance.
 
-    Only `manycast run` calls the methods after `jobs`.
+    Only `manycast run` calls the methods after `run`.
     """
 
     def __init__(self, loaded: LoadedSpec) -> None:
@@ -27,6 +28,10 @@ class Middleware:
     ) -> Results:
         """Yield each request with its result, in any order. `run` does the work of some or all."""
         return run(requests)
+
+    def run(self, tables: Sequence[object], run: Callable[[], Any]) -> Any:
+        """Return the `Run` for `manycast.run`, given its `data` and `future`. `run` makes it."""
+        return run()
 
     def restore(self, replacing: Callable[[], AbstractContextManager[Path]]) -> str | None:
         """Return None to let the run go ahead, or else supply it and return the text to print.

@@ -24,7 +24,7 @@ SAMPLED = "sampled_series"
 
 # Enough chunks to keep the cores evenly busy, and few enough that each is worth sending.
 _CHUNKS, _LARGEST_CHUNK, _LARGEST_SLOW_CHUNK = 12, 500, 2_000
-_CHUNK_POINTS, _MANY_POINTS = 2_000_000, 10_000
+_CHUNK_POINTS, _MANY_POINTS, _SAFE_CHUNK = 2_000_000, 10_000, 250
 # A lost chunk is split this many ways, so that two more rounds find the series at fault.
 _PIECES = 32
 
@@ -168,7 +168,9 @@ def _local(whole: JobRequest, earlier: Sequence[SerializedFit]) -> Iterator[JobR
         if owners[some[0]] >= 0:
             yield from _predicting(own, earlier[owners[some[0]]])
             continue
-        count = min(len(some), max(_CHUNKS, len(some) // _LARGEST_CHUNK + 1))
+        # A safe model is quick on each series, so small chunks would be mostly overhead.
+        most = len(some) // _SAFE_CHUNK + 1 if whole.node.capabilities.safe else len(some)
+        count = min(most, max(_CHUNKS, len(some) // _LARGEST_CHUNK + 1))
         for chunk in np.array_split(own.rows, 1 if whole.node.capabilities.vectorised else count):
             yield from (replace(own, rows=part) for part in _chunks(replace(own, rows=chunk)))
 

@@ -55,20 +55,22 @@ class LocalExecutor(Stoppable):
 
     def run(self, jobs: Sequence[Work[Result]]) -> Iterator[tuple[int, Result]]:
         left = dict(sorted(enumerate(jobs), key=lambda pair: pair[1].runtime))
-        if len({job.runtime for job in jobs} - {""}) < 2:
-            left = dict(enumerate(jobs))
-            # Held throughout, since setting and lifting the limit takes longer than a small job.
-            with thread_limit(1):
-                yield from self._here(left)
-        yield from self._in_workers(left, None)
+        if len({job.runtime for job in jobs} - {""}) > 1:
+            yield from self._in_workers(left, None)
+            return
+        # Held throughout, since setting and lifting the limit takes longer than a small job.
+        with thread_limit(1):
+            yield from self._here(left := dict(enumerate(jobs)))
+            yield from self._in_workers(left, None, all(map(_is_safe_here, left.values())))
 
     def _here(self, jobs: dict[int, Work[Result]]) -> Iterator[tuple[int, Result]]:
         """Take out and do the work that workers would neither guard nor hasten."""
         cores, seconds = self._cores, list[float]()
         for index, job in list(jobs.items()):
             long = job.slow or _worth_workers(seconds, len(jobs))
-            risky = not job.safe or clashes(job.runtime)
-            if self.workers != 0 and (risky or (cores > 1 and len(jobs) > 1 and long)):
+            if self.workers != 0 and (
+                not _is_safe_here(job) or (min(cores, len(jobs)) > 1 and long)
+            ):
                 return
             # On small work threads gain nothing, and stall for minutes if a core is taken.
             threads, start = cores if job.slow else 1, time.perf_counter()
@@ -78,8 +80,9 @@ class LocalExecutor(Stoppable):
             yield index, result
 
     def _in_workers(
-        self, jobs: Mapping[int, Work[Result]], deadline: float | None
+        self, jobs: Mapping[int, Work[Result]], deadline: float | None, also_here: bool = False
     ) -> Iterator[tuple[int, Result]]:
+        """With `also_here`, this process stands in for one worker, and saves its start."""
         if not jobs:
             return
         cores, stopping = self._cores, threading.Event()
@@ -97,10 +100,15 @@ class LocalExecutor(Stoppable):
         with (
             kept(Workers, Workers) as workers,
             kept((Patience, self), lambda: nullcontext(Patience(self.timeout))) as patience,
-            ThreadPoolExecutor(cores) as callers,
+            ThreadPoolExecutor(cores - also_here) as callers,
         ):
             try:
                 pending = {callers.submit(do, job): index for index, job in jobs.items()}
+                for future in list(pending) if also_here else ():
+                    if future.cancel():
+                        yield pending[future], jobs[pending.pop(future)].call(1)
+                        for done in [one for one in pending if one.done()]:
+                            yield pending.pop(done), done.result()
                 left = None if deadline is None else max(deadline - time.monotonic(), 0)
                 with suppress(*([] if deadline is None else [TimeoutError])):
                     for future in as_completed(pending, left):
@@ -109,6 +117,10 @@ class LocalExecutor(Stoppable):
                 # After an error, Ctrl-C or the deadline, running jobs are not waited for.
                 callers.shutdown(wait=False, cancel_futures=True)
                 stopping.set()
+
+
+def _is_safe_here(job: Work[Result]) -> bool:
+    return job.safe and not clashes(job.runtime)
 
 
 def _worth_workers(seconds: list[float], jobs_left: int) -> bool:

@@ -27,6 +27,7 @@ class Baseline(DirectModel):
         return Capabilities(
             vectorised=True,
             safe=True,
+            reusable=True,
             quantiles=True,
             known=not self.regression,
             categories=True,

@@ -22,7 +22,8 @@ def bounds_of(history: Panel, stated: Bounds | None) -> Floats:
         bounds[~(low < 0), 0] = 0
         for whole in (100, 1):
             rows = np.flatnonzero((high > 0.8 * whole) & ~((low < 0) | (high > whole)).any())
-            bounds[rows[_stays_under(history.take(rows), whole)], 1] = whole
+            if len(rows):
+                bounds[rows[_stays_under(history.take(rows), whole)], 1] = whole
     return bounds
 
 

@@ -45,18 +45,19 @@ class Registry:
                 self._report(point.value, error)
         self._installed = {name for name, _ in self._manager.list_name_plugin()}
         self._owners: dict[Kind, dict[str, str]] = {}
-        self._given = tuple(plugins)
-        for plugin in self._given:
+        self.given = tuple(plugins)
+        """The plugins beyond the installed ones."""
+        for plugin in self.given:
             if not self._manager.is_registered(plugin):
                 self._register(plugin, getattr(plugin, "__name__", None) or repr(plugin))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process finds the installed plugins for itself."""
-        return Registry, (self._given,)
+        return Registry, (self.given,)
 
     def extended(self, plugin: object) -> "Registry":
         """Return a registry that has one more plugin, given as a module or an object."""
-        return Registry([*self._given, plugin])
+        return Registry([*self.given, plugin])
 
     def is_installed(self, kind: Kind, name: str) -> bool:
         """Whether it comes from core or an installed plugin, and not from `plugins`."""
