@@ -89,7 +89,7 @@ def ours(history, plan):
     model = {"use": "lightgbm", "strategy": "recursive", "base": "none", "features": features}
     data = {"id": "unique_id", "time": "ds", "target": "y", "known": "price", "static": "store"}
     spec = {"data": data, "horizon": HORIZON, "backtest": {"folds": 0}, "executor": {"workers": 0}}
-    spec["models"] = {"m": model | TREES | {"rows": len(history)}}
+    spec |= {"models": {"m": model | TREES | {"rows": len(history)}}, "cache": False}
     return manycast.run(spec, history, plan, progress=False).forecast["mean"].to_numpy()
 
 

@@ -63,18 +63,22 @@ def main(path):
         folder = Path(scratch)
         truth = split(path, folder)
 
-        def rmse(name):
+        def scores(name):
             both = truth.merge(pd.read_parquet(folder / name), "left", ["unique_id", "ds"])
-            return f"RMSE {np.sqrt(np.mean((both['y'] - both['mean']).to_numpy() ** 2)):.4f}"
+            errors = (both["mean"] - both["y"]).to_numpy()
+            bias = errors.sum() / both["y"].sum()
+            return f"RMSE {np.sqrt(np.mean(errors**2)):.4f}, bias {bias:+.1%}"
 
         theirs = cost_of(__file__, "--peer", folder)
         fitting = float((folder / "peer_seconds").read_text())
-        print(f"mlforecast  {theirs}  {rmse('peer.parquet')}; fit and predict {fitting:.1f} CPU s")
+        print(
+            f"mlforecast  {theirs}  {scores('peer.parquet')}; fit and predict {fitting:.1f} CPU s"
+        )
         ours = cost_of_run(SPEC, folder, folder / "cache")
-        print(f"manycast    {ours}  {rmse('run/forecast.parquet')}")
+        print(f"manycast    {ours}  {scores('run/forecast.parquet')}")
         print(f"Our whole command over its fit and predict: {ours.cpu_seconds / fitting:.2f}")
         again = cost_of_run(SPEC, folder, folder / "cache")
-        print(f"rerun       {again}  {again.seconds / ours.seconds:.3f} of the first")
+        print(f"rerun       {again}  {again.cpu_seconds / ours.cpu_seconds:.3f} of the first")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ def competition(name, limit):
 def through_manycast(data, table, model, horizon):
     """The whole of `manycast.run` on one core: read, fit, forecast, keep the fit, make tables."""
     spec = {"data": data, "horizon": horizon, "models": {"m": model}}
-    spec |= {"backtest": {"folds": 0}, "executor": {"workers": 0}}
+    spec |= {"backtest": {"folds": 0}, "executor": {"workers": 0}, "cache": False}
     return lambda: manycast.run(spec, table, progress=False)
 
 

@@ -16,6 +16,7 @@ from manycast.contract.keeping import keeping
 from manycast.contract.paths import refuse_url
 from manycast.registry.plugins import Registry
 
+_COMMANDS = "manycast.cli.forecasting"
 _INPUTS = {"spec": ("SPEC|TABLE", "a YAML spec, or a table"), "table": ("TABLE", "a table")}
 _OUT_OF_MEMORY = (
     "ran out of memory. Allow it more, or use fewer workers, as in `executor: {workers: 1}`. "
@@ -37,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for path in (one for one in vars(options).values() if isinstance(one, Path)):
             refuse_url(path)
         with keeping(as_owner=True):
-            resolve_name(f"manycast.cli.forecasting:{options.handler}")(options)
+            resolve_name(options.handler)(options)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has left. Python would complain of it again on exit.
@@ -68,7 +69,7 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
     def command(name: str, summary: str, **defaults: object) -> argparse.ArgumentParser:
         sentence = f"{summary[0].upper()}{summary[1:]}."
         sub = commands.add_parser(name, help=summary, description=sentence)
-        sub.set_defaults(**{"handler": name} | defaults)
+        sub.set_defaults(**{"handler": f"{_COMMANDS}:{name}"} | defaults)
         return sub
 
     def takes_input(sub: argparse.ArgumentParser, kind: str = "spec") -> None:
@@ -105,7 +106,8 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
     for name, added in sorted(registry.entries("command").items()):
         if name in commands.choices:
             raise ManycastError(f"A plugin announces {name!r}, a command that is manycast's own.")
-        sub = command(name, added.summary, handler="of_plugin", command=added)
+        handler = added.handler if added.takes in ("table", "nothing") else f"{_COMMANDS}:of_plugin"
+        sub = command(name, added.summary, handler=handler, command=added)
         if added.takes == "run":
             takes_run(sub)
         elif added.takes in _INPUTS:

@@ -107,9 +107,6 @@ def predict(options: Namespace) -> None:
 def of_plugin(options: Namespace) -> None:
     """Read a plugin's command's input, and hand it over."""
     command: Command = options.command
-    if command.takes in ("table", "nothing"):
-        resolve_name(command.handler)(options)
-        return
     if command.takes == "run":
         saved = api.load(options.run)
         bench = saved.on(options.data, options.future, needs_future=command.needs_future)
