@@ -68,9 +68,8 @@ class LocalExecutor(Stoppable):
         cores, seconds = self._cores, list[float]()
         for index, job in list(jobs.items()):
             long = job.slow or _worth_workers(seconds, len(jobs))
-            if self.workers != 0 and (
-                not _is_safe_here(job) or (min(cores, len(jobs)) > 1 and long)
-            ):
+            risky = not _is_safe_here(job)
+            if self.workers != 0 and (risky or (cores > 1 and len(jobs) > 1 and long)):
                 return
             # On small work threads gain nothing, and stall for minutes if a core is taken.
             threads, start = cores if job.slow else 1, time.perf_counter()
@@ -87,13 +86,16 @@ class LocalExecutor(Stoppable):
             return
         cores, stopping = self._cores, threading.Event()
 
+        def threads(job: Work[Result]) -> int:
+            return max(job.slow * cores // len(jobs), 1)
+
         def do(job: Work[Result]) -> Result:
             def watch(seconds: float, worker: Worker) -> None:
                 if stopping.is_set():
                     raise CancelledError
                 patience.check(job, seconds)
 
-            result, seconds = workers.call(job, max(job.slow * cores // len(jobs), 1), watch)
+            result, seconds = workers.call(job, threads(job), watch)
             patience.learn(job, seconds)
             return result
 
@@ -106,7 +108,10 @@ class LocalExecutor(Stoppable):
                 pending = {callers.submit(do, job): index for index, job in jobs.items()}
                 for future in list(pending) if also_here else ():
                     if future.cancel():
-                        yield pending[future], jobs[pending.pop(future)].call(1)
+                        job = jobs[index := pending.pop(future)]
+                        with thread_limit(threads(job)):
+                            result = job.call(threads(job))
+                        yield index, result
                         for done in [one for one in pending if one.done()]:
                             yield pending.pop(done), done.result()
                 left = None if deadline is None else max(deadline - time.monotonic(), 0)

@@ -11,6 +11,9 @@ from manycast_tabular.layout import Layout
 from manycast_tabular.rows import Rows, future_rows
 from manycast_tabular.training_set import Source
 
+# A fit lives as long as its run, and tracks take some 250 bytes a point.
+_MOST_POINTS = 300_000
+
 
 class LatestSource:
     """Keeps the tracks of the last history that was not the start of the one before.
@@ -28,7 +31,7 @@ class LatestSource:
             moved = (kept[1].panel.offsets - panel.offsets)[rows.series]
             return kept[1], replace(rows, target=rows.target + moved)
         source = Source(panel, layout)
-        self._kept = history, source
+        self._kept = (history, source) if len(panel.values) <= _MOST_POINTS else None
         return source, rows
 
 

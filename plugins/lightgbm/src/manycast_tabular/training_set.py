@@ -42,9 +42,10 @@ class Source:
 
     def view(self, rows: Rows) -> View:
         """A view of the rows, which is the last one again if they are the same object."""
-        if not (self._latest and self._latest[0].rows is rows):
-            self._latest[:] = [View(self.signals, rows)]
-        return self._latest[0]
+        # Read once, since another thread may be forecasting from the same source.
+        same = [view for view in self._latest if view.rows is rows]
+        self._latest[:] = views = same or [View(self.signals, rows)]
+        return views[0]
 
     def views(self, rows: Rows) -> Iterator[View]:
         """The rows, which are in the order of their series, a few at a time."""
