@@ -23,6 +23,8 @@ def basics(view: View) -> Iterator[Feature]:
     age = signals.target().moves.count(origin)
     yield "age", np.log1p(age if layout.ages else np.minimum(age, _YOUTH))
     yield "zero_share", _zeros(view).mean(origin, layout.memory)
+    if layout.sparse and not layout.declared.descriptors:
+        yield "sparsity", _zeros(view).mean(origin)
     yield "zero_run", np.log1p(_since_sale(view))
     if layout.season > 1:
         yield "season_step", ((view.step - 1) % layout.season).astype(np.float64)
