@@ -185,7 +185,7 @@ def joined_parts(columns: Sequence[pd.Series[Any]], data: DataSpec) -> tuple[Int
             parts = np.array(
                 list(map(_form(texts[0], str(column.name), data).format, parts)), object
             )
-        filled, pairs = (codes >= 0) & (more >= 0), codes * len(parts) + more
+        filled, pairs = (codes >= 0) & (more >= 0), codes * np.int64(len(parts)) + more
         codes = np.full(len(codes), -1)
         codes[filled], pairs = pd.factorize(pairs[filled])
         texts = texts[pairs // max(len(parts), 1)] + " " + parts[pairs % max(len(parts), 1)]
