@@ -10,6 +10,7 @@ from .api.results import Run as Run
 from .api.results import Workbench as Workbench
 from .api.stores import SavedRun as SavedRun
 from .api.stores import Store as Store
+from .api.stores import store_at as store_at
 from .api.text import describe_span as describe_span
 from .contract.atomic import check_writable as check_writable
 from .contract.atomic import replacing_file as replacing_file

@@ -15,7 +15,8 @@ def test_small_chunks_give_the_same_panel(ids, seed, monkeypatch):
     rng, days = np.random.default_rng(seed), pd.date_range("2024-01-01", periods=43)
     table = pd.MultiIndex.from_product([[30, 4, 12], days], names=["id", "date"]).to_frame(False)
     table = table.assign(y=rng.random(129), price=rng.random(129) + 5, size=table["id"] * 2)
-    table = table.astype({"id": ids}).sample(frac=1, random_state=seed) if seed % 2 else table
+    table = table.astype({"id": ids})
+    table = table.sample(frac=1, random_state=seed) if seed % 2 else table
     is_ahead = table["date"] > days[39]
     history = table[~is_ahead].drop(index=[50, 51] if seed > 1 else [])
     data = {"id": "id", "known": "price", "static": "size", "target": "y", "gaps": "missing"}

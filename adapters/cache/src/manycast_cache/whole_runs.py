@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from manycast import LoadedSpec, ManycastError, Registry, Run, read_files, write_files
+from manycast import LoadedSpec, ManycastError, Registry, Run, read_files, store_at, write_files
 from manycast_cache.fingerprints import of_file, of_frame, stamps
 
 LARGEST = 2**29
@@ -55,7 +55,7 @@ def packed(run: Run) -> dict[str, bytes] | None:
         return None
     try:
         with TemporaryDirectory(prefix="manycast-") as scratch:
-            store = run.registry.get("store", "folder", "cache")(scratch, run.registry)
+            store = store_at(scratch, run.registry)
             store.save(saved)
             opened, files = store.load().tables, read_files(Path(scratch))
     except (ManycastError, OSError, ValueError, TypeError):
@@ -73,4 +73,4 @@ def unpacked(files: Mapping[str, bytes], registry: Registry) -> Run:
     """The run whose files `packed` gave."""
     with TemporaryDirectory(prefix="manycast-") as scratch:
         write_files(files, Path(scratch))
-        return Run.of(registry.get("store", "folder", "cache")(scratch, registry).load(), registry)
+        return Run.of(store_at(scratch, registry).load(), registry)

@@ -79,8 +79,6 @@ def open_problem(
     """Read and check a spec and its data. Nothing is fitted."""
     # A misspelt option should not wait for a large table to be read.
     loaded = check_spec(loaded)
-    if needs_future:
-        check_output(loaded)
     return prepare(loaded, read_data(loaded, table, future, needs_future))
 
 
