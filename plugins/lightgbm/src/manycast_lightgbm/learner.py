@@ -181,7 +181,6 @@ def fixed(seed: int, threads: int) -> dict[str, Any]:
         # quicker, but sums in the same order as by columns only on one thread.
         "deterministic": True,
         "force_row_wise" if threads == 1 else "force_col_wise": True,
-        "feature_pre_filter": False,
         "metric": "none",
         "verbosity": -1,
     }

@@ -27,7 +27,7 @@ from manycast import (
     contained,
     suggest,
 )
-from manycast_tabular.counts import mostly_counts
+from manycast_tabular.counts import mostly_counts, plentiful_counts
 from manycast_tabular.learner import Goal, Learner, Table
 from manycast_tabular.model import TabularModel
 
@@ -126,7 +126,7 @@ class BoostedModel(TabularModel):
     """The defaults for long series, which hold more pattern for their noise."""
 
     trees: PositiveInt | None = None
-    """How many trees to grow. The default is 300, or 100 quicker ones for sparse counts."""
+    """How many trees to grow. The default is 300, or 100 for a million points of sparse counts."""
     objective: str = "auto"
 
     @abstractmethod
@@ -147,15 +147,15 @@ class BoostedModel(TabularModel):
         return replace(super().capabilities(task), runtime=self.library.name.lower())
 
     def learner(self, history: Panel, task: Task) -> Learner:
-        parameters, is_sparse = self._parameters(), mostly_counts(history)
-        if len(history) and np.median(history.observed) >= _LONG and not is_sparse:
+        parameters = self._parameters()
+        if len(history) and np.median(history.observed) >= _LONG and not mostly_counts(history):
             parameters = {**self.closer_fit, **parameters}
-        if is_sparse and self.trees is None and not self.model_extra:
+        if self.trees is None and not self.model_extra and plentiful_counts(history):
             parameters = {self.library.trees: _SPARSE_TREES, "learning_rate": _SPARSE_RATE}
         return self.boosting(parameters, task.seed, task.threads)
 
     def most_rows(self, history: Panel) -> int:
-        return _SPARSE_ROWS if mostly_counts(history) else super().most_rows(history)
+        return _SPARSE_ROWS if plentiful_counts(history) else super().most_rows(history)
 
     def check(self, history: Panel, task: Task) -> None:
         super().check(history, task)

@@ -26,6 +26,7 @@ _HURDLE_SHARE = 2 / 3
 # Sales are rare if they make up less than this share of so many latest points.
 _RARE, _POINTS_FOR_RATE = 0.05, 400
 _FEWEST_FIRST_SALES = 20
+_PLENTY_OF_POINTS = 1_000_000
 
 
 def with_rare_sales(mean: Floats, history: Panel) -> Floats:
@@ -65,6 +66,11 @@ def mostly_counts(history: Panel) -> bool:
     # Ratios learned from counts are far coarser than the changes of a nearly level series.
     unsuited = (lowest < 0) | ((lowest < highest) & (lowest > 0.99 * highest))
     return bool(not unsuited.any() and 2 * sparse_counts(history).sum() > len(history))
+
+
+def plentiful_counts(history: Panel) -> bool:
+    """Whether the table is mostly sparse counts, and large enough for time to matter."""
+    return len(history.values) >= _PLENTY_OF_POINTS and mostly_counts(history)
 
 
 @dataclass(frozen=True)

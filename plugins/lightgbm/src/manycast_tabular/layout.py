@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from manycast import Floats, Options, Panel, Task, first_and_last
-from manycast_tabular.counts import mostly_counts
+from manycast_tabular.counts import plentiful_counts
 from manycast_tabular.dates import DateField, has_trading_days, useful_fields
 from manycast_tabular.declared import Declared
 from manycast_tabular.groups import prices
@@ -63,7 +63,7 @@ class Layout(Options):
     long_run: bool = False
     """Whether each series' seasons are also measured as ratios, over all of its history."""
     sparse: bool = False
-    """Whether it is for sparse counts, whose changes are mostly noise and so are left out."""
+    """Whether it is for a large table of sparse counts, whose noisy changes are left out."""
     log_unit: float = 1.0
     """The usual error in logarithms. All series share it, so that they can share an effect."""
     priors: dict[Base, dict[str, tuple[float, float]]] = Field(default_factory=dict)
@@ -78,7 +78,7 @@ class Layout(Options):
         """`rates` says that labels are ratios to the level."""
         length = int(np.quantile(history.lengths, 0.75)) if len(history) else 0
         season, standard = int(task.season(length)), declared.standard
-        sparse = rates and standard and mostly_counts(history)
+        sparse = rates and standard and plentiful_counts(history)
         # Whole short seasons, so that 365 days become 364 and keep the weekday.
         longer = {
             max(round(cycle / season), 1) * season for cycle in task.seasons if cycle < length
