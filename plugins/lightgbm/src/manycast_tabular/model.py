@@ -49,7 +49,7 @@ class TabularModel(Model):
     """Features, besides or in place of the standard ones."""
     rows: int | None = Field(None, ge=100)
     """The most rows to train on, each a series, an origin and a step. Recent ones are favoured.
-    The default grows with the table, up to 120,000; for boosting on sparse counts, 300,000."""
+    The default grows with the table, up to 120,000, or 300,000 for many sparse counts."""
     base: Literal["auto", "season", "trend", "recent", "overall", "none"] = "auto"
     """What a forecast departs from: the last value at the same point of the season, that value
     carried on by the series' drift, the recent mean or the mean of all history. `auto` takes the
