@@ -17,17 +17,24 @@ nav:
       - getting-started/install.md
       - getting-started/first-forecast.md
       - getting-started/walk-throughs.md
+      - getting-started/monthly-planning.md
       - getting-started/tutorial.md
   - How-to guides:
       - how-to/data.md
       - how-to/plans.md
       - how-to/untidy-history.md
+      - how-to/demand.md
       - how-to/files.md
       - how-to/databases.md
       - how-to/backtests.md
       - how-to/ensembles.md
       - how-to/tuning.md
       - how-to/hierarchies.md
+      - how-to/lead-time.md
+      - how-to/periods.md
+      - how-to/overrides.md
+      - how-to/external.md
+      - how-to/compare.md
       - how-to/report.md
       - how-to/scenarios.md
       - how-to/impact.md

@@ -26,8 +26,14 @@ from manycast.registry.plugins import Registry
 from manycast_auto.tuning import Tune
 from manycast_cache.disk import Disk
 from manycast_dask.executor import Dask
+from manycast_files.lookup import Selection
 from manycast_files.read import File
+from manycast_files.reading.successors import Succession
 from manycast_hierarchy.reconciler import Hierarchy
+from manycast_planning.external import External
+from manycast_planning.lead_time import LeadTime
+from manycast_planning.override_entries import Override
+from manycast_planning.periods import Periods
 from manycast_scenarios.changes import Scenario
 from manycast_transforms.as_known import AsKnownKey
 
@@ -41,12 +47,18 @@ SECTIONS = {
     "Top level": Spec,
     "`data`": DataSpec,
     "`data` with a `path`": File,
+    "A range of `data.exclude`": Selection,
+    "An entry of `data.successors`": Succession,
     "`models.NAME`": ModelEntry,
     "`models.NAME` with `use: ensemble`": Ensemble,
+    "`models.NAME` with `use: external`": External,
     "`backtest`": BacktestSpec,
     "`reconcile`": ReconcileSpec,
     "`reconcile` with `use: hierarchy`": Hierarchy,
     "`scenarios.NAME`": Scenario,
+    "`lead_time`": LeadTime,
+    "`periods`": Periods,
+    "An entry of `overrides`": Override,
     "`output`": OutputSpec,
     "`executor`": ExecutorSpec,
     "`executor` with `use: local`": LocalExecutor,
@@ -82,7 +94,7 @@ def kind(schema: dict) -> str:
     if schema.get("type") == "array":
         return f"list of {kind(schema['items'])}" if "items" in schema else "pair"
     noun = NOUNS.get(schema.get("type", "object"), "number")
-    if "maximum" in schema:
+    if {"minimum", "maximum"} <= schema.keys():
         return f"{noun}, {schema['minimum']} to {schema['maximum']:,}"
     return noun
 

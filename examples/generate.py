@@ -63,6 +63,46 @@ def grid_loss():
     save("grid-loss", table.assign(date=hours), "loss", 24)
 
 
+def planning():
+    """Weekly sales with stock-outs and a replaced product, and an ERP system's forecasts."""
+    weeks, frames, issued = pd.date_range("2022-07-04", "2025-04-28", freq="W-MON"), [], []
+    season = 1 + 0.15 * np.cos(2 * np.pi * weeks.dayofyear.to_numpy() / 365)
+    items = {"coffee": (600, 2), "cocoa": (200, 4), "tea": (380, 3), "juice": (280, 1)}
+    for store, size in {"centre": 1.6, "harbour": 1.0, "hill": 0.7, "station": 1.3}.items():
+        for item, (units, lead_weeks) in items.items():
+            promo = (rng.random(len(weeks)) < 0.12) * 1
+            rate = size * units * season * (1 + 0.25 * promo)
+            rate *= 1 + wandering(len(weeks), 0.7, 0.08)
+            # The ERP system knows something of the swings, from its customers' orders.
+            for origin in np.flatnonzero((weeks >= "2024-01-01") & (weeks <= "2025-01-27")):
+                ahead = slice(origin + 1, origin + 14)
+                mean = rate[ahead] * (1 + wandering(14, 0.7, 0.08)[1:])
+                name = "green tea" if item == "tea" else item
+                columns = {"store": store, "item": name, "week": weeks[ahead], "mean": mean.round()}
+                issued.append(pd.DataFrame(columns | {"origin": weeks[origin]}))
+            # A festival that only the planner has heard of.
+            festival = (store == "harbour") & (weeks >= "2025-01-13") & (weeks <= "2025-01-20")
+            out = (rng.random(len(weeks)) < 0.02) | ((store, item) == ("hill", "cocoa")) & (
+                weeks >= "2024-12-16"
+            ) & (weeks <= "2024-12-30")
+            sold = rng.poisson(rate * (1 + 0.4 * festival) * np.where(out, 0.1, 1))
+            names = np.where((item == "tea") & (weeks >= "2024-11-04"), "green tea", item)
+            columns = {"store": store, "item": names, "week": weeks, "promo": promo}
+            columns |= {"units": np.where(weeks <= "2025-01-27", sold, np.nan)}
+            frames.append(
+                pd.DataFrame(columns | {"out_of_stock": out * 1, "lead_weeks": lead_weeks})
+            )
+    pd.concat(frames).to_csv(HERE / "weekly.csv", index=False)
+    pd.concat(issued).to_csv(HERE / "erp.csv", index=False)
+    (HERE / "overrides.csv").write_text(
+        "store,item,from,to,multiply,set,total,reason\n"
+        "harbour,,2025-01-13,2025-01-20,1.4,,,Harbour festival\n"
+        "centre,juice,2025-01-06,2025-01-27,,700,,Sales expects a new customer\n"
+        ",cocoa,2025-03,2025-03,,,6000,Spring campaign\n"
+    )
+
+
 retail()
 wind()
 grid_loss()
+planning()

@@ -84,21 +84,53 @@ def test_python_examples_run(name, python):
     ],
 )
 def test_the_walk_throughs_run_as_written(section, expected, cli, tmp_path):
-    for name in ("generate.py", *(path.name for path in (ROOT / "examples").glob("*.yaml"))):
-        shutil.copy(ROOT / "examples" / name, tmp_path)
-    runpy.run_path(tmp_path / "generate.py")
-    for spec in tmp_path.glob("*.yaml"):
-        # The other cores are running tests too.
-        spec.write_text(f"{spec.read_text()}executor: {{workers: 0}}\n")
     page = (ROOT / "docs/getting-started/walk-throughs.md").read_text()
     [text] = [part for part in page.split("\n## ") if part.startswith(section)]
+    printed = followed(text, cli, tmp_path)
+    assert re.search(expected, printed), printed
+    assert next(tmp_path.glob("*/report.html"))
+
+
+def followed(text, cli, folder):
+    """Make the examples' tables in `folder`, run a page's commands, and return what they print."""
+    for name in ("generate.py", *(path.name for path in (ROOT / "examples").glob("*.yaml"))):
+        shutil.copy(ROOT / "examples" / name, folder)
+    runpy.run_path(folder / "generate.py")
+    for spec in folder.glob("*.yaml"):
+        # The other cores are running tests too.
+        spec.write_text(f"{spec.read_text()}executor: {{workers: 0}}\n")
     printed = ""
     for command in re.findall(r"^manycast (.*)", text, re.M):
         done = cli(*command.split())
         assert done.status == 0, done.err
         printed += done.out
-    assert re.search(expected, printed), printed
-    assert next(tmp_path.glob("*/report.html"))
+    return printed
+
+
+def test_the_planners_two_months_run_as_written(cli, tmp_path):
+    page = (ROOT / "docs/getting-started/monthly-planning.md").read_text()
+    assert (ROOT / "examples/planning.yaml").read_text() in page
+    printed = followed(page, cli, tmp_path)
+    assert (tmp_path / "overrides.csv").read_text() in page
+    for words in (
+        "The backtest forecast from 2024-01-01, 2024-04-01",
+        "Weights of both: blend 0.[0-3]",
+        "service level achieved was (9|100)",
+        "'Harbour festival' helped",
+        "'Sales expects a new customer' hurt",
+        "from 2025-02-03 to 2025-03-31, which both forecast",
+    ):
+        assert re.search(words, printed), words
+    january = manycast.load(tmp_path / "january")
+    forecast = january.forecast.query("level == 'store/item'")
+    means = forecast.groupby(["store", "item"])["model_mean"].mean()
+    # The data was made with these levels, and a winter season of up to 15%.
+    assert means["hill", "cocoa"] == pytest.approx(0.7 * 200 * 1.15, rel=0.15)
+    assert means["hill", "green tea"] == pytest.approx(0.7 * 380 * 1.15, rel=0.15)
+    assert "tea" not in set(forecast["item"])
+    assert january.periods["actual"].max() > 0
+    assert (pd.read_csv(tmp_path / "orders.csv")["safety_stock"] > 0).all()
+    assert (tmp_path / "changes.html").exists()
 
 
 def test_every_public_name_has_a_docstring():

@@ -36,6 +36,9 @@ JOBS = {
     "init": "init sales.csv --horizon 14",
     "predict": f"predict {ON_RUN} --out next.parquet",
     "scenarios": "scenarios run --data scenarios.json --out scenarios.csv",
+    "predict, planned": "predict run --data planned.json --out next.parquet",
+    "run, planned": "run planned.json --out planned",
+    "compare": "compare run planned --out changes.csv --chart changes.html",
     "explain": f"explain {ON_RUN} --series item=0,store=0",
     "explain --importance": f"explain {ON_RUN} --importance",
     "monitor": "monitor run --data later.parquet",
@@ -82,6 +85,10 @@ def generated(series, covariates, labels, horizon, quantiles):
         "reconciled": uncached | {"reconcile": {"levels": [[], ["store"]]}},
         "scenarios": uncached | {"scenarios": {"more": {"add": {known[0]: 1}}}},
     }
+    # The models' work is in the cache, so these jobs time the planner's steps.
+    changes = [{"where": {"item": one}, "add": 1, "reason": "Tender"} for one in range(series // 2)]
+    specs["planned"] = specs["spec"] | {"overrides": changes, "periods": "month"}
+    specs["planned"] |= {"lead_time": {"steps": 7, "service_level": 0.95}}
     for name, content in specs.items():
         Path(f"{name}.json").write_text(json.dumps(content))
     return table.loc[is_past, ["item", "store", "date", "units"]]

@@ -51,7 +51,7 @@ def sales(tmp_path):
         (SPEC + "models: {a: {use: statsforecast.AutoETS, dampd: true}}", "Did you mean 'damped'?"),
         (SPEC + "models: {a: naive}\nforecast: b", "forecast: no model is declared as 'b'"),
         (SPEC + "models: {seasonal_naive: naive}", "this name is kept"),
-        (SPEC + "models: {a: naive}\npreset: default", "not both"),
+        (SPEC + "models: {pfn: naive}\npreset: default", "the preset has a model of that name"),
         (
             SPEC + "models: {ets: naive, e: {use: ensemble, members: [est]}}",
             "models.e.members: no model is declared as 'est'",

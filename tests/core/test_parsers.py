@@ -11,7 +11,7 @@ import pytest
 import manycast
 from manycast import InputError, testing
 from manycast.registry import plugins
-from manycast_analysis.lookup import first_tick, last_tick, tick_at
+from manycast_files.lookup import Clock
 
 DAYS = pd.date_range("2024-01-01", periods=40)
 UNITS = np.arange(40.0) + 10
@@ -70,7 +70,11 @@ def test_core_alone_reads_large_steps_when_told_and_adds_up_repeats(core_alone):
     twice = {"date": DAYS.repeat(2), "y": UNITS.repeat(2)}
     summed = read(twice, frequency="daily", duplicates="sum")
     assert summed.history.values.tolist() == (2 * UNITS).tolist()
-    assert last_tick(summed, "2024-01-05", "to") - first_tick(summed, "2024-01-02", "from") == 3
+    assert (
+        Clock.of(summed).last_tick("2024-01-05", "to")
+        - Clock.of(summed).first_tick("2024-01-02", "from")
+        == 3
+    )
 
 
 @pytest.mark.parametrize(
@@ -191,7 +195,7 @@ def test_the_manuals_parser_reads_fiscal_dates_while_the_files_adapter_reads_mon
     assert run.forecast["mean"].tolist() == [1023.5, 1023.5]
     assert "Fiscal years are taken to start in July." in run.notes
     bench = run.on(recipe["sales"])
-    assert last_tick(bench, "FY24-P12", "to") == tick_at(bench, "June 2024", "at")
+    assert Clock.of(bench).last_tick("FY24-P12", "to") == Clock.of(bench).tick_at("June 2024", "at")
     with pytest.raises(InputError, match="cannot tell which column is the time"):
         read(recipe["sales"])
 

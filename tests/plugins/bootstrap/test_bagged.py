@@ -103,16 +103,35 @@ def test_the_seed_and_the_id_decide_and_the_other_series_do_not(select):
     assert not np.allclose(forecast(panel, seed=1, **options).paths, whole)
 
 
-@pytest.mark.parametrize("transform", ["log", "svd", "detrend", "difference"])
-def test_paths_come_back_through_a_transform_or_are_dropped(transform):
+def assert_paths_have_the_quantiles(result):
+    drawn = np.quantile(result.paths.iloc[:, 2:], [0.1, 0.5, 0.9], axis=1).T
+    stated = result.forecast[["q0.1", "q0.5", "q0.9"]].to_numpy()
+    assert (np.abs(drawn - stated) < np.ptp(stated, axis=1, keepdims=True) / 5).all()
+
+
+@pytest.mark.parametrize("transform", ["log", "svd", "detrend", "stl", "difference"])
+def test_paths_come_back_through_a_transform(transform):
     frame = table({name: seasonal(30, seed) for seed, name in enumerate("ab")})
     model = {"use": "bagged_ets", "replicates": 1, "transforms": transform}
-    result = run(frame, model, data={"seasons": 4})
-    assert (result.paths is None) == (transform in ("detrend", "difference"))
-    if result.paths is not None:
-        middle = result.paths.iloc[:, 2:].median(axis=1)
-        spread = result.forecast["q0.9"] - result.forecast["q0.1"]
-        assert ((middle - result.forecast["q0.5"]).abs() < spread / 5).all()
+    assert_paths_have_the_quantiles(run(frame, model, data={"seasons": 4}))
+
+
+def test_paths_of_differences_are_summed_into_a_random_walk():
+    walk = 500 + np.random.default_rng(0).normal(size=200).cumsum()
+    model = {"use": "bagged_ets", "replicates": 1, "transforms": "difference", "paths": 1000}
+    paths = run(table({"a": walk}), model, 4, data={"seasons": 1}).paths.iloc[:, 2:]
+    assert np.corrcoef(paths)[0, 3] == pytest.approx(np.sqrt(1 / 4), abs=0.1)
+
+
+@pytest.mark.parametrize("weights", [[1, 3], "median"])
+def test_paths_come_back_through_an_ensemble_in_their_order(weights):
+    frame = table({name: seasonal(30, seed) for seed, name in enumerate("ab")})
+    models = {"drawn": {"use": "bagged_ets", "replicates": 1}, "plain": "drift"}
+    blend = {"use": "ensemble", "members": list(models), "weights": weights}
+    result = run(frame, models | {"blend": blend}, data={"seasons": 4})
+    assert_paths_have_the_quantiles(result)
+    own = run(frame, models["drawn"], data={"seasons": 4}).paths
+    np.testing.assert_array_equal(*(one.iloc[:, 2:].rank(axis=1) for one in (result.paths, own)))
 
 
 @pytest.mark.slow

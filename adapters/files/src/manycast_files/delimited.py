@@ -17,7 +17,7 @@ from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from manycast import InputError
-from manycast_files.layout import BLANK, SAMPLED_ROWS, Hints, Layout, Row
+from manycast_files.layout import BLANK, SAMPLED_ROWS, Hints, Layout, NoRows, Row
 
 _SEPARATORS = "\t;|,"
 _SAMPLED_BYTES, _BLOCK, _SAMPLED_CELLS = 2**18, 2**24, 5_000
@@ -38,7 +38,7 @@ def read_delimited(content: bytes, separator: str | None, hints: Hints) -> pd.Da
     width = Counter(map(len, body)).most_common(1)[0][0]
     offset = len(head[: ends[layout.start - 1]].encode()) if layout.start else 0
     if not content[offset : offset + size].strip():
-        raise InputError("the table has no rows.")
+        raise NoRows("the table has no rows.")
     table, numbers = _cells(
         pa.py_buffer(content)[offset:], separator, width, layout, b'"' in content
     )

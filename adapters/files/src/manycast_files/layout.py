@@ -29,6 +29,10 @@ _TIME_NAME = re.compile(r"^(ds|date|datum|fecha|time|year|quarter|month|week|day
 Row = Sequence[str]
 
 
+class NoRows(InputError):
+    """A file has a header and nothing under it."""
+
+
 @dataclass(frozen=True)
 class Hints:
     """What the spec says of the file."""

@@ -65,7 +65,7 @@ class File(Dataset):
         try:
             return self._read(path, Hints(text, self.header, self.columns), needed)
         except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+            raise type(error)(f"{path}: {error}") from None
         except MemoryError:
             # Arrow's is also an `ArrowException`, and says nothing about the file.
             raise

@@ -1,9 +1,9 @@
 """The Python API: `run`, `run_in_parts`, `backtest`, `check`, `read` and `load`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 import pandas as pd
 
@@ -14,7 +14,6 @@ from manycast.api.stores import Location, SavedRun, Store, store_at
 from manycast.api.text import describe_plan, describe_reading
 from manycast.contract.errors import ManycastError, ValidationReport
 from manycast.contract.keeping import keeping
-from manycast.contract.sections import Section
 from manycast.data.read import examine, read_data
 from manycast.data.sources import LoadedSpec, sections_of
 from manycast.data.table import like
@@ -78,8 +77,16 @@ def open_problem(
 ) -> Problem:
     """Read and check a spec and its data. Nothing is fitted."""
     # A misspelt option should not wait for a large table to be read.
-    loaded = check_spec(loaded)
-    return prepare(loaded, read_data(loaded, table, future, needs_future))
+    return prepare(loaded := check_spec(loaded), read_data(loaded, table, future, needs_future))
+
+
+def backtest_run(problem: Problem, loaded: LoadedSpec, context: Context) -> Run:
+    """Backtest alone. The run has scores, weights and notes, but no forecast and no fits."""
+    bench = _checked_sections(problem, loaded, at_predict=True)
+    result = train(problem, context, final_fit=False)
+    state = TrainedState(result.plan.spec, bench.history.calendar, frozenset(), {}, result.saved)
+    saved = SavedRun(backtest_tables(problem, result), result.notes, state, {})
+    return _with_backtests(Run.of(saved, loaded.registry), bench)
 
 
 def backtest_problem(loaded: LoadedSpec, table: object = None) -> Problem:
@@ -93,32 +100,35 @@ def backtest_problem(loaded: LoadedSpec, table: object = None) -> Problem:
 @keeping()
 def run_problem(problem: Problem, loaded: LoadedSpec, context: Context) -> Run:
     """Train, make the tables, and add those of the spec's sections."""
-    sections, bench = _checked_sections(problem, loaded)
+    bench = _checked_sections(problem, loaded)
     result = train(problem, context)
     state, forecasts = cast(tuple[TrainedState, PredictResult], result.final)
     prediction = prediction_of(replace(problem, plan=result.plan), state, forecasts, result.notes)
     tables = {key: one for key, one in vars(prediction).items() if isinstance(one, pd.DataFrame)}
     tables |= backtest_tables(problem, result)
     del result, forecasts
-    notes = (*loaded.registry.problems, *prediction.notes)
-    finished = Run.of(SavedRun(tables, notes, state, library_versions()), loaded.registry)
-    for key, section in sections.items():
-        table, more = section.results(replace(bench, spec=state.spec, run=finished))
-        added = {**finished.sections, key: table}
-        finished = replace(finished, sections=added, notes=(*finished.notes, *more))
-    return finished
+    state = replace(state, spec=state.spec.model_copy(update=bench.spec.sections))
+    notes, bench = (*loaded.registry.problems, *prediction.notes), replace(bench, spec=state.spec)
+    run = Run.of(SavedRun(tables, notes, state, library_versions()), loaded.registry)
+    return bench.with_sections(_with_backtests(run, bench), sections_of(bench.spec, run.registry))
 
 
-def _checked_sections(
-    problem: Problem, loaded: LoadedSpec
-) -> tuple[Mapping[str, Section[Any]], Workbench]:
+def _with_backtests(run: Run, bench: Workbench) -> Run:
+    for key, section in sections_of(bench.spec, bench.registry).items():
+        if scored := section.backtest(replace(bench, run=run)):
+            run = run.with_table(f"{key}_backtest", *scored)
+    return run
+
+
+def _checked_sections(problem: Problem, loaded: LoadedSpec, at_predict: bool = False) -> Workbench:
+    """A workbench whose spec has the sections as a saved run keeps them."""
     bench = Workbench(problem.plan.spec, problem.data, loaded.registry, folder=loaded.folder)
-    sections = sections_of(problem.plan.spec, loaded.registry)
-    for key, section in sections.items():
+    for key, section in sections_of(bench.spec, loaded.registry, at_predict).items():
         if not key.isidentifier() or key in {*dir(Run), *Run.__annotations__}:
             raise ManycastError(f"A plugin announces the section {key!r}, which a run cannot hold.")
-        section.check(bench)
-    return sections, bench
+        if (kept := section.check(bench)) is not None:
+            bench = replace(bench, spec=bench.spec.model_copy(update={key: kept}))
+    return bench
 
 
 @keeping()
@@ -185,9 +195,8 @@ def backtest(
     0            last  1.5
     1  seasonal_naive  7.0
     """
-    loaded = LoadedSpec.of(spec, plugins)
-    context = Context.of(loaded, progress)
-    result = train(backtest_problem(loaded, data), context, final_fit=False)
+    context = Context.of(loaded := LoadedSpec.of(spec, plugins), progress)
+    result = backtest_run(backtest_problem(loaded, data), loaded, context)
     for note in result.notes:
         log.warning(note)
     convert = like(data, loaded.registry)

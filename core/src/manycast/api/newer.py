@@ -23,7 +23,7 @@ from manycast.registry.spec_file import read_spec, read_yaml
 
 # Of the keys under `data`: those that only say how a table is read, and those that a fit fixes.
 _READING = {"gaps", "origin", "duplicates", "id_match", "fill", "extrapolate"}
-_READING |= {"dates", "decimal", "missing", "timezone", "stopped_after"}
+_READING |= {"dates", "decimal", "missing", "timezone", "stopped_after", "exclude", "successors"}
 _FITTED = "target", "known", "past", "static", "holidays", "bounds"
 
 
@@ -88,17 +88,18 @@ def spec_for_newer(
     They come from the spec `given` and from `keys`. What only a new fit could give is refused.
     """
     spec, keys = trained.fitted_spec, dict(keys)
-    horizon = keys.pop("horizon", None)
+    horizon, as_of = keys.pop("horizon", None), keys.pop("as_of", None)
     if stray := sorted(keys.keys() - _READING):
         raise InputError(f"predict has no key {stray[0]!r}. {suggest(stray[0], _READING)}")
     if given:
         keys = given.data.model_dump(include=_READING, exclude_defaults=True) | keys
         horizon = given.horizon if horizon is None and forecasts else horizon
     if given and forecasts:
+        as_of = given.data.as_of if as_of is None else as_of
         _refuse_other(given, trained.spec, "", ("quantiles",))
         _refuse_other(given.backtest, trained.spec.backtest, "backtest.", ("gap",))
         _refuse_other(given.data, spec.data, "data.", _FITTED)
-    asked = configure(DataSpec, spec.data.model_dump() | keys, "data")
+    asked = configure(DataSpec, spec.data.model_dump() | keys | {"as_of": as_of}, "data")
     data = asked.model_copy(update={"fill": spec.data.fill | asked.fill})
     horizon = spec.horizon if horizon is None else configure(Spec, {"horizon": horizon}).horizon
     if horizon > spec.horizon:

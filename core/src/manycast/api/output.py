@@ -29,10 +29,8 @@ def check_output(loaded: LoadedSpec) -> None:
 
 def write_output(loaded: LoadedSpec, forecast: pd.DataFrame) -> str | None:
     """Write the forecast if the spec has an `output`, and say where it went."""
-    spec, folder, registry = loaded
-    if spec.output is None:
-        return None
-    return str(configured(spec.output, registry, "output").write(forecast, folder))
+    output = loaded.spec.output and configured(loaded.spec.output, loaded.registry, "output")
+    return str(output.write(forecast, loaded.folder)) if output else None
 
 
 def check_tables(paths: Iterable[Path], registry: Registry, inputs: Iterable[Path] = ()) -> None:

@@ -39,7 +39,7 @@ def checked(parts: Unopened | None, loaded: LoadedSpec, fitted: Spec | None = No
     spec, fitted = loaded.spec, fitted or check_spec(loaded).spec
     needs = [f"`{key}`" for key in (*_NEED_ALL_SERIES, *spec.sections) if getattr(spec, key)]
     needs += ["`reconcile`"] if fitted.reconcile and not spec.reconcile else []
-    if fitted.models:
+    if fitted.models and not fitted.preset:
         nodes = make_plan(fitted, loaded.registry, only_delivered=True).nodes.values()
         needs += [f"the model {node.name}" for node in nodes if not node.capabilities.is_apart]
     if needs:

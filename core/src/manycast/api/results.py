@@ -21,11 +21,12 @@ from manycast.api.text import describe_notes, describe_scores
 from manycast.contract.errors import InputError, reason_of, suggest
 from manycast.contract.forecast import Forecast, Future
 from manycast.contract.keeping import keeping
-from manycast.contract.panel import Bools, Ints, Panel
+from manycast.contract.panel import Bools, Floats, Ints, Panel
 from manycast.contract.parsers import ReadRequest
+from manycast.contract.sections import Sections
 from manycast.contract.spec import ExecutorSpec, Spec
 from manycast.data.read import Data, read_again
-from manycast.data.sources import read_file
+from manycast.data.sources import LoadedSpec, read_file, sections_of
 from manycast.data.table import like, to_pandas
 from manycast.engine import tables
 from manycast.engine.fitted import FittedModel
@@ -107,9 +108,11 @@ class Run:
         if convert is None:
             return self
         scores = {by: convert(table) for by, table in self.split_scores.items()}
-        sections = {key: convert(table) for key, table in self.sections.items()}
-        run = _converted(self, convert)
-        return replace(run, split_scores=scores, sections=sections, in_pandas=self)
+        return replace(_converted(self, convert), split_scores=scores, in_pandas=self)
+
+    def with_table(self, key: str, table: pd.DataFrame, notes: Sequence[str]) -> Run:
+        """Return the run with a section's table and notes."""
+        return replace(self, sections={**self.sections, key: table}, notes=(*self.notes, *notes))
 
     def scores(self, by: Literal["step", "series", "level"]) -> pd.DataFrame:
         """Return the backtest's scores, with a row for each model and step, series or level."""
@@ -131,7 +134,7 @@ class Run:
 
     @property
     def details(self) -> dict[str, dict[str, Any]]:
-        """What each model behind the forecast reports of its fit."""
+        """What each model behind the forecast, and every other ensemble, reports of its fit."""
         details = {name: saved.details for name, saved in self.trained.models.items()}
         for tier, trained in self.trained.tiers.items():
             details |= {f"{name} ({tier})": own.details for name, own in trained.models.items()}
@@ -139,7 +142,7 @@ class Run:
 
     @property
     def weights(self) -> dict[str, Any]:
-        """For each ensemble behind the forecast, its members' weights."""
+        """For each ensemble, its members' weights."""
         return {
             name: facts["weights"] for name, facts in self.details.items() if "weights" in facts
         }
@@ -167,8 +170,14 @@ class Run:
         self, data: object, future: object = None, *, progress: bool = True, **keys: Any
     ) -> Prediction:
         """Forecast as `predict` does, and also return the notes and the other tables."""
-        problem = self._on(data, future, keys, needs_future=True, keep=False)._problem()
-        prediction = newer_prediction(problem, self.trained, Context(progress))
+        bench = self._on(data, future, keys, needs_future=True, keep=False)
+        sections = sections_of(bench.spec, self.registry, at_predict=True)
+        for section in sections.values():
+            section.check(bench)
+        fields = vars(replace(bench.predict(Context(progress)), sections=bench._run.sections))
+        run = bench.with_sections(replace(bench._run, **fields), sections)
+        run = replace(run, sections={key: run.sections[key] for key in sections})
+        prediction = Prediction(**{key: getattr(run, key) for key in fields})
         convert = like(data.table if isinstance(data, Sources) else data, self.registry)
         return _converted(prediction, convert) if convert else prediction
 
@@ -186,8 +195,8 @@ class Run:
         given, folder, _ = sources.loaded or (None, Path(), None)
         spec = spec_for_newer(self.trained, given, keys, needs_future)
         tables = list(sources.read(spec.data, own.forecast, self.registry))
-        needed = spec.steps if needs_future else slice(0)
-        request = ReadRequest(self.trained.fitted_spec.steps.stop, needed, self.trained.calendar)
+        needed, state = spec.steps if needs_future else slice(0), self.trained
+        request = ReadRequest(state.fitted_spec.steps.stop, needed, state.calendar, folder)
         # Popped, so that nothing here holds a large table once it has been read.
         read = read_again(spec, self.registry, request, keep, tables.pop(0), tables[0])
         executor = self.spec.executor
@@ -196,9 +205,10 @@ class Run:
         elif self.was_opened and executor.use != "local":
             # It could name any machine to send the data to.
             executor = ExecutorSpec()
-        sections = dict.fromkeys(spec.sections) | (given.sections if given else {})
+        ended = spec.sections.keys() - sections_of(spec, self.registry, at_predict=True)
+        sections = dict.fromkeys(ended) | ((given and given.model_extra) or {})
         spec = spec.model_copy(update={**sections, "executor": executor})
-        return Workbench(spec, read, self.registry, own, folder, sources.files())
+        return Workbench(spec, read, self.registry, own, folder, sources.files(), given)
 
     def __getattr__(self, name: str) -> Any:
         """A method that a plugin adds; or a section's table, which is None if not asked for."""
@@ -221,9 +231,9 @@ class Run:
     def __repr__(self) -> str:
         if self.in_pandas:
             return repr(self.in_pandas)
-        levels = self.split_scores.get("level")
-        lines = describe_scores(self.spec, self.leaderboard, levels)
-        lines += [""] if self.weights and levels is not None and len(levels) else []
+        levels = self.split_scores.get("level", pd.DataFrame())
+        lines = describe_scores(self.spec, self.leaderboard, levels, self.backtest)
+        lines += [""] if self.weights and len(levels) else []
         for name, shares in self.weights.items():
             listed = ", ".join(f"{member} {share:.2f}" for member, share in shares.items())
             lines.append(f"Weights of {name}: {listed}.")
@@ -231,10 +241,8 @@ class Run:
 
 
 def _converted(result: WithTables, convert: Callable[[pd.DataFrame], Any]) -> WithTables:
-    fields = vars(result).items()
-    return replace(
-        result, **{key: convert(one) for key, one in fields if isinstance(one, pd.DataFrame)}
-    )
+    tables = {k: convert(one) for k, one in vars(result).items() if isinstance(one, pd.DataFrame)}
+    return replace(result, **tables, sections={k: convert(t) for k, t in result.sections.items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -253,11 +261,17 @@ class Workbench:
     """What the spec's paths are relative to."""
     inputs: Sequence[Path] = ()
     """Files that `write` must not replace."""
+    _given: Spec | None = None
 
     @property
     def history(self) -> Panel:
         """The history of every series, stopped ones included. It has no totals."""
         return self._data.history
+
+    @property
+    def recorded(self) -> Floats:
+        """`history.values`, with the values that `data.exclude` took out left in."""
+        return self.history.values if self._data.recorded is None else self._data.recorded
 
     @property
     def future(self) -> Future:
@@ -300,8 +314,16 @@ class Workbench:
         return replace(self, _data=self._data.again(future))
 
     def predict(self, context: Context | None = None) -> Prediction:
-        """Forecast this data with the run's fits, as `Run.predict_in_full` does."""
+        """Forecast this data with the run's fits. No section, such as `overrides`, is applied."""
         return newer_prediction(self._problem(), self._run.trained, context or Context())
+
+    def with_sections(self, run: Run, sections: Sections) -> Run:
+        """Let each section adjust a run's forecast of this data, and then add its table."""
+        for section in sections.values():
+            run = section.adjust(replace(self, run=run)) or run
+        for key, section in sections.items():
+            run = run.with_table(key, *section.results(replace(self, run=run)))
+        return run
 
     def forecasts(self, rows: Ints | None = None) -> dict[str, Forecast]:
         """Return the unreconciled forecast of each model behind the delivered one, by name.
@@ -345,4 +367,5 @@ class Workbench:
         return self.run
 
     def _problem(self) -> Problem:
-        return resume(self._run.trained, self._data, self.registry, self.spec.executor)
+        own = self.spec.model_copy(update={"models": self._given and self._given.models})
+        return resume(self._run.trained, self._data, LoadedSpec(own, self.folder, self.registry))

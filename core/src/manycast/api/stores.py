@@ -93,6 +93,5 @@ class Store(ABC):
 
 def store_at(location: Location, registry: Registry, doing: str = "Saving a run") -> Store:
     """Choose the store that is named by a location's scheme, or else the one for folders."""
-    name = registry.scheme_of(location) or "folder"
-    store: Store = registry.get("store", name, doing)(location, registry)
-    return store
+    kind: type[Store] = registry.get("store", registry.scheme_of(location) or "folder", doing)
+    return kind(location, registry)

@@ -5,8 +5,9 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from pandas import DataFrame, Series
 
+from manycast.contract.calendar import time_label
 from manycast.contract.distributions import sparse_counts
 from manycast.contract.errors import pluralize
 from manycast.contract.panel import Bools
@@ -89,12 +90,16 @@ def describe_plan(problem: Problem) -> str:
     return "\n".join(lines + describe_notes(problem.data.notes))
 
 
-def describe_scores(spec: Spec, board: pd.DataFrame, levels: pd.DataFrame | None) -> list[str]:
-    """Format the leaderboard and the scores by level, as lines."""
+def describe_scores(spec: Spec, board: DataFrame, levels: DataFrame, folds: DataFrame) -> list[str]:
+    """Format the leaderboard, the folds' origins and the scores by level, as lines."""
     lines = [f"No backtest scores. Delivered: {spec.forecast}."]
     if board["mae"].notna().any():
-        lines = _leaderboard(spec, board)
-    if levels is not None and len(levels):
+        # By position, since `origin` is renamed where an id column has its name.
+        times = folds.iloc[:, -len(spec.forecast_columns) - 3].drop_duplicates().map(time_label)
+        origins = ", ".join(times if len(times) < 7 else [*times[:3], "...", *times[-2:]])
+        origins = "each series' own dates" if spec.data.origin == "own" else origins
+        lines = [*_leaderboard(spec, board), f"The backtest forecast from {origins}."]
+    if len(levels):
         lines += [_scope(spec, board, levels), "", *_levels(spec, levels)]
     return lines
 
@@ -108,7 +113,7 @@ def describe_notes(notes: Sequence[str]) -> list[str]:
     return ["", "Notes", *items] if notes else []
 
 
-def _leaderboard(spec: Spec, table: pd.DataFrame) -> list[str]:
+def _leaderboard(spec: Spec, table: DataFrame) -> list[str]:
     names = [f"{'*' if name == spec.delivered_name else ' '} {name}" for name in table["model"]]
     columns = {"  model": names}
     for metric in dict.fromkeys((spec.metric, *_SHOWN)):
@@ -134,7 +139,7 @@ def _leaderboard(spec: Spec, table: pd.DataFrame) -> list[str]:
     return [*rows, "", *legend]
 
 
-def _scope(spec: Spec, leaderboard: pd.DataFrame, levels: pd.DataFrame) -> str:
+def _scope(spec: Spec, leaderboard: DataFrame, levels: DataFrame) -> str:
     """Say whether totals were scored. The first release pooled them, and so matches no level."""
     own, by_level = (
         one["mae"][one["model"] == spec.delivered_name] for one in (leaderboard, levels)
@@ -144,9 +149,9 @@ def _scope(spec: Spec, leaderboard: pd.DataFrame, levels: pd.DataFrame) -> str:
     return "These scores pool the totals with their parts. Each level's are below."
 
 
-def _levels(spec: Spec, scores: pd.DataFrame) -> list[str]:
+def _levels(spec: Spec, scores: DataFrame) -> list[str]:
     """The delivered model before and after reconciling, a line per level."""
-    period = scores["period"] if "period" in scores else pd.Series("", scores.index)
+    period = scores["period"] if "period" in scores else Series("", scores.index)
     scores = scores.set_index("  " + scores["level"] + period.where(period == "", " by " + period))
     after = scores[scores["model"] == spec.delivered_name]
     before = scores[scores["model"] == spec.forecast].reindex(after.index)

@@ -80,6 +80,7 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
         column("--id", nargs="+", action="extend", help="what tells series apart")
         column("--time", action="append", help="the column of dates; again for a time of day")
         column("--target", help="the column to forecast")
+        sub.add_argument("--as-of", metavar="TIME", help="an earlier time to forecast from")
 
     def location(text: str) -> str | Path:
         return text if registry.scheme_of(text) else Path(text)
@@ -100,6 +101,8 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
     file("--series", help="also write each series' status")
     file("--paths", help="also write the sample paths")
     file("--temporal", help="also write the totals over longer periods")
+    meaning = "also write a section's table, such as lead_time"
+    file("--table", type=str, nargs=2, metavar=("KEY", "FILE"), action="append", help=meaning)
     takes_input(command("backtest", "print the leaderboard alone"))
     takes_input(command("check", "validate a spec and its data, with no fitting"))
 

@@ -12,19 +12,18 @@ from manycast.api.output import check_files, check_output, check_tables, write_o
 from manycast.api.parts import checked, parts_of
 from manycast.api.results import Run, Workbench
 from manycast.api.stores import store_at
-from manycast.api.text import describe_data, describe_notes, describe_scores
+from manycast.api.text import describe_data, describe_notes
 from manycast.contract.errors import InputError, pluralize
 from manycast.contract.hooks import Command
 from manycast.data.sources import LoadedSpec
 from manycast.engine.deadline import started
 from manycast.engine.middleware import Context
-from manycast.engine.train import train
 from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import parse_spec, read_yaml
 
 _say = partial(print, flush=True)
 SPEC_SUFFIXES = (".yaml", ".yml", ".json")
-_EXTRA_OUTPUTS = {"series": "series", "paths": "sample paths", "temporal": "temporal totals"}
+_EXTRA_OUTPUTS = "series", "paths", "temporal"
 
 
 def spec_from(options: Namespace, needs_horizon: bool = True) -> LoadedSpec:
@@ -41,7 +40,7 @@ def spec_from(options: Namespace, needs_horizon: bool = True) -> LoadedSpec:
         content = {"data": {"path": path.name}, "horizon": 1}
     if options.horizon is not None:
         content["horizon"] = options.horizon
-    flags = {key: value for key in ("id", "time", "target") if (value := getattr(options, key))}
+    flags = {key: one for key in ("id", "time", "target", "as_of") if (one := vars(options)[key])}
     if flags and isinstance(content.setdefault("data", {}), dict):
         content["data"] |= flags
     registry = Registry()
@@ -81,8 +80,10 @@ def predict(options: Namespace) -> None:
     stored = store_at(options.run, registry, "Opening a run").fits().load()
     saved = Run.of(stored, registry, was_opened=True)
     sources = Sources.of(options.data, options.future, registry)
+    asked = {"forecast": options.out} | {key: getattr(options, key) for key in _EXTRA_OUTPUTS}
+    outputs = {key: Path(path) for key, path in [*asked.items(), *(options.table or ())] if path}
     if (own := sources.loaded) and (table := parts_of(own, saved.spec)):
-        if not options.out or any(getattr(options, key) for key in ("future", *_EXTRA_OUTPUTS)):
+        if [*outputs] != ["forecast"] or options.future:
             raise InputError(
                 "A table in parts takes only --out, a folder. The spec names its `future`."
             )
@@ -91,12 +92,14 @@ def predict(options: Namespace) -> None:
             notes = store.save_parts(saved, own, opened, None)
         print(store.describe(), *describe_notes(notes), sep="\n")
         return
-    outputs = _outputs(options, saved, sources.files())
+    check_tables(outputs.values(), registry, sources.files())
     if options.out is None and not (own and own.spec.output):
         raise InputError("Say where the forecast should go, with --out.")
     if own and options.out is None:
         check_output(own)
     prediction = saved.predict_in_full(sources)
+    if absent := [key for key in outputs if not hasattr(getattr(prediction, key, None), "columns")]:
+        raise InputError(f"{absent[0]}: this run's `predict` makes no such table.")
     for key, file in outputs.items():
         write_table(getattr(prediction, key), file, registry)
     written = options.out or (own and write_output(own, prediction.forecast))
@@ -131,25 +134,11 @@ def _check_outputs(command: Command, options: Namespace, bench: Workbench) -> No
     check_files(pages.values(), bench.registry, inputs)
 
 
-def _outputs(options: Namespace, saved: Run, inputs: list[Path]) -> dict[str, Path]:
-    """The files to write, by the table that each gets."""
-    asked = {"forecast": options.out} | {key: getattr(options, key) for key in _EXTRA_OUTPUTS}
-    outputs = {key: path for key, path in asked.items() if path}
-    for key in outputs:
-        if getattr(saved, key) is None:
-            raise InputError(f"--{key}: this run has no {_EXTRA_OUTPUTS[key]}.")
-    check_tables(outputs.values(), saved.registry, inputs)
-    return outputs
-
-
 def backtest(options: Namespace) -> None:
     """Print the leaderboard alone."""
     context = Context.of(loaded := spec_from(options), True, started())
-    problem = api.backtest_problem(loaded)
-    _say(f"{describe_data(problem)}\n")
-    result = train(problem, context, final_fit=False)
-    lines = describe_scores(result.plan.spec, result.leaderboard, result.level_scores)
-    print(*lines, *describe_notes(result.notes), sep="\n")
+    _say(f"{describe_data(problem := api.backtest_problem(loaded))}\n")
+    print(api.backtest_run(problem, loaded, context))
 
 
 def check(options: Namespace) -> None:

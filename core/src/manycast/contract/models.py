@@ -98,6 +98,9 @@ class Capabilities:
     """The fewest observed values that it needs. Shorter series fall back. With 0, `predict` also
     gets series that have none, which a global `fit` never does. A model may decline a series with
     NaN and the failure `too short`."""
+    reads_table: bool = False
+    """Its options name a table. At `predict` it gets its entry in the user's own spec, or else the
+    saved one with `source` set to None."""
 
     @property
     def is_apart(self) -> bool:

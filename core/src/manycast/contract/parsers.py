@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import pandas as pd
@@ -28,6 +29,8 @@ class ReadRequest:
     """The steps for which known covariates must be given. Empty if nothing is to be forecast."""
     calendar: Calendar | None = None
     """A saved run's calendar, which the table must follow. With none, it is worked out."""
+    folder: Path = Path()
+    """What the paths under `data` are relative to."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Grid:
     """How many rows were added into others of the same series and time."""
     peers: Panel | None
     """What series with no history are forecast from, if not from this table's other series."""
+    recorded: Floats | None = field(default=None, kw_only=True)
+    """Where `data.exclude` has taken values out of `history`: its `values` with those left in."""
+    remarks: Mapping[int, str] = field(default_factory=dict, kw_only=True)
+    """Why a series is not forecast, by its row, if that is not for its silence."""
 
 
 def longest_silence(

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictBool, model_validator
@@ -72,6 +73,7 @@ OneOrSeveral = Annotated[
     str | Annotated[tuple[str, ...], Field(min_length=2)] | None,
     BeforeValidator(lambda one: one[0] if isinstance(one, list) and len(one) == 1 else one),
 ]
+Entries = Annotated[tuple[str | dict[str, Any], ...], Listed]
 Level = Annotated[float, AfterValidator(_probability)]
 Levels = Annotated[tuple[Level, ...], Field(min_length=1, max_length=999), Listed]
 
@@ -139,6 +141,14 @@ class DataSpec(Options):
     holidays: Names | None = None
     """Public holidays, as known covariates: places such as `US` and `DE-BY`; an id or static
     column that holds each series' place; or `US-state` for a column of regions."""
+    exclude: Entries = ()
+    """Values that are not demand, such as those of a stock-out: a column that marks their rows, or
+    ranges with `where`, `from` and `to`. They are neither learned from nor scored."""
+    successors: Entries = ()
+    """Which series continues which: entries with `old`, `new` and perhaps `share`, or a file of
+    them. The new series inherits the history, and the old one is no longer forecast."""
+    as_of: Any = None
+    """An earlier time to forecast from. The target's values after it are taken as not yet known."""
 
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:
@@ -181,7 +191,8 @@ class DataSpec(Options):
 
     @property
     def columns_named(self) -> tuple[str, ...]:
-        return (*(self.id or ()), *self.time_columns, *_all(self.target), *self.covariates)
+        others = *self.covariates, *(name for name in self.exclude if isinstance(name, str))
+        return (*(self.id or ()), *self.time_columns, *_all(self.target), *others)
 
 
 def _all(names: str | tuple[str, ...] | None) -> tuple[str, ...]:
@@ -270,11 +281,16 @@ class BacktestSpec(Options):
     window: Positive | None = None
     """For `sliding`: the steps that models see. By default, what the oldest fold has, and at
     least three seasons."""
+    origins: Annotated[tuple[int | datetime, ...], Listed] = ()
+    """The times to forecast from, such as 2024-11-30, in place of `folds` and `step`. A fold sees
+    the rows that are dated up to its origin."""
 
     @model_validator(mode="after")
-    def _window_slides(self) -> Self:
+    def _consistent(self) -> Self:
         if self.window and self.mode != "sliding":
             raise ValueError("`window` needs `mode: sliding`.")
+        if self.origins and (self.step or self.folds != BacktestSpec().folds):
+            raise ValueError("`origins` takes the place of `folds` and `step`. Remove them.")
         return self
 
 
@@ -292,10 +308,10 @@ class Spec(Options):
     models: Annotated[dict[str, ModelSpec], Field(min_length=1)] | None = None
     """The models, by names of your choice."""
     preset: str | Choice | None = None
-    """A ready-made choice of models, in place of `models`. With neither, it is `default`. Write
-    `{use: NAME, ...}` to give it options."""
+    """A ready-made choice of models, to which any `models` are added. With neither, it is
+    `default`. Write `{use: NAME, ...}` to give it options."""
     forecast: str | None = None
-    """The model whose forecast is delivered. The default is the last one listed."""
+    """The model whose forecast is delivered. The default is a preset's, or the last one listed."""
     metric: str = "sql"
     """The loss that ranks the leaderboard and that learned weights minimise."""
     backtest: BacktestSpec = BacktestSpec()
@@ -312,12 +328,6 @@ class Spec(Options):
     """Where work runs."""
     cache: Annotated[StrictBool | CacheSpec, BeforeValidator(_flag_or_keys)] = True
     """Where finished work is kept for later runs, or `false` to keep and reuse nothing."""
-
-    @model_validator(mode="after")
-    def _models_or_preset(self) -> Self:
-        if self.models and self.preset:
-            raise ValueError("give `models` or `preset`, not both.")
-        return self
 
     @property
     def sections(self) -> dict[str, Any]:

@@ -83,7 +83,7 @@ def examine(
     """Read as much as possible of a spec's data, and list its problems instead of raising them."""
     spec, folder, registry = loaded
     data, reader = spec.data, reader_of(registry)
-    found = Examination(reader)
+    found, needed = Examination(reader), spec.steps if needs_future else slice(0)
     with reader.collecting():
         _check_metric(spec, registry)
         if table is None:
@@ -107,11 +107,11 @@ def examine(
         labels = tuple(filter(tables.holds_labels, roles.covariates))
         gaps = roles.gaps or ("zero" if roles.duplicates == "count" else None)
         roles = roles.model_copy(update={"categorical": labels, "gaps": gaps})
-        request = ReadRequest(spec.steps.stop, spec.steps if needs_future else slice(0))
+        request = ReadRequest(spec.steps.stop, needed, folder=folder)
         read = tables.to_arrays(spec.model_copy(update={"data": roles}), request)
         if spec.sections:
             resolved = spec.model_copy(update={"data": read.spec})
-            request = ReadRequest(spec.steps.stop, spec.steps, read.history.calendar)
+            request = replace(request, needed=spec.steps, calendar=read.history.calendar)
             read = replace(
                 read, again=partial(read_again, resolved, registry, request, True, table)
             )

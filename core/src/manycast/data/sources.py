@@ -12,7 +12,7 @@ from manycast.contract.datasets import Dataset
 from manycast.contract.errors import InputError
 from manycast.contract.executors import Cache
 from manycast.contract.options import configure
-from manycast.contract.sections import Section
+from manycast.contract.sections import Sections
 from manycast.contract.spec import CacheSpec, DataSpec, Spec
 from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import SpecLike, configured, read_spec
@@ -42,8 +42,8 @@ class LoadedSpec(NamedTuple):
     def data_files(self) -> list[Path]:
         """List every file that the run reads, or none if its table does not come from files."""
         if files := list(open_source(self.spec.data, self.registry).files(self.folder)):
-            for name in filter(None, self._other_inputs()):
-                files += open_source(DataSpec(path=str(name)), self.registry).files(self.folder)
+            for name in self._other_inputs():
+                files += open_source(DataSpec(path=name), self.registry).files(self.folder)
         return files
 
     def cache(self) -> Cache | None:
@@ -56,17 +56,18 @@ class LoadedSpec(NamedTuple):
         registry.entry("middleware", "cache", "cache")  # Names its plugin, if that is absent.
         return cache.opened(self.folder)
 
-    def _other_inputs(self) -> list[str | None]:
-        sections = sections_of(self.spec, self.registry).values()
-        return [self.spec.data.future, *(name for one in sections for name in one.inputs())]
+    def _other_inputs(self) -> list[str]:
+        sections, data = sections_of(self.spec, self.registry).values(), self.spec.data
+        named = data.future, *data.successors, *(name for one in sections for name in one.inputs())
+        return [name for name in named if isinstance(name, str)]
 
 
-def sections_of(spec: Spec, registry: Registry) -> dict[str, Section[Any]]:
-    """Validate each of the spec's sections with the plugin that announces its key."""
-    return {
-        key: configure(registry.get("section", key, key), {key: value})
-        for key, value in spec.sections.items()
-    }
+def sections_of(spec: Spec, registry: Registry, at_predict: bool = False) -> Sections:
+    """Validate each of the spec's sections, or with `at_predict`, those that `predict` applies."""
+    keys = [key for key in spec.sections if not at_predict or key in registry.entries("section")]
+    kinds = {key: registry.get("section", key, key) for key in keys}
+    wanted = {key: kind for key, kind in kinds.items() if kind.at_predict or not at_predict}
+    return {key: configure(kind, {key: spec.sections[key]}) for key, kind in wanted.items()}
 
 
 def open_source(data: DataSpec, registry: Registry) -> Dataset:

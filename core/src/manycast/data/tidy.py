@@ -44,6 +44,8 @@ def tidy_grid(
     """Lay out a long table and any future table."""
     if data.fill or data.timezone or data.id_match == "loose" or data.duplicates == "count":
         raise needs_parser("data: `fill`, `timezone`, `id_match` and `duplicates` mend a table.")
+    if data.exclude or data.successors or data.as_of is not None:
+        raise needs_parser("data: `exclude`, `successors` and `as_of` change a table's history.")
     both = pd.concat(tables, ignore_index=True)
     ids, target = list(data.id or ()), data.target_column
     series = np.asarray(both.groupby(ids or np.zeros(len(both)), observed=True).ngroup(), np.int64)

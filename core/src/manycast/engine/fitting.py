@@ -18,7 +18,7 @@ from manycast.engine.forecasting import forecast_origin, total_failure_of, with_
 from manycast.engine.jobs import JobResult
 from manycast.engine.middleware import Context
 from manycast.engine.origins import Fold, Origin
-from manycast.engine.plan import BASELINE, Plan
+from manycast.engine.plan import BASELINE, Node, Plan
 from manycast.engine.scores import scored_outcomes
 from manycast.engine.store import BacktestStore, Forecasts
 from manycast.models.adapt.categories import Vocabulary, vocabulary_of
@@ -146,8 +146,10 @@ def _learn(
     store = BacktestStore()
     for fold, result in zip(folds, results, strict=True):
         store.add(fold, forecast_origin(plan, Stage(fold.origin, nodes), dict(result), store))
+    idle = [node for node in nodes if node.members and (present is None or node not in needed)]
+    weighed = {node.name: _weighed(plan, node, store) for node in idle if folds}
     if present is None:
-        return TrainedTier(asked, store, {}, {})
+        return TrainedTier(asked, store, {}, weighed)
     forecasts = forecast_origin(plan, Stage(present, needed, keep=True), final_results, store)
     missed = {
         node.name: reasons
@@ -159,7 +161,14 @@ def _learn(
         name: SavedModel(result.parts, forecasts[name].conformal_scale, result.details)
         for name, result in final_results.items()
     }
-    return TrainedTier(plan, store, with_left_out(plan, forecasts, failed), kept)
+    return TrainedTier(plan, store, with_left_out(plan, forecasts, failed), kept | weighed)
+
+
+def _weighed(plan: Plan, node: Node, store: BacktestStore) -> SavedModel:
+    """What an ensemble that is not delivered would learn from all of the folds."""
+    record = store.record(node.members, 0)
+    task = replace(plan.task, metric=plan.evaluators[plan.spec.metric], record=record)
+    return SavedModel((), None, node.model.fit(store.folds[-1].origin.history, task).details())
 
 
 def _best(trained: TrainedTier) -> str:

@@ -39,12 +39,12 @@ def forecast_origin(
             scale = factors[:, None, None] * (1 if scale is None else scale)
         fallback = forecasts[node.fallback].forecast if node.fallback else peers
         own = near_peers(results[node.name].forecast, peers, origin.history)
-        finished = finish(own, node.capabilities.counts, origin, scale, fallback)
+        finished = finish_forecast(own, node.capabilities.counts, origin, scale, fallback)
         forecasts[node.name] = replace(finished, seconds=results[node.name].seconds)
     return forecasts
 
 
-def finish(
+def finish_forecast(
     own: Forecast, counts: bool, origin: Origin, scale: Floats | None, fallback: Forecast
 ) -> ModelForecast:
     """Turn what a model returned into what can be delivered: calibrated, complete and bounded.

@@ -96,7 +96,7 @@ def forecast_notes(
     """Count the series that are new, have stopped, fell back or met a bound."""
     if new:
         yield f"New: {_counted(data.history, new)}."
-    if stopped := np.flatnonzero(data.stopped).tolist():
+    if stopped := [row for row in np.flatnonzero(data.stopped).tolist() if row not in data.remarks]:
         # The key does nothing for a series with no value at all.
         way_out = " If one will resume, set `data.stopped_after` to more steps, or to `never`."
         way_out *= bool(data.history.observed[stopped].any())

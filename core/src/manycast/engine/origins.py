@@ -10,9 +10,11 @@ from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import pandas as pd
 
+from manycast.contract.calendar import time_label
 from manycast.contract.distributions import sparse_counts
-from manycast.contract.errors import pluralize
+from manycast.contract.errors import InputError, pluralize
 from manycast.contract.evaluators import Outcomes
 from manycast.contract.forecast import Forecast, Future
 from manycast.contract.models import Task
@@ -122,14 +124,32 @@ def present(data: Data, spec: Spec, task: Task) -> Origin:
 
 def _steps_back(spec: Spec, history: Panel) -> list[int]:
     """For each fold that the longest series leaves room for, oldest first."""
+    room = history.lengths.max() - _least_history(spec)
+    if spec.backtest.origins:
+        return sorted({_steps_to(one, history, spec, room) for one in spec.backtest.origins})[::-1]
     step = spec.backtest.step or spec.horizon
     # A step of whole days or weeks means origins at the present's own time of day or week.
     days, per_day = history.calendar.week or (1, 1)
     cycles = spec.data.seasons if history.calendar.unit == "integer" else (per_day, days * per_day)
     cycle = max(math.gcd(step, one) for one in cycles or (1,))
     cuts = math.ceil(spec.steps.stop / cycle) * cycle + step * np.arange(spec.backtest.folds)
-    room = history.lengths.max() - _least_history(spec)
     return [int(cut) for cut in cuts[::-1] if cut <= room]
+
+
+def _steps_to(origin: object, history: Panel, spec: Spec, room: int) -> int:
+    """How many steps are dated after a stated origin. A fold needs a horizon of them."""
+    calendar, stated = history.calendar, pd.Index([origin])
+    times = calendar.times(history.origins[0] - calendar.step * np.arange(max(room, 0) + 1))
+    if not history.shared or (stated.dtype.kind == "M") != (calendar.unit != "integer"):
+        raise InputError(f"backtest.origins: {origin} is not a time that all series share.")
+    if stated.dtype.kind == "M" and not (stated[0].tzinfo and calendar.zone):
+        times, stated = (pd.DatetimeIndex(one).tz_localize(None) for one in (times, stated))
+    if spec.steps.stop <= (steps := int((times > stated[0]).sum())) <= room:
+        return steps
+    raise InputError(
+        f"backtest.origins: a fold needs some history, and {pluralize(spec.steps.stop, 'step')} to "
+        f"score. {time_label(stated[0])} is too {'early' if steps > room else 'late'} for that."
+    )
 
 
 def _least_history(spec: Spec) -> int:
@@ -168,7 +188,7 @@ def cut_folds(history: Panel, spec: Spec, task: Task, notes: list[str]) -> list[
         fold = _fold(history, partial(cut, steps), steps, spec, task, len(folds) + 1)
         if not np.isnan(fold.outcomes.actual[:, spec.backtest.gap :]).all():
             folds.append(fold)
-    wanted = spec.backtest.folds
+    wanted = len(cuts) if spec.backtest.origins else spec.backtest.folds
     if len(folds) < wanted:
         rest = "" if folds else " Nothing was scored, and ensembles have their prior weights."
         notes.append(

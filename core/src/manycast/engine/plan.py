@@ -103,20 +103,25 @@ def with_models(spec: Spec, registry: Registry, history: Panel, notes: list[str]
     chosen = chosen if isinstance(chosen, Chosen) else Chosen(chosen)
     notes += chosen.notes
     models = {key: configure(ModelSpec, entry, place) for key, entry in chosen.models.items()}
-    backtest = spec.backtest
-    if not backtest.model_fields_set:
-        backtest = configure(BacktestSpec, chosen.backtest, place)
-    return spec.model_copy(update={"models": models, "preset": None, "backtest": backtest})
+    update: dict[str, object] = {"models": models | (added := spec.models or {}), "preset": None}
+    if clash := sorted(models.keys() & added):
+        raise InputError(f"models.{clash[0]}: the preset has a model of that name. Choose another.")
+    if not spec.backtest.model_fields_set:
+        update["backtest"] = configure(BacktestSpec, chosen.backtest, place)
+    return spec.model_copy(update=update | {"forecast": spec.forecast or next(reversed(models))})
 
 
 def with_pins(spec: Spec, registry: Registry, folder: Path) -> Spec:
     """Write into the spec what each model settles once, so that a saved run keeps it."""
-    models = {}
-    for name, entry in (spec.models or {}).items():
-        model = DeclaredModel(name, spec, registry).model()
-        with _asking(f"models.{name}"):
-            models[name] = ModelSpec.model_validate(entry.model_dump() | model.pinned(folder))
+    models = {name: pinned(name, spec, registry, folder) for name in spec.models or {}}
     return spec.model_copy(update={"models": models or None})
+
+
+def pinned(name: str, spec: Spec, registry: Registry, folder: Path) -> ModelSpec:
+    """Return one model's entry, with what it settles once."""
+    model = (declared := DeclaredModel(name, spec, registry)).model()
+    with _asking(declared.place):
+        return ModelSpec.model_validate(declared.entry.model_dump() | model.pinned(folder))
 
 
 @contextmanager

@@ -91,6 +91,6 @@ def _folds_since_fit(plan: Plan, history: Panel, rows: Ints, state: TrainedState
     spec, history = plan.spec, history.take(rows)
     elapsed = int(history.origins.min() - state.origin) // history.calendar.step
     count = min(max(elapsed, 0) // spec.horizon, _MOST_FOLDS_SINCE_FIT)
-    backtest = spec.backtest.model_copy(update={"folds": count, "step": None})
+    backtest = spec.backtest.model_copy(update={"folds": count, "step": None, "origins": ()})
     folds = cut_folds(history, spec.model_copy(update={"backtest": backtest}), plan.task, [])
     return [fold for fold in folds if fold.origin.steps_back <= elapsed]

@@ -1,7 +1,7 @@
 """Turning the arrays that `train` and `predict` give into the tables that a user gets."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -29,6 +29,13 @@ class Prediction:
     """The forecast's rows with a column per sample path, if the delivered model draws them."""
     temporal: pd.DataFrame | None = None
     """Totals over longer periods, if `reconcile` asks for them."""
+    sections: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    """The table of each section that `predict` applies, which is also `prediction.KEY`."""
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in vars(self).get("sections", ()):
+            raise AttributeError(f"This prediction has no table of {name}.")
+        return self.sections[name]
 
 
 def prediction_of(

@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from manycast.contract.spec import ExecutorSpec
 from manycast.data.read import Data
 from manycast.data.sources import LoadedSpec, sections_of
 from manycast.engine.fitting import TrainedState
 from manycast.engine.origins import windowed, with_window
-from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
+from manycast.engine.plan import Plan, check_against, make_plan, pinned, with_models, with_pins
 from manycast.engine.tiers import Tiers
-from manycast.registry.plugins import Registry
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +27,8 @@ def check_spec(loaded: LoadedSpec) -> LoadedSpec:
     spec, folder, registry = loaded
     sections_of(spec, registry)
     loaded.cache()
-    if spec.models:
-        make_plan(spec := with_pins(spec, registry, folder), registry)
+    if (spec := with_pins(spec, registry, folder)).models and not spec.preset:
+        make_plan(spec, registry)
     return loaded._replace(spec=spec)
 
 
@@ -39,7 +37,7 @@ def prepare(loaded: LoadedSpec, data: Data) -> Problem:
     spec, folder, registry = loaded
     spec = with_window(spec.model_copy(update={"data": data.spec}), data.history, data.notes)
     history = windowed(data.history, spec)
-    preset = None if spec.models else spec
+    preset = spec if spec.preset or not spec.models else None
     if preset:
         spec = with_pins(with_models(spec, registry, history, data.notes), registry, folder)
     plan = make_plan(spec, registry)
@@ -47,12 +45,20 @@ def prepare(loaded: LoadedSpec, data: Data) -> Problem:
     return Problem(plan, data, Tiers.of(plan, data).planned(preset, registry, data.notes))
 
 
-def resume(state: TrainedState, data: Data, registry: Registry, executor: ExecutorSpec) -> Problem:
-    """Join a run's models to newer data."""
+def resume(state: TrainedState, data: Data, newer: LoadedSpec) -> Problem:
+    """Join a run's models to newer data. `newer` has the executor, and the user's own `models`."""
+    stated, folder, registry = newer
 
     def plan_of(tier: TrainedState) -> Plan:
-        spec = tier.fitted_spec.model_copy(update={"executor": executor})
-        return make_plan(spec, registry, only_delivered=True)
+        spec = tier.fitted_spec.model_copy(update={"executor": stated.executor})
+        plan, models = make_plan(spec, registry, only_delivered=True), dict(spec.models or {})
+        for name in (name for name, node in plan.nodes.items() if node.capabilities.reads_table):
+            # A saved run may be a stranger's, so only the user's own spec names a source.
+            models[name] = models[name].model_copy(update={"source": None})
+            if (own := (stated.models or {}).get(name)) and own.use == models[name].use:
+                models[name] = pinned(name, stated, registry, folder)
+            plan = make_plan(spec.model_copy(update={"models": models}), registry, True)
+        return plan
 
     plan, plans = plan_of(state), {name: plan_of(tier) for name, tier in state.tiers.items()}
     # A series of the run that only the plan mentions is left out, not a new product.

@@ -66,26 +66,26 @@ def backtest_table(
     data: Data, keys: pd.DataFrame, store: BacktestStore, plan: Plan
 ) -> pd.DataFrame:
     """Make a table of every model's forecasts in every fold, beside the actual values."""
-    gap, horizon = plan.spec.backtest.gap, plan.spec.horizon
-    tables = []
+    steps, names = np.arange(plan.task.horizon)[data.steps] + 1, plan.spec.forecast_columns
+    # A block of rows for each fold and model. The table is made once, since folds may be many.
+    blocks: list[dict[str, Any]] = []
     for fold, results in zip(store.folds, store.results, strict=True):
-        points = _points(data, fold.origin)
-        shared = {
-            "fold": np.repeat(fold.outcomes.fold, horizon),
-            "origin": data.styled_times(np.repeat(fold.origin.history.origins, horizon)),
-            "step": np.tile(np.arange(1, horizon + 1) + gap, len(fold.origin.rows)),
-            "actual": fold.outcomes.actual[:, gap:].ravel(),
-        }
-        tables += [
-            beside(points, {"model": name} | shared | _values(data, result.forecast, plan))
-            for name, result in results.items()
-        ]
-    if tables:
-        return pd.concat(tables, ignore_index=True)
-    points = keys.iloc[:0].copy()
-    points[data.spec.time_column] = data.styled_times(data.history.origins[:0])
-    names = ["model", "fold", "origin", "step", "actual", *plan.spec.forecast_columns]
-    return beside(points, dict.fromkeys(names, np.empty(0)))
+        actual = fold.outcomes.actual[:, data.steps].ravel()
+        shared: dict[str, Any] = {"row": fold.origin.rows, "origin": fold.origin.history.origins}
+        shared |= {"fold": fold.outcomes.fold, "actual": actual}
+        for name, result in results.items():
+            model = np.full(len(fold.origin.rows), name, object)
+            blocks.append(shared | {"model": model} | _values(data, result.forecast, plan))
+
+    def joined(key: str, times: int = len(steps)) -> Any:
+        return np.concatenate([steps[:0], *(block[key] for block in blocks)]).repeat(times)
+
+    origins, ahead = joined("origin"), np.tile(steps, len(joined("row", 1)))
+    points = keys.iloc[joined("row")].reset_index(drop=True)
+    points[data.spec.time_column] = data.styled_times(origins + ahead * data.history.calendar.step)
+    columns = {key: joined(key) for key in ("model", "fold")}
+    columns |= {"origin": data.styled_times(origins), "step": ahead}
+    return beside(points, columns | {key: joined(key, 1) for key in ("actual", *names)})
 
 
 def series_table(
@@ -133,4 +133,5 @@ def series_table(
     last = history.origins[ended] - silence[ended].astype(np.int64) * history.calendar.step
     labels = {tick: history.calendar.label(tick) for tick in np.unique(last)}
     note[ended] = [f"last observed at {labels[tick]}" for tick in last]
+    note[list(data.remarks)] = list(data.remarks.values())
     return beside(history.keys, {"status": status, "model": model, "note": note})

@@ -165,7 +165,7 @@ def series_table(
     accounts = np.tile(np.array(["ok", "", "only the sum of its parts"], object), (len(active), 1))
     accounts[~active] = "stopped", "", "all of its parts have stopped"
     if totals.plan and totals.forecasts:
-        own = replace(data, history=history, stopped=~active)
+        own = replace(data, history=history, stopped=~active, remarks={})
         table = tables.series_table(own, totals.origin, totals.forecasts, totals.plan, [])
         rows = totals.origin.rows
         accounts[rows] = table.iloc[rows, len(history.keys.columns) :].to_numpy(object)

@@ -4,6 +4,7 @@ tiers -> folds and the present -> each tier's models -> reconcile -> scores
 """
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -14,6 +15,7 @@ from manycast.contract.errors import ManycastError
 from manycast.contract.keeping import keeping
 from manycast.engine import notes as noted
 from manycast.engine import tier_tables
+from manycast.engine.base_models import SavedModel
 from manycast.engine.deadline import last_moment
 from manycast.engine.fitting import TrainedState, TrainedTier, TrainedTiers, train_tier
 from manycast.engine.middleware import Context
@@ -38,6 +40,8 @@ class TrainResult:
     leaderboard: pd.DataFrame
     level_scores: pd.DataFrame | None
     notes: list[str]
+    saved: Mapping[str, SavedModel]
+    """What is kept of the leaves' models. After a backtest alone, only the ensembles' weights."""
     final: tuple[TrainedState, PredictResult] | None
     """The fits and their forecast, unless only the backtest was asked for."""
 
@@ -66,7 +70,7 @@ def train(problem: Problem, context: Context, final_fit: bool = True) -> TrainRe
         notes += noted.time_notes(plan, leaves, len(folds))
     notes += [*noted.sample_notes(leaves.saved), *noted.score_notes(leaves.plan, board)]
     final = _final(tiers, origins, trained_tiers, stores) if final_fit else None
-    return TrainResult(leaves.plan, leaves.store, board, levels, notes, final)
+    return TrainResult(leaves.plan, leaves.store, board, levels, notes, leaves.saved, final)
 
 
 def _train_tiers(

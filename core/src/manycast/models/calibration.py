@@ -100,14 +100,23 @@ def calibrated(
 
     `scale` is (step, level), or broadcasts to (series, step, level).
     """
-    median, bands, paths = forecast.median(levels)[..., None], forecast.bands, forecast.paths
+    median, bands = forecast.median(levels)[..., None], forecast.bands
     factors, rows = scale[..., : median.shape[1], :], usable[:, None, None]
-    moved = median + (bands - median) * factors
+    moved, paths = np.where(rows, median + (bands - median) * factors, bands), forecast.paths
     if paths is not None:
         paths = np.where(
             rows, _mapped(paths, np.sort(bands), np.sort(moved), factors, levels), paths
         )
-    return replace(forecast, quantiles=np.where(rows, moved, bands), paths=paths)
+    return replace(forecast, quantiles=moved, paths=paths)
+
+
+def with_paths_of(source: Forecast, forecast: Forecast, levels: Sequence[float]) -> Forecast:
+    """Give `forecast` any sample paths of `source`, moved from its quantiles onto the other's."""
+    if source.paths is None:
+        return forecast
+    old, new = np.sort(source.bands), np.sort(forecast.bands)
+    wider = np.nan_to_num(ratio(np.ptp(new, -1), np.ptp(old, -1)), nan=1)[..., None]
+    return replace(forecast, paths=_mapped(source.paths, old, new, wider, levels))
 
 
 def _mapped(

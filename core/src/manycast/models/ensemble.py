@@ -16,6 +16,7 @@ from manycast.contract.models import Capabilities, Fitted, Model, Task
 from manycast.contract.options import Options
 from manycast.contract.panel import Bools, Floats, Ints, Panel
 from manycast.contract.spec import Names
+from manycast.models.calibration import with_paths_of
 from manycast.models.groups import groups_of, require_labels
 from manycast.models.metrics import SQL
 from manycast.models.postprocess import total_failure
@@ -83,11 +84,11 @@ class Ensemble(Model):
 
     def fit(self, history: Panel, task: Task) -> Fitted:
         if self.weights == "median":
-            return _Blend(self, None)
+            return _Blend(self, task, None)
         given = self.prior if isinstance(self.weights, str) else self.weights
         prior = np.array(given or [1.0] * len(self.members))
         if not (self._learns and task.record and task.metric):
-            return _Blend(self, _Weights(shared=(prior / prior.sum()).tolist()))
+            return _Blend(self, task, _Weights(shared=(prior / prior.sum()).tolist()))
         method = cast(Method, self.weights)
         if self.weights == "learned":
             method = "pinball" if task.metric is SQL else "greedy"
@@ -103,13 +104,13 @@ class Ensemble(Model):
             names, cells = self._cells(history, evidence)
             if (each := learn_apart(evidence, cells, method, prior)) is not None:
                 apart = dict(zip(names, each.tolist(), strict=False))
-        return _Blend(self, _Weights(shared=shared.tolist(), apart=apart))
+        return _Blend(self, task, _Weights(shared=shared.tolist(), apart=apart))
 
     def load(self, folder: Path, task: Task) -> Fitted:
         shared, apart = (folder / "weights.json", folder / "apart.json")
-        weights = json.loads(shared.read_bytes())
+        saved = json.loads(shared.read_bytes())
         cells = json.loads(apart.read_bytes()) if apart.exists() else {}
-        return _Blend(self, None if weights is None else _Weights(shared=weights, apart=cells))
+        return _Blend(self, task, saved and _Weights(shared=saved, apart=cells))
 
     @property
     def _learns(self) -> bool:
@@ -142,6 +143,7 @@ class _Weights(Options):
 @dataclass(frozen=True)
 class _Blend(Fitted):
     model: Ensemble
+    task: Task
     weights: _Weights | None
     """None takes the median."""
 
@@ -149,10 +151,15 @@ class _Blend(Fitted):
         forecasts = [future.forecasts[name] for name in self.model.members]
         blind = _blind(forecasts, history)
         if self.weights is None:
-            mean = _median([one.mean for one in forecasts], blind[..., None])
-            return Forecast(mean, _median([one.bands for one in forecasts], blind[..., None, None]))
-        weights = self._spread(self.weights, history, future.horizon)
-        return weighted(forecasts, _seeing(weights, blind))
+            bands = _median([one.bands for one in forecasts], blind[..., None, None])
+            blend = Forecast(_median([one.mean for one in forecasts], blind[..., None]), bands)
+        else:
+            weights = _seeing(self._spread(self.weights, history, future.horizon), blind)
+            blend = weighted(forecasts, weights)
+        # How the steps move together is taken from the weightiest member that has sample paths.
+        shares = self.weights.shared if self.weights else [1.0] * len(forecasts)
+        ranks = [(one.paths is not None, w) for one, w in zip(forecasts, shares, strict=True)]
+        return with_paths_of(forecasts[ranks.index(max(ranks))], blend, self.task.quantiles)
 
     def shares(self, history: Panel, future: Future) -> dict[str, Floats]:
         forecasts = [future.forecasts[name] for name in self.model.members]

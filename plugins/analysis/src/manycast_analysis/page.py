@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from html import escape
 from importlib.util import find_spec
@@ -50,6 +50,16 @@ def chart(figure: Any) -> str:
 def bullets(lines: Iterable[str]) -> str:
     """Return lines of text as an HTML list."""
     return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in lines)}</ul>"
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]], style: str = "") -> str:
+    """Return rows of text as an HTML table. `style` is its class."""
+
+    def line(tag: str, cells: Sequence[str]) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    return f'<div class="scroll"><table class="{style}">{line("th", heads)}{body}</table></div>'
 
 
 @cache

@@ -1,9 +1,12 @@
 """Naming, dividing and printing values, alike in every analysis."""
 
 from collections.abc import Container, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
 
 Where = Mapping[str, object] | str
-"""Some series, as `rows_where` takes them."""
+"""Some series, as `Catalogue.rows` takes them."""
 
 
 def own_name(name: str, taken: Container[object]) -> str:
@@ -11,6 +14,14 @@ def own_name(name: str, taken: Container[object]) -> str:
     while name in taken:
         name = f"_{name}"
     return name
+
+
+def beside(table: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """Add our columns to the user's. Where a name is taken, ours gains a leading underscore."""
+    table = table.copy()
+    for name, column in columns.items():
+        table[own_name(name, table)] = column
+    return table
 
 
 def number(value: float, sign: str = "") -> str:

@@ -9,12 +9,12 @@ import pandas as pd
 
 from manycast import Floats, InputError, Ints, Workbench, pluralize
 from manycast_analysis.command import deliver
-from manycast_analysis.lookup import rows_where
 from manycast_analysis.values import Where
 from manycast_diagnose.measures import demand_class, measure
 from manycast_diagnose.parts import Parts, decompose, filled
 from manycast_diagnose.result import Diagnosis, Shown
 from manycast_diagnose.verdict import judge
+from manycast_files.lookup import Catalogue
 
 SHORTEST, LONGEST, MOST_SHOWN = 12, 2000, 50
 FIRST = ["forecastability", "verdict", "observed", "missing", "mean", "zeros", "demand", "level"]
@@ -87,7 +87,9 @@ def _chosen(
     history, named = bench.history, [series] if isinstance(series, str | Mapping) else series
     rows = np.arange(len(history))
     if named:
-        rows = np.unique(np.concatenate([rows_where(bench, where, "series") for where in named]))
+        rows = np.unique(
+            np.concatenate([Catalogue(bench.history).rows(where, "series") for where in named])
+        )
     sizes = history.reduce(np.add, np.nan_to_num(np.abs(history.values)), 0)
     rows = rows[np.argsort(-sizes[rows], kind="stable")]
     if len(rows) <= limit:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from manycast import Floats, InputError, Ints, Run, Workbench, listing, pluralize
-from manycast_analysis.lookup import tick_at
 from manycast_explain.account import account_of
 from manycast_explain.naming import (
     Selection,
@@ -20,6 +19,7 @@ from manycast_explain.naming import (
     number,
     places_for,
 )
+from manycast_files.lookup import Clock
 
 Driver = tuple[str, str]
 
@@ -161,7 +161,7 @@ def _rows(bench: Workbench, series: Selection, prefix: str) -> Ints:
 def _steps(bench: Workbench, ticks: Ints, at: object, place: str) -> Ints:
     if at is None:
         return np.arange(len(ticks))
-    tick, label = tick_at(bench, at, place), bench.history.calendar.label
+    tick, label = Clock.of(bench).tick_at(at, place), bench.history.calendar.label
     if tick not in ticks:
         raise InputError(
             f"{place}: {label(tick)} is not forecast. Choose a time from {label(ticks[0])} to "

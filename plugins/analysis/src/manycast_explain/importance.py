@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from manycast import Floats, Future, InputError, Ints, Run, Workbench, pluralize
-from manycast_analysis.lookup import tick_at
 from manycast_explain.naming import (
     Selection,
     aligned,
@@ -18,6 +17,7 @@ from manycast_explain.naming import (
     number,
     places_for,
 )
+from manycast_files.lookup import Clock
 
 # Few series get more windows, until there are this many points.
 _ENOUGH_POINTS, _MOST_WINDOWS = 500, 4
@@ -151,7 +151,7 @@ def _steps_since_fit(bench: Workbench) -> int | None:
     history = bench.history
     if bench.run is None or not history.shared:
         return None
-    first = tick_at(bench, bench.run.forecast[bench.spec.data.time_column].min(), "run")
+    first = Clock.of(bench).tick_at(bench.run.forecast[bench.spec.data.time_column].min(), "run")
     gap = bench.spec.steps.start
     return max((int(history.origins[0]) - first) // history.calendar.step + 1 + gap, 0)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from manycast import InputError, Ints, Workbench
-from manycast_analysis.lookup import rows_where
+from manycast_files.lookup import Catalogue
 
 Selection = Mapping[str, object] | str | int | None
 
@@ -15,7 +15,7 @@ _HOLIDAYS = ("holiday_", "holidays_")
 def chosen_rows(bench: Workbench, series: Selection, place: str) -> Ints:
     """Return the rows of the series meant, less those that have stopped. None means all."""
     where = {} if series is None else series if isinstance(series, Mapping) else str(series)
-    rows = rows_where(bench, where, place)
+    rows = Catalogue(bench.history).rows(where, place)
     if bench.stopped[rows].all():
         raise InputError(
             f"{place}: there is no forecast of {bench.history.name(rows[0])}, which has stopped. "

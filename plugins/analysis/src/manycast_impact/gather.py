@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from manycast import Floats, InputError, Ints, Panel, Workbench, listing, pluralize, suggest
-from manycast_analysis.lookup import first_tick, last_tick, rows_where
 from manycast_analysis.values import Where
+from manycast_files.lookup import Catalogue, Clock
 from manycast_impact.study import FEWEST_BEFORE, Study
 
 LONGEST_BEFORE = 1500
@@ -30,7 +30,11 @@ def treated_rows(bench: Workbench, treated: Where | None) -> Ints:
             f"treated: there are {len(bench.history):,} series. Say which one the intervention "
             f"touched, as in --treated {example}."
         )
-    return np.zeros(1, np.int64) if treated is None else rows_where(bench, treated, "treated")
+    return (
+        np.zeros(1, np.int64)
+        if treated is None
+        else Catalogue(bench.history).rows(treated, "treated")
+    )
 
 
 def gather(
@@ -68,8 +72,8 @@ def _treated(bench: Workbench, rows: Ints, start: object, end: object, notes: li
     if not len(observed):
         raise InputError("treated: there is no step at which every treated series has a value.")
     span = f"The treated series runs from {label(observed[0])} to {label(observed[-1])}."
-    first = first_tick(bench, start, "start")
-    last = observed[-1] if end is None else last_tick(bench, end, "end")
+    first = Clock.of(bench).first_tick(start, "start")
+    last = observed[-1] if end is None else Clock.of(bench).last_tick(end, "end")
     if end is not None and last < first:
         raise InputError(f"end: {label(last)} is before the start, {label(first)}. Swap them.")
     earlier, later = observed[observed < first], observed[(observed >= first) & (observed <= last)]
@@ -137,7 +141,7 @@ def _controls(
     elif not named:
         return {}
     else:
-        rows = np.concatenate([rows_where(bench, where, "controls") for where in named])
+        rows = np.concatenate([Catalogue(bench.history).rows(where, "controls") for where in named])
     rows = np.setdiff1d(rows, treated)
     if named and not len(rows):
         raise InputError("controls: these are the treated series. Name some that were left alone.")

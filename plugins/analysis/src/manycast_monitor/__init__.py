@@ -14,6 +14,7 @@ def _arguments(parser: ArgumentParser) -> None:
         "--forecast": "score this later file from `predict`, in place of the run's own forecast",
         "--out": "write each series' errors and status",
         "--points": "write each forecast beside its actual value",
+        "--stages": "write the value that the model and each override added",
     }.items():
         parser.add_argument(flag, type=Path, metavar="FILE", help=meaning)
     parser.add_argument(
@@ -39,7 +40,7 @@ def manycast_commands() -> dict[str, Command]:
             "manycast_monitor.command:command",
             "run",
             _arguments,
-            tables=("out", "points"),
+            tables=("out", "points", "stages"),
         )
     }
 

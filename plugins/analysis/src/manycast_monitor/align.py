@@ -6,11 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from manycast import Bools, Floats, InputError, Ints, Run, Workbench, pluralize
-from manycast_monitor.lookup import Timeline, identities, labels, positions, ticks_of
+from manycast_analysis.keys import identities, key_columns, labels, positions
+from manycast_analysis.values import own_name
+from manycast_monitor.lookup import Timeline, ticks_of
 
 _MOST_MISSING_FROM_TOTAL = 0.1
+OVERRIDE_COLUMNS = "model_mean", "override"
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,10 @@ class Aligned:
     new: pd.DataFrame
     """The ids of series with values and no forecast."""
     notes: list[str]
+    model_mean: Floats
+    """The mean before any override."""
+    reasons: NDArray[np.object_] | None
+    """Why each point was overridden, or an empty text. None if the forecast had no overrides."""
 
 
 def align(run: Run, bench: Workbench, later: pd.DataFrame | None) -> Aligned:
@@ -105,9 +113,13 @@ def align(run: Run, bench: Workbench, later: pd.DataFrame | None) -> Aligned:
         notes.append(f"The backtest looked {gap} further ahead, so its errors may be larger.")
     outcome, (folds, fold_medians) = Outcome(actual, mean, low, high), _folds(run, keys)
     new, medians = panel.keys[is_new], (median, fold_medians)
-    return Aligned(
-        run, keys, is_leaf, table, outcome, folds, medians, past, due, vanished, revised, new, notes
-    )
+    own, reason = (own_name(name, [*keys, spec.data.time_column]) for name in OVERRIDE_COLUMNS)
+    model, reasons = mean, None
+    if own in table and reason in table:
+        model = pd.to_numeric(table[own], errors="coerce").to_numpy(float).reshape(ticks.shape)
+        reasons = labels(table[reason]).reshape(ticks.shape)
+    found = outcome, folds, medians, past, due, vanished, revised, new, notes
+    return Aligned(run, keys, is_leaf, table, *found, model, reasons)
 
 
 def _value_columns(run: Run) -> list[str]:
@@ -120,7 +132,7 @@ def _in_order(
     table: pd.DataFrame, run: Run, bench: Workbench
 ) -> tuple[pd.DataFrame, pd.DataFrame, Ints]:
     time, horizon = run.spec.data.time_column, run.spec.horizon
-    columns = list(table.columns[: list(table).index(time)])
+    columns = key_columns(table, run.spec)
     series, ticks = identities(table, columns).factorize()[0], ticks_of(table[time], bench)
     order = np.lexsort((ticks, series))
     is_whole = len(table) > 0 and (np.bincount(series) == horizon).all()

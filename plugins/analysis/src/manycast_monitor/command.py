@@ -8,8 +8,10 @@ from typing import cast
 import pandas as pd
 
 from manycast import InputError, Run, Workbench, configure
+from manycast_analysis.keys import key_columns
+from manycast_analysis.values import own_name
 from manycast_monitor import RETRAIN_STATUS
-from manycast_monitor.align import align
+from manycast_monitor.align import OVERRIDE_COLUMNS, align
 from manycast_monitor.verdict import Monitoring, judge
 
 Table = pd.DataFrame | str | PathLike[str]
@@ -24,7 +26,7 @@ def monitor(
 
 def command(bench: Workbench, options: Namespace) -> None:
     """Run `manycast monitor`."""
-    outputs = {"series": options.out, "points": options.points}
+    outputs = {"series": options.out, "points": options.points, "stages": options.stages}
     outputs = {table: path for table, path in outputs.items() if path}
     result = _monitored(bench, options.forecast, options.false_alarms)
     print(result, flush=True)
@@ -46,13 +48,16 @@ def _monitored(bench: Workbench, forecast: Table | None, false_alarms: float) ->
 
 
 def _read(forecast: Table, run: Run, bench: Workbench) -> pd.DataFrame:
+    named = [*key_columns(run.forecast, run.spec), run.spec.data.time_column]
+    own, reason = (own_name(name, named) for name in OVERRIDE_COLUMNS)
     if isinstance(forecast, str | PathLike):
         files = bench.registry.get("dataset", "files", "forecast")
-        text = [name for name in run.forecast if name not in run.spec.forecast_columns]
-        forecast = configure(files, {"path": str(forecast)}, "forecast").read(Path(), text)
-    forecast = bench.in_pandas(forecast, "forecast")
-    if absent := [name for name in run.forecast if name not in forecast]:
+        source = configure(files, {"path": str(forecast)}, "forecast")
+        forecast = source.read(Path(), [*named, reason])
+    forecast, needed = bench.in_pandas(forecast, "forecast"), [*named, *run.spec.forecast_columns]
+    if absent := [name for name in needed if name not in forecast]:
         raise InputError(
             f"forecast: it has no column {absent[0]!r}. Give what `predict` wrote with this run."
         )
-    return forecast[list(run.forecast)].reset_index(drop=True)
+    added = [name for name in (own, reason) if name in forecast]
+    return forecast[needed + added].reset_index(drop=True)

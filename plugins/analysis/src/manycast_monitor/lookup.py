@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,28 +9,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_integer_dtype
 
-from manycast import Bools, Floats, Ints, Workbench, label
-from manycast_analysis.lookup import tick_at
-
-
-def labels(column: pd.Series[Any]) -> Any:
-    """Return ids as text, so that 7, 7.0 and "7" are one. A null is empty, as in a CSV file."""
-    codes, values = pd.factorize(column)
-    return np.array([*map(label, values), ""], object)[codes]
-
-
-def identities(table: pd.DataFrame, columns: Sequence[str]) -> pd.Index[Any]:
-    """Return an index with the id of each row's series."""
-    if not columns:
-        return pd.Index(np.zeros(len(table), int))
-    return pd.MultiIndex.from_arrays([labels(table[name]) for name in columns])
-
-
-def positions(keys: pd.DataFrame, table: pd.DataFrame, columns: Sequence[str]) -> Ints:
-    """For each row of `table`, the row of its series in `keys`, or -1."""
-    if not len(table):
-        return np.empty(0, np.int64)
-    return np.asarray(identities(keys, columns).get_indexer(identities(table, columns)), np.int64)
+from manycast import Bools, Floats, Ints, Workbench
+from manycast_analysis.keys import positions
+from manycast_files.lookup import Clock
 
 
 def ticks_of(times: pd.Series[Any], bench: Workbench) -> Ints:
@@ -44,7 +24,8 @@ def ticks_of(times: pd.Series[Any], bench: Workbench) -> Ints:
         return replace(calendar, zone=distinct.tz).ticks(distinct)[codes]
     if calendar.unit == "integer" and is_integer_dtype(distinct):
         return calendar.ticks(distinct)[codes]
-    return np.array([tick_at(bench, time, "forecast") for time in distinct], np.int64)[codes]
+    clock = Clock.of(bench)
+    return np.array([clock.tick_at(time, "forecast") for time in distinct], np.int64)[codes]
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from manycast import Bools, Floats, Forecast, Outcomes, ratio
-from manycast_analysis.values import own_name
+from manycast_analysis.values import beside
 from manycast_monitor.align import Aligned
 from manycast_monitor.drift import Evidence, average, discoveries, weigh
+from manycast_monitor.stages import value_added
 from manycast_monitor.words import describe
 
 Advice = Literal["retrain", "predict", "keep", "wait"]
@@ -32,6 +33,8 @@ class Monitoring:
     """Over the leaves' points that have arrived."""
     series: pd.DataFrame
     points: pd.DataFrame
+    stages: pd.DataFrame
+    """The errors of a naive forecast, of the model and of any overrides, and what each added."""
     notes: tuple[str, ...]
     text: str
 
@@ -68,7 +71,9 @@ def judge(aligned: Aligned, false_alarms: float) -> Monitoring:
         ratios = ratio(average(error + 0 * other, 1), average(other + 0 * error, 1))
         return float(pd.Series(ratios[is_leaf]).dropna().median())
 
-    evidence = weigh(now, folds, aligned.past, is_leaf, season, spec.quantiles)
+    # An override that was wrong is no reason to retrain the model.
+    judged = replace(now, actual=np.where(now.mean == aligned.model_mean, now.actual, np.nan))
+    evidence = weigh(judged, folds, aligned.past, is_leaf, season, spec.quantiles)
     drifting, bias = discoveries(evidence.either, false_alarms), average(miss, 1)
     status = np.select(
         [
@@ -105,17 +110,18 @@ def judge(aligned: Aligned, false_alarms: float) -> Monitoring:
         "outside": (above | below).sum(axis=1),
         "p_value": evidence.either,
     }
-    series = _with_new(_beside(aligned.keys, columns), aligned)
+    series = _with_new(beside(aligned.keys, columns), aligned)
     by_point = {
         "step": np.tile(np.arange(spec.steps.start, spec.steps.stop) + 1, len(known)),
         "actual": now.actual.ravel(),
         "seasonal_naive": naive.ravel(),
         "outside": np.select([above, below], ["above", "below"], "").ravel(),
     }
-    points = _beside(aligned.table, by_point)[known.ravel()].reset_index(drop=True)
+    points = beside(aligned.table, by_point)[known.ravel()].reset_index(drop=True)
     advice, reason = _advice(aligned, evidence, drifting, false_alarms)
-    text = describe(aligned, advice, reason, scores, columns)
-    return Monitoring(advice, reason, scores, series, points, tuple(aligned.notes), text)
+    stages = value_added(aligned, naive)
+    text = describe(aligned, advice, reason, scores, columns, stages)
+    return Monitoring(advice, reason, scores, series, points, stages, tuple(aligned.notes), text)
 
 
 def _score(aligned: Aligned, name: str, rows: Bools | slice) -> tuple[float, Floats]:
@@ -166,14 +172,6 @@ def _seasonal_naive(past: Floats, season: int, horizon: int) -> Floats:
         cycle = np.where(np.isnan(cycle), past[:, end - season : end], cycle)
     last = past[np.arange(len(past)), -1 - np.isnan(past[:, ::-1]).argmin(axis=1)]
     return np.where(np.isnan(cycle), last[:, None], cycle)[:, np.arange(horizon) % season]
-
-
-def _beside(table: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
-    """Where the user's table has one of our names, ours gains a leading underscore."""
-    table = table.copy()
-    for name, column in columns.items():
-        table[own_name(name, table)] = column
-    return table
 
 
 def _with_new(series: pd.DataFrame, aligned: Aligned) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 from manycast import listing, pluralize
 from manycast_analysis.values import number
 from manycast_monitor.align import Aligned
+from manycast_monitor.stages import describe_stages
 
 _HEADLINES = {
     "retrain": "Retrain.",
@@ -25,11 +26,13 @@ def describe(
     reason: str,
     scores: Mapping[str, float],
     series: Mapping[str, Any],
+    stages: pd.DataFrame,
 ) -> str:
     """Return the advice, scores and flagged series as text for the terminal."""
     parts = [
         [f"{_HEADLINES[advice]} {reason}"],
         _accuracy(aligned, scores),
+        describe_stages(stages),
         _drifting(aligned, series),
         _changes(aligned),
         [f"Note: {note}" for note in aligned.notes],

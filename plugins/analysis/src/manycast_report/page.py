@@ -6,7 +6,7 @@ from pathlib import Path
 
 from manycast import Run
 from manycast_analysis.page import document
-from manycast_report import sections
+from manycast_report import planning, sections
 from manycast_report.catalogue import as_json, catalogue
 from manycast_report.charts import CHARTS
 from manycast_report.fan import Fan
@@ -30,6 +30,9 @@ def report(run: Run) -> bytes:
         sections.summary(evidence),
         sections.explorer(evidence, shown),
         sections.attention(evidence),
+        planning.overrides(view),
+        planning.lead_time(view),
+        planning.periods(view),
         sections.hierarchy(view, charts),
         sections.accuracy(view, charts),
         sections.models(view, charts),

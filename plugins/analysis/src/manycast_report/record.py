@@ -114,6 +114,10 @@ class Evidence:
             found[kind] = {
                 row: note[row] or kind for row in np.flatnonzero(status == kind).tolist()
             }
+        # The spec itself retired these.
+        found["stopped"] = {
+            row: why for row, why in found["stopped"].items() if not why.startswith("replaced by")
+        }
         found["biased"] = {
             row: f"past forecasts were {abs(bias):,.0%} too {'high' if bias > 0 else 'low'}"
             for row, bias in self.delivered.biased().items()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
 from html import escape
 from itertools import islice
 from typing import Any
@@ -11,15 +12,16 @@ from typing import Any
 import numpy as np
 
 from manycast import pluralize
-from manycast_analysis.page import bullets
+from manycast_analysis.page import bullets, table
+from manycast_analysis.values import own_name
 from manycast_report import verdicts
 from manycast_report.catalogue import Catalogue
 from manycast_report.charts import level_scores
 from manycast_report.record import Evidence
 from manycast_report.verdicts import number, percent
-from manycast_report.view import BASELINE, View
+from manycast_report.view import BASELINE, View, time_labels
 
-_MOST_PER_KIND = 5
+_MOST_PER_KIND, _MOST_FOLDS = 5, 12
 _KINDS = {
     "flagged": ("Unusual history", "Check these first. The most volume is at stake at the top."),
     "guardrail": ("Outside guardrails", "A forecast passes the best or worst case that was set."),
@@ -111,7 +113,7 @@ def attention(evidence: Evidence) -> str:
     none = "No series is new or stopped, or used a backup model."
     if evidence.delivered.folds > 1:
         none += " None was clearly too high or too low in the tests."
-    return _section("attention", "What needs attention", "".join(parts) or f"<p>{none}</p>")
+    return section("attention", "What needs attention", "".join(parts) or f"<p>{none}</p>")
 
 
 def hierarchy(view: View, charts: Collection[str]) -> str:
@@ -132,8 +134,8 @@ def hierarchy(view: View, charts: Collection[str]) -> str:
         "<p>Forecasts were adjusted (reconciled) so that the parts add up to their totals. Totals "
         "are usually more accurate, since their parts' misses partly cancel.</p>"
     )
-    body = f'{text}<div class="pair">{_chart("levels", charts)}{_table(heads, rows)}</div>'
-    return _section("hierarchy", "Accuracy at each level", body)
+    body = f'{text}<div class="pair">{_chart("levels", charts)}{table(heads, rows)}</div>'
+    return section("hierarchy", "Accuracy at each level", body)
 
 
 def accuracy(view: View, charts: Collection[str]) -> str:
@@ -148,13 +150,29 @@ def accuracy(view: View, charts: Collection[str]) -> str:
         "that some share of actual values will fall below it. The closer each pair of bars, the "
         f"better.</p>{_chart('calibration', charts)}</div></div>"
     )
-    return _section("accuracy", "How it did in the tests", body)
+    return section("accuracy", "How it did in the tests", body + _folds(view))
+
+
+def _folds(view: View) -> str:
+    """The dates of each test."""
+    points, rows = view.backtest, []
+    origins = replace(points, taken=(*points.taken[:-1], own_name("origin", points.taken))).times
+    for fold in np.unique(points["fold"])[-_MOST_FOLDS:]:
+        own = points["fold"] == fold
+        spans = (
+            time_labels(np.array([one[own].min(), one[own].max()]))
+            for one in (origins, points.times)
+        )
+        rows.append([str(fold), *(" to ".join(map(str, dict.fromkeys(span))) for span in spans)])
+    title = "When were the last tests?" if rows[0][0] != "1" else "When were the tests?"
+    heads = ["Test", "Last value seen", "Forecast and scored"]
+    return f"<h3>{title}</h3>{table(heads, rows, 'worded')}"
 
 
 def models(view: View, charts: Collection[str]) -> str:
     """Return the leaderboard and the ensembles' weights."""
     text = f"The forecast comes from <b>{escape(view.delivered)}</b>."
-    pair, table = "", ""
+    pair, listed = "", ""
     if "leaderboard" in charts:
         pair = f"<div><h3>Ranking in the tests</h3>{_chart('leaderboard', charts)}</div>"
         text += (
@@ -182,12 +200,12 @@ def models(view: View, charts: Collection[str]) -> str:
         heads = ["Model", "Error score"]
         heads += ["Difference (95% interval)", "Against the one used"] if has_intervals else []
         heads += ["Typical miss", "Bias", "Inside range", "Remarks"]
-        table = _table(heads, rows, "remarked")
+        listed = table(heads, rows, "remarked")
         if compared:
-            table += f'<p class="aside">{_INTERVALS if has_intervals else _NO_INTERVALS}</p>'
+            listed += f'<p class="aside">{_INTERVALS if has_intervals else _NO_INTERVALS}</p>'
     if "weights" in charts:
         pair += f"<div><h3>What is in the blend</h3>{_chart('weights', charts)}</div>"
-    return _section("models", "The models", f'<p>{text}</p><div class="pair">{pair}</div>{table}')
+    return section("models", "The models", f'<p>{text}</p><div class="pair">{pair}</div>{listed}')
 
 
 def notes(view: View) -> str:
@@ -199,7 +217,7 @@ def notes(view: View) -> str:
         lines.append(f"Patterns may repeat every {' and '.join(map(str, seasons))} {view.step}s.")
     if data.known:
         lines.append(f"Taken as known in advance: {', '.join(data.known)}.")
-    return _section("notes", "What was assumed about the data", bullets([*lines, *view.run.notes]))
+    return section("notes", "What was assumed about the data", bullets([*lines, *view.run.notes]))
 
 
 def _comparison(row: Mapping[Hashable, Any], delivered: str) -> list[str]:
@@ -220,17 +238,10 @@ def _lean(bias: float) -> str:
     return f"{percent(abs(bias))} too {'high' if bias > 0 else 'low'}"
 
 
-def _section(key: str, title: str, body: str) -> str:
+def section(key: str, title: str, body: str) -> str:
+    """Return one box of the page. `title` and `body` are HTML."""
     return f'<section id="{key}"><h2>{title}</h2>{body}</section>'
 
 
 def _chart(name: str, charts: Collection[str]) -> str:
     return f'<div data-chart="{name}"></div>' if name in charts else ""
-
-
-def _table(heads: Sequence[str], rows: Iterable[Sequence[str]], style: str = "") -> str:
-    def line(tag: str, cells: Sequence[str]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
-    body = "".join(line("td", row) for row in rows)
-    return f'<div class="scroll"><table class="{style}">{line("th", heads)}{body}</table></div>'

@@ -76,15 +76,15 @@ class View:
 
     @cached_property
     def forecast(self) -> Points:
-        return self._points(self.run.forecast)
+        return self.points(self.run.forecast)
 
     @cached_property
     def history(self) -> Points | None:
-        return None if self.run.history is None else self._points(self.run.history)
+        return None if self.run.history is None else self.points(self.run.history)
 
     @cached_property
     def scenarios(self) -> Points | None:
-        return None if self.run.scenarios is None else self._points(self.run.scenarios)
+        return None if self.run.scenarios is None else self.points(self.run.scenarios)
 
     @cached_property
     def backtest(self) -> Points:
@@ -93,7 +93,7 @@ class View:
 
     def backtest_of(self, model: str) -> Points:
         table = self.run.backtest
-        return self._points(table[table[own_name("model", self.taken)] == model])
+        return self.points(table[table[own_name("model", self.taken)] == model])
 
     @cached_property
     def levels(self) -> NDArray[Any]:
@@ -164,7 +164,8 @@ class View:
     def sums(self, series: Ints, values: NDArray[Any] | None = None) -> Floats:
         return np.bincount(series, values, self.count).astype(float)
 
-    def _points(self, table: pd.DataFrame) -> Points:
+    def points(self, table: pd.DataFrame) -> Points:
+        """Find the series of each row of one of the run's tables."""
         ours, theirs = np.zeros(self.count, np.int64), np.zeros(len(table), np.int64)
         for name in self.keys:
             codes, distinct = pd.factorize(self.keys[name].to_numpy(object))

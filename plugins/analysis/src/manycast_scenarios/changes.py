@@ -6,16 +6,14 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from manycast import Bools, Floats, Future, InputError, Options, Workbench, pluralize, suggest
-from manycast_analysis.lookup import first_tick, last_tick, rows_where
+from manycast import Bools, Floats, Future, InputError, Workbench, pluralize, suggest
+from manycast_files.lookup import Catalogue, Clock, Selection
 
 
-class Change(Options):
+class Change(Selection):
     """New values of known covariates, for some series and steps."""
-
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     set: dict[str, Any] = Field(default_factory=dict)
     """A number or a label for each column."""
@@ -23,12 +21,6 @@ class Change(Options):
     """A factor for each column, after `set`."""
     add: dict[str, float] = Field(default_factory=dict)
     """An amount for each column, after `multiply`."""
-    where: dict[str, Any] = Field(default_factory=dict)
-    """A value, or a list of them, for id or static columns. The default is every series."""
-    start: Any = Field(None, alias="from")
-    """The first time to change. The default is the horizon's first."""
-    end: Any = Field(None, alias="to")
-    """The last time to change; a day, a week or a month includes the whole of it."""
 
     @property
     def columns(self) -> list[str]:
@@ -68,11 +60,9 @@ class Change(Options):
         history, calendar = bench.history, bench.history.calendar
         ticks = history.future_ticks(bench.future.horizon)
         cells = np.zeros(ticks.shape, bool)
-        cells[rows_where(bench, self.where, f"{place}.where")] = True
-        if self.start is not None:
-            cells &= ticks >= first_tick(bench, self.start, f"{place}.from")
-        if self.end is not None:
-            cells &= ticks <= last_tick(bench, self.end, f"{place}.to")
+        cells[Catalogue(bench.history).rows(self.where, f"{place}.where")] = True
+        first, last = Clock.of(bench).span(self, place)
+        cells &= (ticks >= first) & (ticks <= last)
         if not cells[~bench.stopped].any():
             span = f"{calendar.label(ticks.min())} to {calendar.label(ticks.max())}"
             raise InputError(

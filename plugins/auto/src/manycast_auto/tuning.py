@@ -32,10 +32,10 @@ from manycast import (
     Task,
     Trial,
     Wrapper,
-    cross_validate,
     quiet,
 )
 from manycast_auto.space import TuneSpec, checked, with_trial
+from manycast_auto.validation import cross_validate
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,8 @@ class Period:
         if self.fewest_steps() < 2:
             raise InputError(
                 f"reconcile.temporal: the data is {self.fine.describe()}, and a {self.name} is not "
-                "a whole number of such steps, two or more. Name another period."
+                "a whole number of such steps, two or more. Name another period. The key `periods` "
+                "sums weeks to months."
             )
 
     @property

@@ -16,6 +16,7 @@ from manycast import (
     Transform,
     normal_scores,
     unexplained,
+    with_paths_of,
 )
 from manycast_transforms.accumulation import deviation_of_sums
 from manycast_transforms.flat import divided, means, phases, series_of, variance
@@ -119,4 +120,11 @@ def _summed(forecast: Forecast, history: Panel, noise: Floats, lag: int, task: T
         ..., None
     ]
     normal = (deviation * np.where(own > 0, 1 - kept, 1))[..., None] * normal_scores(task.quantiles)
-    return Forecast(mean, mean[..., None] + shaped + normal)
+    summed = Forecast(mean, mean[..., None] + shaped + normal)
+    if forecast.paths is None:
+        return summed
+    paths = forecast.paths.copy()
+    for step in range(lag, horizon):
+        paths[:, step] += paths[:, step - lag]
+    bands = np.moveaxis(np.quantile(paths, task.quantiles, axis=-1), 0, -1)
+    return with_paths_of(Forecast(mean, bands, paths=paths), summed, task.quantiles)

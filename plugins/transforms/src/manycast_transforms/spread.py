@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from manycast import Floats, Forecast, normal_scores
+from manycast import Floats, Forecast, normal_scores, with_paths_of
 
 SOME_LEVELS = (0.1, 0.5, 0.9)
 """Enough to tell a spread by, whichever levels the user asks for."""
@@ -23,5 +23,4 @@ def widened(forecast: Forecast, variance: Floats, levels: Sequence[float]) -> Fo
     own = deviation_of(forecast, levels)
     more = np.sqrt(own**2 + variance) - own
     bands = forecast.bands + more[..., None] * normal_scores(levels)
-    # Paths would be left narrower than the quantiles.
-    return replace(forecast, quantiles=bands, paths=None)
+    return with_paths_of(forecast, replace(forecast, quantiles=bands), levels)

@@ -109,8 +109,11 @@ def read_dates(
 
 def length_named(text: str) -> pd.DateOffset | None:
     """Of the day, week, month or quarter that a date names; None for a time of day."""
-    if _STAMP.fullmatch(text):
+    if _STAMP.fullmatch(text) or re.fullmatch(r"\d{5}\.\d+|\d{9,}(\.\d+)?", text):
         return None
+    if re.fullmatch(r"\d{4,5}", text):
+        # A year, or a spreadsheet's number for a day.
+        return pd.DateOffset(years=1) if len(text) == 4 else pd.DateOffset(days=1)
     form, _ = _fields(text)
     if len(form.replace("W", "").replace("Q", "")) > 2:
         return pd.DateOffset(days=1)

@@ -213,8 +213,13 @@ def _is_wide(table: pd.DataFrame, data: DataSpec) -> bool:
     return bool(plain and not table.duplicated(list(data.time_columns)).any())
 
 
+def marking(data: DataSpec) -> list[str]:
+    """Name the columns under `data.exclude`."""
+    return [name for name in data.exclude if isinstance(name, str)]
+
+
 def _free(table: pd.DataFrame, data: DataSpec) -> list[str]:
-    taken = {*data.time_columns, *(data.id or ()), *data.covariates}
+    taken = {*data.time_columns, *(data.id or ()), *data.covariates, *marking(data)}
     return [
         name for name in table.columns if name not in taken and not name.startswith("Unnamed: ")
     ]
@@ -251,9 +256,8 @@ def _by_series(table: pd.DataFrame, data: DataSpec, reader: Reader) -> Long:
 
     target = data.target_column or "value"
     header = next((name for name in ids if name not in table), "series")
-    carried = [
-        name for name in table.columns if name in (*data.time_columns, *ids, *data.covariates)
-    ]
+    shared = *data.time_columns, *ids, *data.covariates, *marking(data)
+    carried = [name for name in table.columns if name in shared]
     if clash := [name for name in (header, target) if name in carried]:
         raise InputError(
             f"data.shape: the long table would have two columns {clash[0]!r}. Rename yours."

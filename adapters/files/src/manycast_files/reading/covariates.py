@@ -17,11 +17,11 @@ from manycast import (
     pluralize,
     suggest,
 )
+from manycast_files.reading.exclusions import NO
 from manycast_files.reading.rows import Rows
 
 Fills = dict[str, float | str]
 
-_NO = frozenset({"no", "n", "false", "none", "off", "0"})
 _PRICE = re.compile(r"price|preis|prix|precio|prezzo|preço|prijs|tariff|fare|cost", re.IGNORECASE)
 _ENOUGH_VALUES = 8
 
@@ -68,7 +68,7 @@ def _usual_fill(rows: Rows, name: str, data: DataSpec, is_saved: bool) -> float 
     given = ~np.isnan(column)
     mostly_empty = 2 * np.count_nonzero(given & observed) < np.count_nonzero(observed)
     if (labels := rows.categories.get(name)) is not None:
-        if no := [one for one in labels if one.casefold() in _NO]:
+        if no := [one for one in labels if one.casefold() in NO]:
             return no[0]
         return "none" if not is_saved and (mostly_empty or len(labels) == 1) else None
     zeros, ones = np.count_nonzero(column == 0), np.count_nonzero(column == 1)

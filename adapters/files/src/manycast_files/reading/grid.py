@@ -34,6 +34,8 @@ from manycast_files.reading.absent import (
     values_by_date,
 )
 from manycast_files.reading.covariates import check_plan, check_value, with_fills
+from manycast_files.reading.demand import Demand
+from manycast_files.reading.exclusions import MARKS
 from manycast_files.reading.rows import Rows, read_rows, static_values
 
 _NEVER = np.iinfo(np.int64).min // 4
@@ -65,7 +67,8 @@ def read_grid(
     found = {"dates": data.dates or rows.times.form, "decimal": data.decimal or reader.decimal}
     seasons = data.seasons or rows.calendar.seasons
     data = data.model_copy(update={"seasons": seasons, "fill": fills, **found})
-    history, future, stopped = _lay_out(rows, data, request, reader, whole)
+    demand, future, stopped = _lay_out(rows, data, request, reader, whole)
+    history, data = demand.history, demand.data
     with reader.collecting():
         check_value(data, history)
     if request.needed.stop:
@@ -78,12 +81,14 @@ def read_grid(
         rows.times.style,
         rows.merged,
         whole.peers if whole else None,
+        recorded=demand.recorded,
+        remarks=demand.replaced,
     )
 
 
 def _lay_out(
     rows: Rows, data: DataSpec, request: ReadRequest, report: Reader, whole: WholeTable | None
-) -> tuple[Panel, Future, Bools]:
+) -> tuple[Demand, Future, Bools]:
     """Each series up to its origin, the steps after that, and which series have stopped."""
     horizon, needed, seasons = request.horizon, request.needed, data.seasons or (1,)
     notes = report.notes
@@ -151,6 +156,7 @@ def _lay_out(
     for name in static:
         del rows.covariates[name]
     changing = {name: on_grid(rows.covariates.pop(name)) for name in (*data.known, *data.past)}
+    marks = on_grid(rows.covariates.pop(MARKS)) if MARKS in rows.covariates else None
     values = on_grid(rows.target)
     if data.gaps == "zero":
         absent = on_grid(rows.recorded.astype(np.float32)) != 1
@@ -176,7 +182,8 @@ def _lay_out(
         with report.collecting():
             history = fill_known(history, points, dated if shared else {}, notes)
 
-    silent = history.silence() > longest
+    demand = Demand.of(history, marks, data, request, report)
+    history, empty = demand.history, empty & np.isinf(demand.silence)
     after = after.select(after.ticks <= origins[after.series] + horizon * step)
     cells = (after.series, (after.ticks - origins[after.series]) // step - 1)
     known = {name: np.full((len(history), horizon), np.nan) for name in data.known}
@@ -188,15 +195,19 @@ def _lay_out(
     )
     for column in known.values():
         announced |= ~np.isnan(column).all(axis=1)
-    stopped = np.where(empty, (last_row <= origins) | ~announced, silent)
+    stopped = np.where(empty, (last_row <= origins) | ~announced, demand.silence > longest)
+    stopped[list(demand.replaced)] = True
     if known:
         lacking = np.zeros((len(history), horizon), bool)
         lacking[~stopped, needed] = True
         lacking[cells] = False
+        if data.as_of is not None:
+            # Where the table goes on, a series with no row has a gap or has since ended.
+            lacking &= history.future_ticks(horizon) > last_row.max()
         with report.collecting():
             _refuse_lacking(history, lacking, data)
         _note_empty_cells({name: one[~stopped, needed] for name, one in known.items()}, notes)
-    return history, Future(horizon, known), stopped
+    return demand, Future(horizon, known), stopped
 
 
 def _note_closed_as_zero(closed: Bools, rows: Rows, notes: list[str]) -> None:

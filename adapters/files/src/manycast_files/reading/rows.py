@@ -30,7 +30,9 @@ from manycast_files.parsing.columns import rows_of
 from manycast_files.parsing.frequency import Evidence, Frequency, coarser_calendar, find_calendar
 from manycast_files.parsing.periods import by_period
 from manycast_files.parsing.shapes import EMPTY_CELL
+from manycast_files.reading.as_of import as_of
 from manycast_files.reading.cells import ask_about_markers, read_values
+from manycast_files.reading.exclusions import MARKS, marks_of
 from manycast_files.reading.ids import series_of, with_one_spelling
 from manycast_files.reading.times import Times, read_times
 from manycast_files.reading.unused import ask_about_unused
@@ -142,12 +144,16 @@ def read_rows(
     if respelt := with_one_spelling(tables, keys, times.codes, data, reader):
         series, keys = series_of(respelt, data.id or ())
     target, covariates, categories = read_values(respelt or tables, data, reader)
+    if (marks := marks_of(tables, data)) is not None:
+        covariates[MARKS] = marks
     ask_about_markers(table, target, data, reader, is_saved=calendar is not None)
     if calendar is None:
         ask_about_unused(tables, series, times, target, data, reader)
     blanks = EMPTY_CELL in table and bool(table[EMPTY_CELL].any())
     if blanks and data.gaps == "zero":
         target = _with_blanks_as_zero(table[EMPTY_CELL].to_numpy(), series, times.codes, target)
+    if data.as_of is not None:
+        series, keys, times, target = as_of(series, keys, times, target, data, reader)
     for name in set(table.columns):
         del table[name]
     recorded = np.zeros(len(series), bool)
@@ -160,7 +166,7 @@ def read_rows(
     source = np.flatnonzero(times.codes >= 0) if times.codes.min() < 0 else None
     rows = rows if source is None else rows.select(source)
     rows = _by_period(replace(rows, times=replace(times, codes=times.codes[:0])), data, reader)
-    del times, series, target, covariates, respelt
+    del times, series, target, covariates, respelt, marks
     if (order := _order(rows)) is not None:
         # One at a time, so that the table is never in memory twice.
         for name in rows.covariates:

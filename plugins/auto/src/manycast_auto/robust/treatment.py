@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from manycast import Floats, Forecast, Future, Ints, Panel, Task, normal_scores
+from manycast import Floats, Forecast, Future, Ints, Panel, Task, normal_scores, with_paths_of
 from manycast_auto.robust.arrays import Scale
 from manycast_auto.robust.batch import Batch, Finding
 
@@ -94,7 +94,7 @@ class Treatment:
         chance = self.chance[:, None, None]
         bands = np.where(np.less(levels, chance), np.minimum(bands, other.bands), bands)
         bands = np.where(np.greater(levels, 1 - chance), np.maximum(bands, other.bands), bands)
-        return replace(forecast, quantiles=bands)
+        return with_paths_of(forecast, replace(forecast, quantiles=bands), levels)
 
 
 def _batches(history: Panel, seasons: Sequence[int]) -> Iterator[tuple[Ints, int]]:

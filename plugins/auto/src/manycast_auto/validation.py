@@ -6,16 +6,20 @@ from itertools import zip_longest
 
 import numpy as np
 
-from manycast.contract.evaluators import Evaluator
-from manycast.contract.forecast import Forecast
-from manycast.contract.models import Model, Task
-from manycast.contract.panel import Panel
-from manycast.contract.spec import BacktestSpec, Spec
-from manycast.engine.forecasting import finish
-from manycast.engine.origins import Fold, cut_folds
-from manycast.models.adapt.subsets import Standalone
-from manycast.models.baselines import SeasonalNaive
-from manycast.models.influence import Bounded
+from manycast import (
+    Bounded,
+    Evaluator,
+    Fold,
+    Forecast,
+    Model,
+    Panel,
+    Registry,
+    Spec,
+    Standalone,
+    Task,
+    cut_folds,
+    finish_forecast,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,7 @@ def cross_validate(
 
     Nothing is calibrated. `spec` gives the bounds, and the column that values each series.
     """
-    backtest = BacktestSpec(folds=folds, gap=task.gap)
+    backtest = type(spec.backtest)(folds=folds, gap=task.gap)
     inner = spec.model_copy(update={"horizon": task.horizon - task.gap, "backtest": backtest})
     shortest, every = model.capabilities(task).shortest, cut_folds(history, inner, task, [])
     # A fold too short for the model would only score its fallback.
@@ -56,8 +60,8 @@ def cross_validate(
 
 def _with_baseline(fold: Fold) -> Fold:
     """Add seasonal naive, which a failed series gets and a relative metric divides by."""
-    origin = fold.origin
-    baseline = SeasonalNaive().forecast(origin.history, origin.future, origin.task)
+    origin, kind = fold.origin, Registry().get("model", "seasonal_naive", "tune")
+    baseline = kind().forecast(origin.history, origin.future, origin.task)
     return replace(fold, outcomes=replace(fold.outcomes.after(origin.task.gap), baseline=baseline))
 
 
@@ -79,7 +83,8 @@ def _forecast(model: Model, fold: Fold) -> Forecast:
     if own.fell_back().all():
         raise ValueError("it failed on every series")
     fallback = fold.outcomes.baseline or own
-    return finish(replace(own, paths=None), capabilities.counts, origin, None, fallback).forecast
+    own = replace(own, paths=None)
+    return finish_forecast(own, capabilities.counts, origin, None, fallback).forecast
 
 
 def _loss(forecasts: Sequence[Forecast], folds: Sequence[Bounded], metric: Evaluator) -> float:
