@@ -98,7 +98,7 @@ def planning():
         "store,item,from,to,multiply,set,total,reason\n"
         "harbour,,2025-01-13,2025-01-20,1.4,,,Harbour festival\n"
         "centre,juice,2025-01-06,2025-01-27,,700,,Sales expects a new customer\n"
-        ",cocoa,2025-03,2025-03,,,6000,Spring campaign\n"
+        ",cocoa,2025-03-03,2025-03-24,,,4800,Spring campaign\n"
     )
 
 

@@ -125,3 +125,27 @@ def test_the_terminal_shows_the_dates_and_every_ensembles_weights(cli, tmp_path)
     page = (tmp_path / "run/report.html").read_text("utf-8")
     assert "2024-10-25 to 2024-10-31" in page
     assert "spare: a" in page
+
+
+def test_which_later_days_have_rows_does_not_reach_the_forecast():
+    rng = np.random.default_rng(0)
+    frame = table({f"item{n}": rng.poisson(0.6, 150).astype(float) for n in range(12)}, "D")
+    frame["promo"] = (frame["date"].dt.day % 5 == 0).astype(float)
+    data = {"known": "promo", "as_of": "2024-10-31", "gaps": "zero"}
+    is_early = frame["date"] < "2024-11"
+    sold = run(frame[frame["y"] > 0], "smoothing", 14, data=data)
+    planned = run(frame[(frame["y"] > 0) | ~is_early], "smoothing", 14, data=data)
+    pd.testing.assert_frame_equal(sold.forecast, planned.forecast)
+
+
+def test_a_product_that_the_table_announces_at_its_end_is_no_part_of_an_earlier_run():
+    announced = pd.DataFrame({"id": ["soon"], "date": [pd.Timestamp("2025-01-01")]})
+    frame = pd.concat([table({"a": seasonal(40)}), announced])
+    assert set(run(frame, "naive", 3, data={"as_of": "2024-06"}).forecast["id"]) == {"a"}
+    assert set(run(frame, "naive", 3, data={"as_of": "2024-12"}).forecast["id"]) == {"a", "soon"}
+
+
+def test_a_stated_origin_includes_its_days_row_whatever_its_time_of_day():
+    frame = table({"a": seasonal(60, 0, 7)}, "D", "2024-12-01 06:00")
+    result = run(frame, "naive", 3, 3, backtest={"origins": ["2024-11-20"]})
+    assert set(result.backtest["origin"]) == {pd.Timestamp("2024-11-20 06:00")}

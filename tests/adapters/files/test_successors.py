@@ -69,8 +69,9 @@ def test_shares_keep_counts_whole_and_every_total_as_it_was(counts, first, secon
         {"old": "old", "new": "x", "share": first},
         {"old": "old", "new": "y", "share": second},
     ]
+    bench = manycast.read(spec(data={"successors": links, "gaps": "missing"}), frame)
+    parts = np.nan_to_num(bench.history.last(len(counts) + 1, bench.recorded))
     found = history_of(frame, links)
-    parts = np.nan_to_num([one for one in found.values() if len(one)])
     assert parts.sum(axis=0).tolist() == [*counts, 7]
     assert (parts % 1 == 0).all()
     assert (parts >= 0).all()
@@ -152,3 +153,36 @@ def test_bad_successors_are_refused_by_their_row(rows, words, tmp_path):
     (path := tmp_path / "next.csv").write_text(f"old,new,share\n{rows}\n")
     with pytest.raises(InputError, match=words):
         manycast.check(spec(data={"successors": str(path)}), replaced()[1])
+
+
+@pytest.mark.parametrize("marked", [["old"], ["new"], ["old", "new"]])
+def test_a_stock_flag_on_a_product_that_is_off_sale_costs_the_other_nothing(marked):
+    frame = table({"old": [9.0] * 20 + [0] * 10, "new": [0.0] * 20 + [11] * 8 + [1, 0]})
+    is_out = (frame["y"] < 5) & frame["id"].isin(marked)
+    found = history_of(frame.assign(out=is_out), OLD_TO_NEW, exclude="out")["new"]
+    np.testing.assert_array_equal(found[:28], [9] * 20 + [11] * 8)
+    np.testing.assert_array_equal(found[28:], [np.nan] * 2 if "new" in marked else [1, 0])
+
+
+@pytest.mark.parametrize("method", ["top_down", "mint_shrink", "auto"])
+def test_the_share_that_is_left_over_reaches_no_other_product(method):
+    frame = table({"old": [100.0] * 30, "other": [100.0] * 30, "new": [np.nan] * 29 + [0]})
+    data = {"successors": OLD_TO_NEW | {"share": 0.5}}
+    result = run(frame, "mean", 2, 2, data=data, reconcile={"levels": [[]], "method": method})
+    assert of(result.forecast, "other").tolist() == pytest.approx([100, 100])
+    assert of(result.forecast, "new").tolist() == pytest.approx([50, 50])
+
+
+def test_a_succession_after_an_earlier_run_does_not_hide_its_series_from_monitor():
+    _, split = replaced()
+    result = run(split, "naive", 3, data={"successors": OLD_TO_NEW, "as_of": "2023-06-01"})
+    assert set(result.forecast["id"]) == {"old", "other"}
+    assert result.monitor(split).series.set_index("id")["points"]["old"] == 3
+
+
+def test_an_empty_list_in_a_newer_spec_ends_the_runs_successions(tmp_path):
+    frame = table({"old": [10.0] * 20, "new": [1.0] * 20})
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    (tmp_path / "spec.yaml").write_text("{horizon: 1, data: {path: new.csv, successors: []}}")
+    result = run(frame, "naive", 1, data={"successors": OLD_TO_NEW})
+    assert result.predict(tmp_path / "spec.yaml")["mean"].tolist() == [1, 10]

@@ -80,3 +80,17 @@ def test_runs_of_other_series_or_steps_are_refused():
         run(daily).compare(run(monthly))
     with pytest.raises(InputError, match="different id columns"):
         run(monthly, data={"id": []}).compare(run(monthly))
+
+
+def test_series_are_told_apart_by_which_column_holds_a_label():
+    frame = table({"x": [1.0] * 20, "y": [10.0] * 20})
+    frame["series"] = frame["id"].map({"x": "a", "y": ""})
+    frame["id"] = frame["id"].map({"x": "", "y": "a"})
+    result = run(frame, "naive", 1, data={"id": ["id", "series"]})
+    assert sorted(result.compare(result).series["after"]) == [1, 10]
+
+
+def test_a_level_that_is_called_series_is_not_added_to_the_series():
+    frame = table({"a": [1.0] * 20, "b": [10.0] * 20}).assign(series="all")
+    result = run(frame, "naive", 1, data={"static": "series"}, reconcile={"levels": [["series"]]})
+    assert result.compare(result).levels["after"].tolist() == [11, 11]

@@ -203,3 +203,26 @@ def test_unknown_ids_can_be_ignored_and_other_weekdays_cannot(tmp_path):
     assert len(run(frame.query("id == 'a'"), erp, 3).forecast) == 3
     with pytest.raises(InputError, match="row 2: its time is not one of the data's"):
         run(frame.assign(date=frame["date"] + pd.Timedelta(days=1)), erp, 3)
+
+
+@pytest.mark.parametrize("keys", [{"transforms": ["log"]}, {"robust": True}])
+def test_nothing_may_change_its_figures(keys, tmp_path):
+    with pytest.raises(InputError, match="it reads its forecasts"):
+        run(monthly(), saved(issued(monthly()), tmp_path) | keys, 3)
+
+
+@pytest.mark.parametrize(
+    ("keys", "level", "words"),
+    [({"unknown_ids": "ignore"}, [], "would count series"), ({}, ["kind"], "no column 'kind'")],
+)
+def test_totals_that_it_cannot_give_are_refused(keys, level, words, tmp_path):
+    frame = table({name: np.arange(30.0) for name in "abc"})
+    model, kinds = saved(issued(frame), tmp_path) | keys, frame["id"].replace("b", "a")
+    with pytest.raises(InputError, match=words):
+        run(
+            frame.assign(kind=kinds),
+            model,
+            3,
+            data={"static": "kind"},
+            reconcile={"levels": [level]},
+        )

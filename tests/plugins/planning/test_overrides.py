@@ -270,3 +270,54 @@ def test_remarks_stray_spaces_and_a_spreadsheets_day_numbers_are_read(tmp_path):
     )
     result = run(sales(freq="D"), "naive", 3, data=DATA, overrides=str(path))
     assert [means(result, step)[0] for step in range(3)] == [20, 20, 10]
+
+
+def test_an_override_with_no_end_still_holds_in_a_saved_run():
+    result = overridden({"from": "2025-04", "multiply": 2}, reconcile=None)
+    newer = result.predict(sales(end="2025-02-01"))
+    assert newer.groupby("date")["mean"].sum().tolist() == [100, 200, 200]
+
+
+@pytest.mark.parametrize(
+    ("end", "horizon", "status"),
+    [("2025-02-01", 3, "already exceeded"), ("2024-12-01", 2, "steps lacking")],
+)
+def test_a_total_that_can_no_longer_apply_does_not_stop_predict(end, horizon, status):
+    result = overridden({"from": "2025-01", "to": "2025-03", "total": 150}, reconcile=None)
+    newer = result.predict_in_full(sales(end=end), horizon=horizon)
+    assert noted(newer, status)
+    assert newer.forecast.groupby("date")["mean"].sum().tolist() == [100] * horizon
+
+
+def test_a_months_total_is_refused_for_weeks_that_straddle_it():
+    entry = {"from": "2024-12", "to": "2024-12", "total": 900}
+    with pytest.raises(InputError, match="such as 2024-12-02 and 2024-12-30"):
+        overridden(entry, frame=sales(end="2024-11-25", freq="W-MON"))
+
+
+def test_a_column_of_a_sheet_that_picks_no_series_is_refused_unless_it_holds_remarks(tmp_path):
+    def with_column(name):
+        (tmp_path / "o.csv").write_text(f"{name},multiply,reason\nnorth,2,fair\n")
+        return run(sales(), "naive", 1, data=DATA, overrides=str(tmp_path / "o.csv"))
+
+    with pytest.raises(InputError, match="'region' has no meaning here"):
+        with_column("region")
+    for name in ("# region", "Entered by", "notes"):
+        assert with_column(name).forecast["mean"].sum() == 200
+
+
+def test_an_override_above_the_upper_bound_carries_the_order_with_it():
+    keys = {"overrides": [{"multiply": 2, "reason": "fair"}], "lead_time": 3}
+    result = run(sales(noise=1), "mean", 3, 2, data=DATA | {"bounds": [0, 45]}, **keys)
+    assert (result.lead_time["q0.9"] > result.lead_time["mean"]).all()
+
+
+def test_monitor_scores_an_override_of_a_new_product():
+    launch = table({"new": [np.nan]}, end="2025-01-01").assign(store="n")
+    entry = {"where": {"id": "new"}, "set": 500}
+    result = overridden(entry, frame=pd.concat([sales(), launch]), reconcile=None)
+    sold = table({"new": [500.0] * 3}, end="2025-03-01").assign(store="n")
+    stages = result.monitor(pd.concat([sales(end="2025-03-01"), sold])).stages
+    own = stages[stages["scope"] == "r0"].set_index("stage")
+    assert own["mae"]["override"] == 0
+    assert own["value_added"]["override"] > 0.9

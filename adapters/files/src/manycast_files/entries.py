@@ -1,5 +1,6 @@
 """Lists that a user writes in the spec or keeps in a file, such as overrides and successors."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,15 +9,13 @@ import pandas as pd
 
 from manycast import InputError, Options, configure, header_key, label, suggest, time_label
 from manycast_files.layout import NoRows
-from manycast_files.lookup import Catalogue
 from manycast_files.parsing.columns import rows_of
-from manycast_files.parsing.numbers import holds_numbers
-from manycast_files.parsing.stamps import holds_dates
 from manycast_files.read import File
 
 Entry = TypeVar("Entry", bound=Options)
 Cells = dict[str, Any]
 """A row's cells that are not empty, by their columns' names."""
+_REMARKS = re.compile(r"^#|\b(comments?|notes?|remarks?|reason|description|author|by)$", re.I)
 
 
 def read_entries(
@@ -63,18 +62,17 @@ def spelt_as(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     return table
 
 
-def refuse_strays(table: pd.DataFrame, names: Sequence[str], catalogue: Catalogue) -> None:
-    """Refuse a column that is not among `names`, unless it holds only remarks.
+def refuse_strays(table: pd.DataFrame, names: Sequence[str]) -> None:
+    """Refuse a column that is not among `names`, unless its header says that it holds remarks.
 
-    One of ids, numbers or dates must be misnamed, and passing over it would change the entries.
+    Any other may be meant to limit its rows, and passing over it would apply them to all series.
     """
-    for name, column in table.dropna(axis=1, how="all").items():
-        if name in names:
-            continue
-        values = set(map(label, column.dropna()))
-        has_ids = any(values.intersection(catalogue.coded(one)[1]) for one in catalogue.columns)
-        if has_ids or holds_numbers(column, None) or holds_dates(column):
-            raise InputError(f"its column {name!r} has no meaning here. {suggest(name, names)}")
+    for name in map(str, table.dropna(axis=1, how="all")):
+        if name not in names and not _REMARKS.search(name):
+            raise InputError(
+                f"its column {name!r} has no meaning here. {suggest(name, names)} To pick series "
+                "by it, list it under `data.static`. If it holds remarks, start its name with #."
+            )
 
 
 def cells_of(table: pd.DataFrame) -> list[Cells]:

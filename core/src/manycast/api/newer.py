@@ -92,7 +92,7 @@ def spec_for_newer(
     if stray := sorted(keys.keys() - _READING):
         raise InputError(f"predict has no key {stray[0]!r}. {suggest(stray[0], _READING)}")
     if given:
-        keys = given.data.model_dump(include=_READING, exclude_defaults=True) | keys
+        keys = given.data.model_dump(include=_READING, exclude_unset=True) | keys
         horizon = given.horizon if horizon is None and forecasts else horizon
     if given and forecasts:
         as_of = given.data.as_of if as_of is None else as_of

@@ -138,7 +138,7 @@ def _steps_back(spec: Spec, history: Panel) -> list[int]:
 
 def _steps_to(origin: object, history: Panel, spec: Spec, room: int) -> int:
     """How many steps are dated after a stated origin. A fold needs a horizon of them."""
-    calendar, stated = history.calendar, pd.Index([origin])
+    calendar, stated = replace(history.calendar, time_of_day=0), pd.Index([origin])
     times = calendar.times(history.origins[0] - calendar.step * np.arange(max(room, 0) + 1))
     if not history.shared or (stated.dtype.kind == "M") != (calendar.unit != "integer"):
         raise InputError(f"backtest.origins: {origin} is not a time that all series share.")

@@ -194,6 +194,8 @@ def _node(name: str, declared: dict[str, ModelSpec], registry: Registry, spec: S
     with _asking(place):
         model = factory.build()
         capabilities = model.capabilities(task_of(spec))
+        if capabilities.reads_table and (factory.transforms or factory.wrappers):
+            raise InputError("it reads its forecasts, so remove `transforms`, `robust` and such.")
     by = () if capabilities.scope == "local" else entry.by
     fallback = None if name == BASELINE else entry.fallback
     node = Node(name, factory, model, capabilities, entry.calibrate, fallback, by, spec)

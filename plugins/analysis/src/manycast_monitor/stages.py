@@ -18,6 +18,8 @@ def value_added(aligned: Aligned, naive: Floats) -> pd.DataFrame:
 
     `value_added` is the fall in WAPE from the stage before, so above zero is a gain.
     """
+    # A new product has no naive forecast, so there the model is credited with no gain.
+    naive = np.where(np.isnan(naive), aligned.model_mean, naive)
     stages = {"naive": naive, "model": aligned.model_mean}
     scored = aligned.is_leaf[:, None] & ~np.isnan(aligned.now.actual + naive)
     scopes: dict[str, Bools] = {ALL: scored}

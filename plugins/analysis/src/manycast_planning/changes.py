@@ -27,13 +27,16 @@ def _points(run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
     level = np.full(len(keys), _SERIES, object)
     if spec.reconcile and "level" in keys:
         own, keys = labels(keys["level"]), keys.drop(columns="level")
-        level = np.where(own == own[0], _SERIES, own)
+        level = np.where(own == own[0], _SERIES, np.where(own == _SERIES, f"by {_SERIES}", own))
     # A series is known by its ids alone, whichever static columns the run's levels add.
-    parts = [level]
+    parts = {"": level}
     for name in sorted(keys.columns):
         is_told = (level != _SERIES) | (name in (spec.data.id or ()))
-        parts.append(np.where(is_told, labels(keys[name]), ""))
-    names = [json.dumps([part for part in row if part]) for row in zip(*parts, strict=True)]
+        parts[name] = np.where(is_told, labels(keys[name]), "")
+    names = [
+        json.dumps([pair for pair in zip(parts, row, strict=True) if pair[1]])
+        for row in zip(*parts.values(), strict=True)
+    ]
     codes, times = factorized(table[spec.data.time_column])
     if isinstance(times, pd.PeriodIndex):
         times = times.to_timestamp()

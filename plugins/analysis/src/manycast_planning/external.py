@@ -100,9 +100,9 @@ class External(Model):
         if not (issued.origins <= last).any():
             end = history.calendar.label(last)
             raise InputError(f"every `origin` in its table is after the data's end, {end}.")
-        if self.unknown_ids == "ignore" or is_of_totals(history):
-            return
-        if len(unknown := issued.unknown(history)):
+        if is_of_totals(history):
+            issued.check_totals(history, may_sum=self.unknown_ids == "refuse")
+        elif self.unknown_ids == "refuse" and len(unknown := issued.unknown(history)):
             ids = list(issued.keys.columns)
             table = with_ids_of(spelt_as(self._table(), ids), ids, history)
             row = rows_of(table, [(positions(issued.keys, table, ids) == unknown[0]).argmax()])

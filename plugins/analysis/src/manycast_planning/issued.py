@@ -97,6 +97,22 @@ class Issued:
         issued = np.unique(self.series[self.origins <= history.origins.max()])
         return np.asarray(issued[(is_absent & ~is_total)[issued]])
 
+    def check_totals(self, history: Panel, may_sum: bool) -> None:
+        """Refuse a table that can give none of a panel's totals, or only wrong sums."""
+        named = history.keys.astype(object).map(label).drop(columns="level")
+        lacking = named.drop(columns=list(self.keys.columns)) != ""
+        if lacking.any(axis=1).all():
+            raise InputError(
+                f"its table has no column {lacking.any().idxmax()!r}, which the totals of "
+                "`reconcile` need."
+            )
+        is_summed = positions(self.keys, named, list(self.keys.columns)) < 0
+        if not may_sum and (is_summed & ~lacking.any(axis=1)).any():
+            raise InputError(
+                "with `unknown_ids: ignore`, its totals would count series that the data lacks. "
+                "Remove those from its table, or give each total rows of its own."
+            )
+
     def after(self, tick: int) -> Issued:
         """Keep the forecasts of times after a tick."""
         return replace(self, **{name: getattr(self, name)[self.ticks > tick] for name in _ARRAYS})

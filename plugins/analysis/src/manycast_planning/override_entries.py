@@ -59,7 +59,9 @@ class Placed:
     """An override on one forecast."""
 
     override: Override
-    """With its first and last step written out."""
+    """With its first step written out, and its last unless it has no end."""
+    end: str
+    """Its last step; or if it has no end, the horizon's."""
     place: str
     """Where the user wrote it."""
     rows: Ints
@@ -86,9 +88,14 @@ def placed(written: Sequence[str | Cells], bench: Workbench) -> Iterator[Placed]
         first, last = spans[key] = spans.get(key) or clock.span(one, place)
         if first > last:
             raise InputError(f"{place}: no step is dated from its `from` to its `to`.")
+        if one.kind == "total":
+            _refuse_split_steps(one, clock, place)
+        # With a start alone it holds from then on, also in the forecasts of a saved run.
+        is_open = one.end is None and one.start is not None and one.kind != "total"
         first = int(min(ticks[0], last) if one.start is None else first)
         last = int(max(ticks[-1], first) if one.end is None else last)
-        one = one.model_copy(update={"start": _text(clock, first), "end": _text(clock, last)})
+        start, end = _text(clock, first), _text(clock, last)
+        one = one.model_copy(update={"start": start, "end": None if is_open else end})
         steps = slice(*np.searchsorted(ticks, [first, last + 1]).tolist())
         status = "ended" if last < ticks[0] else "not begun" if first > ticks[-1] else APPLIED
         chosen = np.empty(0, np.int64)
@@ -100,23 +107,49 @@ def placed(written: Sequence[str | Cells], bench: Workbench) -> Iterator[Placed]
                 raise
         going, amount = chosen[~bench.stopped[chosen]], getattr(one, one.kind)
         if status == APPLIED and not len(going):
-            if len(chosen) and bench.run is None:
+            if len(chosen) and bench.run is None and amount and one.kind != "multiply":
                 raise InputError(
                     f"{place}: it names only series that have stopped or been replaced."
                 )
-            status = "no such series"
+            status = "stopped" if len(chosen) else "no such series"
         if status == APPLIED and one.kind == "total":
-            amount -= _observed(bench, chosen, first, last, place)
-        yield Placed(one, place, going, steps, amount, status)
+            amount, status = _rest_of_total(amount, bench, chosen, (first, last), place)
+        yield Placed(one, end, place, going, steps, amount, status)
 
 
-def _observed(bench: Workbench, rows: Ints, first: int, last: int, place: str) -> float:
-    """What some series have sold since a tick."""
+def _refuse_split_steps(one: Override, clock: Clock, place: str) -> None:
+    """A total of the weeks that are dated in March would not be March's total in `periods`."""
+    calendar = clock.calendar
+    if calendar.unit != "day" or calendar.step == 1:
+        return
+    for time in filter(None, (one.start, one.end)):
+        start, end = (pd.Timestamp(edge[0]) for edge in clock.period(time, place))
+        if (end - start).days >= 27:
+            first, last = (
+                calendar.label(tick(time, place)) for tick in (clock.first_tick, clock.last_tick)
+            )
+            raise InputError(
+                f"{place}: the data is {calendar.describe()}, so {label(time)} splits some "
+                f"steps. For a total, give the dates of its first and last, such as {first} "
+                f"and {last}."
+            )
+
+
+def _rest_of_total(
+    total: float, bench: Workbench, rows: Ints, ticks: tuple[int, int], place: str
+) -> tuple[float, str]:
+    """What a total leaves to forecast after the sales so far, and the override's status."""
     history, steps = bench.history, bench.spec.steps
-    start, stop = (np.array([first, last]) - history.origins[0]) // history.calendar.step
-    if stop > steps.stop or (steps.start and start <= steps.start):
-        raise InputError(f"{place}: a total's steps must all be observed or forecast. Shorten it.")
-    return float(np.nansum(history.last(max(1 - start, 0), bench.recorded)[rows]))
+    start, stop = (np.array(ticks) - history.origins[0]) // history.calendar.step
+    is_beyond = stop > steps.stop or 1 - start > history.lengths.max()
+    if is_beyond or (steps.start and start <= steps.start):
+        if bench.run is None:
+            raise InputError(
+                f"{place}: a total's steps must all be observed or forecast. Shorten it."
+            )
+        return total, "steps lacking"
+    observed = float(np.nansum(history.last(max(1 - start, 0), bench.recorded)[rows]))
+    return total - observed, "already exceeded" if 0 <= total < observed else APPLIED
 
 
 def _text(clock: Clock, tick: int) -> str:
@@ -130,7 +163,7 @@ def _entries(bench: Workbench, catalogue: Catalogue, table: pd.DataFrame) -> lis
     data, reader = bench.spec.data, reader_of(bench.registry)
     names = [*catalogue.columns, data.time_column, "level", "from", "to", *KINDS, "reason"]
     table = spelt_as(table, names)
-    refuse_strays(table, names, catalogue)
+    refuse_strays(table, names)
     kinds = [kind for kind in KINDS if kind in table and kind not in catalogue.columns]
     for kind in kinds:
         if (is_share := table[kind].astype(str).str.contains("%")).any():

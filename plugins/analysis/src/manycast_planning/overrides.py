@@ -95,7 +95,7 @@ class Overrides(Section[Workbench]):
             sums = [
                 own[cells].sum() if each.status == APPLIED else np.nan for own in (model, final)
             ]
-            written = one.subject, one.start, one.end, one.kind, getattr(one, one.kind), one.reason
+            written = one.subject, one.start, each.end, one.kind, getattr(one, one.kind), one.reason
             rows.append([*written, each.status, *sums])
         statuses = Counter(one.status for one in self._all(bench))
         count, notes = len(bench.history), []
@@ -109,7 +109,9 @@ class Overrides(Section[Workbench]):
         for status, times in statuses.items():
             first = next(one.override for one in self._all(bench) if one.status == status)
             count_of = pluralize(times, "override")
-            notes.append(f"Not applied ({status}): {count_of}, such as {first.reason!r}.")
+            notes.append(
+                f"Not applied ({status}): {count_of}, such as {first.reason!r} for {first.subject}."
+            )
         return pd.DataFrame(rows, columns=_COLUMNS), notes
 
     def _all(self, bench: Workbench) -> list[Placed]:

@@ -121,7 +121,7 @@ def _shrunk(scale: Floats, sums: int) -> Floats:
     logs, levels = np.log(scale), np.array(CALIBRATED)
     beyond = sums * np.minimum(levels, 1 - levels)
     shared = logs.mean() * sums / (sums + _SUMS_TO_TRUST)
-    return np.exp(shared + (logs - logs.mean()) * beyond / (beyond + _SUMS_TO_TRUST))
+    return np.asarray(np.exp(shared + (logs - logs.mean()) * beyond / (beyond + _SUMS_TO_TRUST)))
 
 
 def held(actual: Floats, quantiles: Floats) -> Floats:

@@ -63,7 +63,9 @@ class Sums:
         is_signed = dependence.is_signed | (values < 0).any(axis=(1, 2))
         bounds = np.column_stack([np.where(is_signed, -np.inf, 0), np.full(len(mean), np.inf)])
         if spec.data.bounds and spec.data.bounds[1] is not None and not spec.reconcile:
-            bounds[:, 1] = spec.data.bounds[1] * weights.sum(axis=1)
+            # An override may go beyond the bound.
+            is_within = (values <= spec.data.bounds[1]).all(axis=(1, 2))
+            bounds[is_within, 1] = spec.data.bounds[1] * weights[is_within].sum(axis=1)
         total, added = (weights * mean).sum(axis=1), np.einsum("ns,nsl->nl", weights, bands)
         return cls(
             total, np.sqrt(variance), widest, added, is_one_step, is_sparse, bounds, spec.quantiles

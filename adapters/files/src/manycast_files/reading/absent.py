@@ -219,3 +219,27 @@ def fill_known(history: Panel, points: Ints, by_date: ByDate, notes: list[str]) 
         if carried := int((~dated).sum()):
             notes.append(f"{name!r} is carried forward into {pluralize(carried, 'absent row')}.")
     return replace(history, categories=categories)
+
+
+def fill_plan(
+    history: Panel, plan: dict[str, Floats], cells: tuple[Ints, Ints], by_date: ByDate
+) -> tuple[Panel, dict[str, Floats]]:
+    """Do as `fill_known` for a horizon that the table's later rows supply, as (series, step).
+
+    `cells` are the series and steps that have a row. The history gains any new labels.
+    """
+    columns = {name: np.hstack([history.last(1, history.known[name]), plan[name]]) for name in plan}
+    present = np.zeros(next(iter(columns.values())).shape, bool)
+    present[:, 0] = present[cells[0], cells[1] + 1] = True
+    width = present.shape[1]
+    ahead = replace(
+        history,
+        values=np.zeros(present.size),
+        offsets=np.arange(len(history) + 1) * width,
+        origins=history.origins + (width - 1) * history.calendar.step,
+        known={name: column.ravel() for name, column in columns.items()},
+        past={},
+    )
+    ahead = fill_known(ahead, np.flatnonzero(present), by_date, [])
+    filled = {name: column.reshape(-1, width)[:, 1:] for name, column in ahead.known.items()}
+    return replace(history, categories=ahead.categories), filled

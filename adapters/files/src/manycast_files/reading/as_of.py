@@ -13,7 +13,7 @@ from manycast_files.reading.times import Times
 def as_of(
     series: Ints, keys: pd.DataFrame, times: Times, target: Floats, data: DataSpec, reader: Reader
 ) -> tuple[Ints, pd.DataFrame, Times, Floats]:
-    """Empty the target after `data.as_of`, and drop the series whose values all come later.
+    """Empty the target after `data.as_of`, and drop the series that had no value by then.
 
     `series` and `target` have an entry for each row. Later rows stay, as the plan.
     """
@@ -26,14 +26,13 @@ def as_of(
     count = int((distinct <= clock.period(data.as_of, "data.as_of")[1][0]).sum())
     seen = ~np.isnan(target) & (times.codes >= 0)
     later = seen & (times.codes >= count)
-    had, lost = (
-        np.bincount(series[rows], minlength=len(keys)) > 0 for rows in (seen & ~later, later)
-    )
+    had = np.bincount(series[seen & ~later], minlength=len(keys)) > 0
     if not had.any():
         raise InputError(
             f"data.as_of: the table has no value by then. It starts at {time_label(distinct[0])}."
         )
-    kept = had | ~lost
+    # A product that the table announces at its end had not been announced by then.
+    kept = had | ~later.any()
     unstarted = f", with {pluralize(int((~kept).sum()), 'series')} that had not begun"
     reader.notes.append(
         f"As of {time_label(data.as_of)}: {pluralize(int(later.sum()), 'later value')} left out"

@@ -52,4 +52,4 @@ class Demand:
         silence = replace(sales, values=np.where(flags > 0, 0, sales.values)).silence()
         # A product that is yet to be launched has not stopped, however long ago the old one did.
         silence[unlaunched] = 0
-        return cls(history, data, silence, sales.values if data.exclude else None, replaced)
+        return cls(history, data, silence, sales.values if flags.any() else None, replaced)

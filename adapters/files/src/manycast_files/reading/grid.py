@@ -29,6 +29,7 @@ from manycast_files.reading.absent import (
     ask_about_late_rows,
     ask_about_origin,
     fill_known,
+    fill_plan,
     merged_by_date,
     note_early_rows,
     values_by_date,
@@ -150,7 +151,7 @@ def _lay_out(
 
     # Each covariate is let go once it has been read, since a large table hardly fits twice.
     after, dated = rows.select(np.flatnonzero(~by_origin)), None
-    if data.gaps == "zero" and points is not None and data.known:
+    if data.gaps == "zero" and data.known and (points is not None or data.as_of is not None):
         dated = whole.by_date if whole else merged_by_date([values_by_date(rows, data.known)])
     static = {name: static_values(rows, name, report) for name in data.static}
     for name in static:
@@ -189,6 +190,9 @@ def _lay_out(
     known = {name: np.full((len(history), horizon), np.nan) for name in data.known}
     for name, column in known.items():
         column[cells] = after.covariates[name]
+    if dated is not None and data.as_of is not None:
+        with report.collecting():
+            history, known = fill_plan(history, known, cells, dated if shared else {})
     # A series with no value is a new product if something announces it, and else only empty.
     announced = rows.per_series(np.maximum, ~rows.recorded, False) | (
         first_row > origins if shared else last_row - first_row < horizon * step

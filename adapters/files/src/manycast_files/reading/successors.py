@@ -64,6 +64,7 @@ class Successors:
     """The spec's successions, as entries that a saved run can keep, and as links."""
 
     entries: Sequence[Cells]
+    """Without those that were passed over, which a later table must not bring into force."""
     links: Sequence[Link]
     """Each after those that lead to its old series."""
 
@@ -75,9 +76,9 @@ class Successors:
         catalogue, entries, links = Catalogue(history), list[Cells](), list[Link]()
         rows = partial(_entries, catalogue)
         for place, one in read_entries(Succession, data.successors, _PLACE, request.folder, rows):
-            entries.append(one.model_dump(mode="json", exclude_defaults=True))
             with absent_series(data, request, reader):
                 links += _links(one, catalogue, place, reader.notes)
+                entries.append(one.model_dump(mode="json", exclude_defaults=True))
         if olds := {link.old for link in links}:
             example = history.name(min(olds)).removeprefix("series ")
             reader.notes.append(
@@ -97,7 +98,8 @@ class Successors:
         """Move each share of the old series' values to the new ones.
 
         `excluded` is shaped like the values, and is 1 where they are not demand. A point of a new
-        series is excluded if any part of it was.
+        series is excluded if any part of it was. So is whatever an old series has left, since no
+        forecast covers it, and its totals must not pass it on to their other series.
         """
         own: dict[int, _Series] = {}
         for row in {row for link in self.links for row in (link.old, link.new)}:
@@ -111,6 +113,8 @@ class Successors:
                     static[name] = np.where(
                         np.arange(len(column)) == link.new, column[link.old], column
                     )
+        for row in left:
+            own[row] = replace(own[row], excluded=np.ones(len(own[row].values)))
         lengths = history.lengths.copy()
         lengths[list(own)] = [len(one.values) for one in own.values()]
 
@@ -173,7 +177,12 @@ class _Series:
             theirs = both[1].covariates[name]
             is_theirs = np.isnan(column) | ((sizes[1] > sizes[0]) & ~np.isnan(theirs))
             covariates[name] = np.where(is_theirs, theirs, column)
-        return _Series(total, np.fmax(both[0].excluded, both[1].excluded), covariates)
+        # A stock flag also marks a product before its launch and after its withdrawal.
+        flags = np.array([one.excluded for one in both]) > 0
+        sold = (sizes > 0) & ~flags
+        listed = np.array([_from_first(sold[0]), _from_first(sold[1][::-1])[::-1]])
+        excluded = (flags & (listed | ~(alive & ~flags).any(axis=0))).any(axis=0)
+        return _Series(total, excluded.astype(float), covariates)
 
     def _last(self, count: int) -> _Series:
         def fitted(column: Floats) -> Floats:
@@ -182,6 +191,10 @@ class _Series:
 
         covariates = {name: fitted(column) for name, column in self.covariates.items()}
         return _Series(fitted(self.values), fitted(self.excluded), covariates)
+
+
+def _from_first(flags: Bools) -> Bools:
+    return np.logical_or.accumulate(flags)
 
 
 def _on_sale(values: Floats) -> Bools:
@@ -198,7 +211,7 @@ def _entries(catalogue: Catalogue, table: pd.DataFrame) -> list[Cells]:
     ids = list(map(str, catalogue.history.keys))
     sided = [f"{side}_{name}" for side in _SIDES for name in ids]
     table = spelt_as(table, names := [*catalogue.columns, *_SIDES, "share", *sided])
-    refuse_strays(table, names, catalogue)
+    refuse_strays(table, names)
     entries = []
     for cells in cells_of(table):
         entry: Cells = {key: cells[key] for key in (*_SIDES, "share") if key in cells}
