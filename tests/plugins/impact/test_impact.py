@@ -75,6 +75,60 @@ def test_several_treated_series_are_summed_and_stopped_ones_are_no_controls():
     assert result.controls == ("zone='0' id='c'",)
 
 
+def store(kept):
+    """Store 1 has the items a, b and c, and a has only the days at `kept`."""
+    frame = shops(0, names="abcde").assign(store=lambda rows: 1 + (rows.id > "c"))
+    frame = changed(frame, "abc", 20)
+    return frame[(frame.id != "a") | frame.date.isin(DAYS[kept])]
+
+
+@pytest.mark.parametrize(
+    ("kept", "words"),
+    [
+        (slice(60), "last value on 2024-02-29"),
+        (slice(98), "last value on 2024-04-07"),
+        (slice(105), "last value on 2024-04-14"),
+        (slice(115), "last value on 2024-04-24"),
+        (slice(95, None), "first value on 2024-04-05"),
+        (slice(110, None), "first value on 2024-04-20"),
+    ],
+)
+def test_a_discontinued_or_new_item_is_left_out_of_its_store_and_named(kept, words):
+    frame = store(kept)
+    result = study(frame, data={"id": ["store", "id"]}, treated={"store": 1})
+    assert result.period == (START, "2024-04-29")
+    assert result.actual == pytest.approx(
+        frame.query("id in ['b', 'c'] and date >= @START").y.sum()
+    )
+    assert result.effect.value == pytest.approx(800, rel=0.1)
+    assert result.controls == ("store='2' id='d'", "store='2' id='e'")
+    assert f"store='1' id='a' ({words})" in str(result)
+    assert "(1 more left out)" in result.subject
+
+
+@pytest.mark.parametrize(
+    ("kept", "end", "words"),
+    [
+        (slice(105), "2024-04-14", ""),
+        (slice(119), None, "ends on 2024-04-28. Values are missing in store='1' id='a'."),
+        (slice(30, None), None, "were learned from. Values are missing in store='1' id='a'."),
+    ],
+)
+def test_an_item_that_costs_the_sum_little_stays_in_it(kept, end, words):
+    result = study(store(kept), data={"id": ["store", "id"]}, treated={"store": 1}, end=end)
+    assert "left out" not in str(result).lower()
+    assert words in str(result)
+
+
+def test_a_sum_that_gaps_make_impossible_names_the_series_that_has_them():
+    with pytest.raises(manycast.InputError, match="Values are missing in store='1' id='a'"):
+        study(
+            store(np.r_[:3, 99:120]),
+            data={"id": ["store", "id"], "gaps": "missing"},
+            treated={"store": 1},
+        )
+
+
 @pytest.mark.parametrize(
     ("times", "start"),
     [

@@ -7,16 +7,17 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from manycast import InputError, Workbench, listing
+from manycast import InputError, Workbench
 from manycast_analysis.command import deliver
 from manycast_analysis.values import Where
 from manycast_impact import effects, words
 from manycast_impact.declared import Declared
-from manycast_impact.gather import gather, name_of, treated_rows
+from manycast_impact.gather import gather, treated_rows
 from manycast_impact.result import Impact
 from manycast_impact.spillover import without_spillover
 from manycast_impact.structural import structural
 from manycast_impact.study import Counterfactual, Study
+from manycast_impact.treated import name_of_sum
 
 Estimator = Callable[[Study, int], Counterfactual]
 
@@ -35,10 +36,10 @@ def impact(
 ) -> Impact:
     """What an intervention did to the `treated` series from `start` to `end`, both included.
 
-    Series are named as for `rows_where`, and several treated ones are summed. `controls` are by
-    default all others that it did not plainly touch, and none if empty. `ignore` names known
-    covariates that the intervention changed. `placebos` is the most checks of each kind: 8, or 2
-    with a declared `model`.
+    Series are named as for `rows_where`, and several treated ones are summed, but for any that were
+    discontinued or are too new. `controls` are by default all others that it did not plainly touch,
+    and none if empty. `ignore` names known covariates that the intervention changed. `placebos` is
+    the most checks of each kind: 8, or 2 with a declared `model`.
     """
     if not 0.5 <= level <= 0.99:
         raise InputError(f"level: must be from 0.5 to 0.99, as 0.9 is; got {level:g}.")
@@ -47,9 +48,9 @@ def impact(
         raise InputError(f"placebos: must be 0 or more; got {placebos}.")
     estimator: Estimator = Declared(bench, model) if model else structural
     controls = [controls] if isinstance(controls, str | Mapping) else controls
-    rows, notes = treated_rows(bench, treated), list[str]()
-    whole = gather(
-        bench, rows, start, end, controls, [ignore] if isinstance(ignore, str) else ignore, notes
+    asked, notes = treated_rows(bench, treated), list[str]()
+    rows, whole = gather(
+        bench, asked, start, end, controls, [ignore] if isinstance(ignore, str) else ignore, notes
     )
     if controls is None:
         whole = without_spillover(whole, bench.spec.seed, notes)
@@ -64,10 +65,9 @@ def impact(
             found = effects.final(effects.columns(case, guess, level), "cumulative")
             checks.append((kind, name, found.value, found.lower, found.upper, found.excludes_zero))
 
-    time, names = bench.spec.data.time_column, [name_of(bench.history, row) for row in rows]
-    subject = bench.spec.data.target_column
+    time, subject = bench.spec.data.time_column, bench.spec.data.target_column
     if not bench.history.keys.columns.empty:
-        subject += f" of {listing(names)}{' together' if len(names) > 1 else ''}"
+        subject += f" of {name_of_sum(bench.history, rows, len(asked))}"
     return Impact(
         subject=subject,
         period=(label(study.ticks[study.before]), label(study.ticks[-1])),

@@ -9,17 +9,13 @@ from manycast import Floats, InputError, Ints, Panel, Workbench, listing, plural
 from manycast_analysis.values import Where
 from manycast_files.lookup import Catalogue, Clock
 from manycast_impact.study import FEWEST_BEFORE, Study
+from manycast_impact.treated import Treated, name_of
 
 LONGEST_BEFORE = 1500
 LONGEST_AFTER = 5000
 MOST_CANDIDATES = 2000
 MOST_LABELS = 12
 LEAST_OVERLAP = 0.9
-
-
-def name_of(history: Panel, row: int) -> str:
-    """Return a series' name, as in `store='7'`."""
-    return history.name(row).removeprefix("series ")
 
 
 def treated_rows(bench: Workbench, treated: Where | None) -> Ints:
@@ -45,13 +41,22 @@ def gather(
     controls: Sequence[Where] | None,
     ignore: Sequence[str],
     notes: list[str],
-) -> Study:
-    """Collect the treated series, its controls and its covariates into a `Study`."""
-    study = _treated(bench, rows, start, end, notes)
-    return replace(
+) -> tuple[Ints, Study]:
+    """Return the treated rows that are summed, and their sum with its controls and covariates."""
+    ticks = np.unique(bench.history.take(rows).ticks())
+    values = _on_ticks(bench.history, bench.history.values, rows, ticks)
+    first = Clock.of(bench).first_tick(start, "start")
+    last = None if end is None else Clock.of(bench).last_tick(end, "end")
+    if last is not None and last < first:
+        label = bench.history.calendar.label
+        raise InputError(f"end: {label(last)} is before the start, {label(first)}. Swap them.")
+    treated = Treated(bench, rows, ticks, values, first, last).summable(notes)
+    study = _summed(treated, notes)
+    return treated.rows, replace(
         study,
+        # A series that was left out of the sum was still treated, so it is no control.
         controls=_controls(bench, rows, study, controls, notes),
-        covariates=_covariates(bench.history, rows, study, ignore, notes),
+        covariates=_covariates(bench.history, treated.rows, study, ignore, notes),
     )
 
 
@@ -64,32 +69,40 @@ def _on_ticks(history: Panel, column: Floats, rows: Ints, ticks: Ints) -> Floats
     return values
 
 
-def _treated(bench: Workbench, rows: Ints, start: object, end: object, notes: list[str]) -> Study:
-    history, label = bench.history, bench.history.calendar.label
-    ticks = history.take(rows[:1]).ticks()
-    actual = _on_ticks(history, history.values, rows, ticks).sum(axis=0)
+def _summed(treated: Treated, notes: list[str]) -> Study:
+    bench, ticks, first = treated.bench, treated.ticks, treated.first
+    actual, label = treated.values.sum(axis=0), bench.history.calendar.label
     observed = ticks[~np.isnan(actual)]
     if not len(observed):
-        raise InputError("treated: there is no step at which every treated series has a value.")
+        raise InputError(
+            "treated: there is no step at which every treated series has a value."
+            f"{treated.lacking(np.isnan(actual))}"
+        )
     span = f"The treated series runs from {label(observed[0])} to {label(observed[-1])}."
-    first = Clock.of(bench).first_tick(start, "start")
-    last = observed[-1] if end is None else Clock.of(bench).last_tick(end, "end")
-    if end is not None and last < first:
-        raise InputError(f"end: {label(last)} is before the start, {label(first)}. Swap them.")
+    last = observed[-1] if treated.last is None else treated.last
     earlier, later = observed[observed < first], observed[(observed >= first) & (observed <= last)]
     if not len(later):
-        raise InputError(f"start: nothing was observed in the period from {label(first)}. {span}")
+        raise InputError(
+            f"start: nothing was observed in the period from {label(first)}. {span}"
+            f"{treated.lacking(ticks >= first)}"
+        )
     if len(earlier) < FEWEST_BEFORE:
         raise InputError(
             f"start: {label(first)} leaves {pluralize(len(earlier), 'value')} to learn from, and "
-            f"{FEWEST_BEFORE} are needed. {span}"
+            f"{FEWEST_BEFORE} are needed. {span}{treated.lacking(ticks < first)}"
         )
     if len(earlier) > LONGEST_BEFORE:
         notes.append(f"Only the last {LONGEST_BEFORE:,} values before the start were learned from.")
     if last > observed[-1]:
-        notes.append(f"The data ends on {label(observed[-1])}, before the end that was asked for.")
-    elif end is None and last < ticks[-1]:
-        notes.append(f"The period ends on {label(last)}: a treated series has no value after that.")
+        notes.append(
+            f"The data ends on {label(observed[-1])}, before the end that was asked for."
+            f"{treated.lacking((ticks > observed[-1]) & (ticks <= last))}"
+        )
+    elif treated.last is None and last < ticks[-1]:
+        notes.append(f"The period ends on {label(last)}.{treated.lacking(ticks > last)}")
+    if earlier[0] > ticks[0] and len(earlier) < LONGEST_BEFORE and len(treated.rows) > 1:
+        late = treated.lacking(ticks < earlier[0])
+        notes.append(f"Only the values from {label(earlier[0])} were learned from.{late}")
     kept = (ticks >= earlier[-LONGEST_BEFORE:][0]) & (ticks <= later[-1])
     before = int((ticks[kept] < first).sum())
     data = bench.spec.data
@@ -99,7 +112,7 @@ def _treated(bench: Workbench, rows: Ints, start: object, end: object, notes: li
         before,
         data.seasons or (),
         stated_bounds=data.bounds,
-        summed=len(rows),
+        summed=len(treated.rows),
     )
     if study.after > LONGEST_AFTER:
         raise InputError(
@@ -112,7 +125,8 @@ def _treated(bench: Workbench, rows: Ints, start: object, end: object, notes: li
             "how it usually varies. Choose a series with a history."
         )
     if missing := study.after - len(later):
-        notes.append(f"The totals leave out {pluralize(missing, 'step')} with no value.")
+        gaps = treated.lacking(kept & (ticks >= first))
+        notes.append(f"The totals leave out {pluralize(missing, 'step')} with no value.{gaps}")
     return study
 
 
