@@ -11,10 +11,11 @@ import pandas as pd
 import pytest
 
 import manycast
-from manycast import Forecast
+from manycast import Deferred, Evaluator, Forecast
+from manycast_analysis.scores import meaning
 from manycast_report import catalogue
 from manycast_report.page import report
-from support import direct, monthly, run, seasonal, table
+from support import direct, monthly, plugin, run, seasonal, table
 
 SAVED = sorted(Path(__file__).parents[2].glob("core/saved_runs/*/run"))
 
@@ -145,6 +146,101 @@ def test_a_hierarchys_headline_is_not_flattered_by_its_totals(noise):
     assert "m (reconciled) (used)" in text
 
 
+def verdicts_of(result, name):
+    listed = data(report(result), "series")
+    cards = listed["cards"][listed["verdicts"][listed["name"].index(name)]]
+    return [answer for _, answer, _, _ in cards]
+
+
+def test_each_series_has_the_verdicts_of_its_own_tests(noise):
+    random = np.random.default_rng(1)
+    odd = {"wild": random.normal(100, 60, 60), "calm": random.normal(100, 1, 60)}
+    frame = pd.concat([noise, table(odd | {"regular": np.tile(seasonal(12), 5)})])
+    result = run(frame, "custom", folds=6, plugins=[constant(100, 12.816)])
+    assert "hold? Yes" in words(result)
+    assert verdicts_of(result, "wild")[2] == "No: too narrow"
+    assert verdicts_of(result, "calm")[1:] == ["Yes", "Yes, with room to spare"]
+    assert verdicts_of(result, "regular")[1] == "No"
+    few = run(frame, "custom", folds=3, plugins=[constant(100, 12.816)])
+    assert verdicts_of(few, "wild")[2] == "So far, no"
+    assert verdicts_of(few, "calm")[1:] == ["So far, yes", "Too few tests to say"]
+
+
+def test_ranges_that_hold_for_the_parts_are_not_said_to_hold_for_their_total(noise):
+    result = run(noise, "mean", folds=6, reconcile={"levels": [[]]})
+    backtest = result.backtest.copy()
+    is_total = backtest["level"] == "total"
+    for column in ("q0.1", "q0.9"):
+        backtest.loc[is_total, column] += 0.7 * (backtest["q0.5"] - backtest[column])[is_total]
+    own = backtest[is_total & (backtest["model"] == "m (reconciled)")]
+    held = own["actual"].between(own["q0.1"], own["q0.9"]).mean()
+    narrow = replace(result, backtest=backtest)
+    assert verdicts_of(narrow, "Total")[2] == "No: too narrow"
+    assert "hold? Not for the totals" in words(narrow)
+    assert f"held only {held:.0%} at the level total" in words(narrow)
+
+
+def idle(result):
+    listed = data(report(result), "series")
+    names = dict(zip(map(str, listed["row"]), listed["name"], strict=True))
+    return {
+        names[row]: listed["reasons"][at] for row, at in listed["flags"].get("idle", {}).items()
+    }
+
+
+def test_a_series_that_stopped_selling_is_listed_and_a_slow_or_seasonal_one_is_not():
+    steady = np.full(48, 50.0)
+    series = {
+        "steady": steady,
+        "gone": np.append(steady[:-4], np.zeros(4)),
+        "silent": np.append(steady[:-5], np.full(5, np.nan)),
+        "blip": np.append(steady[:-1], 0),
+        "slow": np.tile([0, 0, 1, 0, 0, 0], 8),
+        "summer": np.tile([0, 0, 0, 0, 9, 9, 9, 9, 0, 0, 0, 0], 4),
+    }
+    result = run(table(series), data={"gaps": "missing"})
+    assert idle(result) == {
+        "gone": "zero for 4 months from 2024-09-01, after averaging 50",
+        "silent": "no value for 5 months from 2024-08-01, after averaging 50",
+    }
+    assert "Stopped selling, or fallen to zero: 2" in words(result)
+
+
+def test_a_long_weekend_is_no_stop_but_one_before_the_kept_history_is():
+    sales = np.random.default_rng(0).poisson(20, 400)
+    ends = {"open": 0, "weekend": 4, "fortnight": 14, "long ago": 300}
+    series = {name: sales * (np.arange(400) < 400 - days) for name, days in ends.items()}
+    assert list(idle(run(table(series, "D")))) == ["fortnight", "long ago"]
+
+
+def test_chance_alone_stops_almost_no_slow_mover():
+    random = np.random.default_rng(0)
+    series = {f"s{i}": random.poisson(random.uniform(0.05, 1), 120) for i in range(500)}
+    assert len(idle(run(table(series, "D")))) <= 2
+
+
+def worst_miss(outcomes, forecast):
+    """The largest miss of <all>."""
+    return np.nanmax(np.abs(outcomes.actual - forecast.mean))
+
+
+def test_every_score_is_explained_and_a_plugins_in_its_own_words():
+    own = {
+        "worst": Evaluator(worst_miss),
+        "told": Deferred("manycast.models.metrics:MAE", "Our own miss."),
+        "mute": Evaluator.of_sums(lambda outcomes, forecast: (outcomes.actual, 1), is_loss=False),
+    }
+    text = words(run(monthly(), folds=2, metric="worst", plugins=[plugin(evaluators=own)]))
+    assert "Error score (worst): The largest miss of <all>. Less is better." in text
+    assert "told: Our own miss." in text
+    assert "mute: A score from a plugin, which does not describe it." in text
+    assert "sql: Scaled quantile loss." in text
+    registry = manycast.Registry()
+    assert not [
+        name for name in registry.entries("evaluator") if "plugin" in meaning(name, registry)
+    ]
+
+
 def test_scenarios_outside_their_guardrails_are_listed():
     result = run(monthly(2))
     base = result.forecast.assign(scenario="base", change=0.0, guardrail="")
@@ -169,6 +265,16 @@ def test_over_its_budget_it_charts_the_total_the_largest_and_the_flagged(monkeyp
     assert "s0" not in names
     assert len(listed["name"]) == 42
     assert f"this page charts {len(names)} of 42 series" in words(result)
+
+
+def test_it_says_how_many_forecasts_it_has_no_room_for(monkeypatch):
+    monkeypatch.setattr(catalogue, "_MOST_CHARTED", 2)
+    result = run(monthly(40))
+    assert len(data(report(result), "forecasts")["row"]) == 38
+    monkeypatch.setattr(catalogue, "_FORECAST_BYTES", 1_000)
+    held = len(data(report(result), "forecasts")["row"])
+    assert 0 < held < 38
+    assert f"{38 - held} of those have no table here" in words(result)
 
 
 def test_long_ids_cannot_take_it_past_15_mb():

@@ -43,6 +43,17 @@ def test_the_fan_has_the_history_the_tests_and_the_forecast(blended):
     assert_allclose(tests, of(blended.backtest.query("model == 'both'"), "s1"))
 
 
+def test_hovering_gives_the_values_of_one_date(blended):
+    figure = blended.plot("s1")
+    [readout] = [trace for trace in figure.data if trace.hoverinfo != "skip"]
+    labels = dict(zip(readout.x, readout.text, strict=True))
+    last, low = of(monthly(), "s1", "y")[-1], of(blended.forecast, "s1", "q0.1")[0]
+    assert f"Actual: {last:.4g}" in labels["2024-12-01"]
+    assert "Forecast" not in labels["2024-12-01"]
+    assert f"Low (80% range): {low:.4g}" in labels["2025-01-01"]
+    assert "Actual" not in labels["2025-01-01"]
+
+
 def test_the_other_charts_match_the_runs_tables(blended):
     by_step = blended.scores(by="step").query("model == 'both'")
     assert_allclose(traces(blended.plot(chart="steps"), "This forecast")[0].y, by_step["wape"])

@@ -7,6 +7,7 @@ import pytest
 import manycast
 from hierarchies import assert_coherent
 from manycast import InputError
+from manycast_report.page import report
 from support import direct, noted, run, spec
 
 HORIZON = 7
@@ -123,6 +124,50 @@ def test_forecasts_outside_the_guardrails_are_flagged():
     assert noted(result, "The forecast is outside the guardrails at 7 points of 1 series")
     alone = echoed({"high": scenarios["high"]}).scenarios
     assert set(alone["guardrail"]) == {""}
+
+
+@pytest.mark.parametrize(("excess", "flag"), [(1e-6, ""), (0.02, ""), (0.5, "above")])
+def test_a_guardrail_allows_for_rounding_but_not_for_more(excess, flag):
+    scenarios = {
+        "high": {"set": {"price": 11}, "guardrail": "best"},
+        "near": {"set": {"price": 11 + excess}},
+    }
+    assert set(grid(echoed(scenarios).scenarios, "near", "guardrail").ravel()) == {flag}
+
+
+def test_a_step_near_zero_is_judged_on_the_scale_of_its_series():
+    low = {"set": {"price": 0.002}, "to": "2025-01-01"}
+    scenarios = {
+        "worst": low | {"guardrail": "worst"},
+        "near": low | {"set": {"price": 0.001}},
+    }
+    assert set(echoed(scenarios).scenarios["guardrail"]) == {""}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "words"),
+    [
+        ({"multiply": {"price": 0.9}}, "It lowers price by 10%."),
+        (
+            {"multiply": {"price": 3}, "add": {"price": -0.5}, "to": "2025-01-02"},
+            "It multiplies price by 3 and lowers price by 0.5 up to 2025-01-02.",
+        ),
+        (
+            [
+                {"set": {"promo": True}, "where": {"id": ["s0", "s1"]}, "from": "2025-01-03"},
+                {"set": {"event": "fair"}},
+            ],
+            "It sets promo to 1 where id is s0 or s1 from 2025-01-03; then it sets event to fair.",
+        ),
+    ],
+)
+def test_the_notes_and_the_report_say_what_was_changed(scenario, words):
+    result = echoed({"a": scenario})
+    assert noted(result, "Scenario a: ", words)
+    change = result.scenarios["change"].sum()
+    move = f"{'rises' if change > 0 else 'falls'} by {abs(change):,.0f}"
+    effect = f"The forecast of y, added up over 7 days and all series, {move}"
+    assert f"{words} {effect}" in report(result).decode()
 
 
 def test_in_a_hierarchy_a_lift_adds_up_and_leaves_other_series_alone():

@@ -1,8 +1,8 @@
-"""The one HTML page. It works offline, may load nothing, and runs only its own two scripts."""
+"""The parts of every page, which works offline, may load nothing, and runs only its own code."""
 
 import base64
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from html import escape
 from importlib.util import find_spec
@@ -15,9 +15,9 @@ from manycast import ManycastError, replacing_file
 _HERE = Path(__file__).parent
 
 
-def document(title: str, body: Iterable[str], script: Path = _HERE / "draw.js") -> bytes:
-    """Return a whole page. `title` is text, `body` is HTML, and `script` draws the charts."""
-    scripts, hashes = _scripts(script)
+def document(title: str, body: Iterable[str], own_scripts: Sequence[Path] = ()) -> bytes:
+    """Return a whole page. `title` is text, `body` is HTML, and `own_scripts` run last."""
+    scripts, hashes = _scripts(_HERE / "draw.js", *own_scripts)
     # Plotly styles its charts inline, and saves a picture by way of a blob.
     policy = (
         f"default-src 'none'; script-src {hashes}; style-src 'unsafe-inline'; "
@@ -35,10 +35,33 @@ def document(title: str, body: Iterable[str], script: Path = _HERE / "draw.js") 
 
 
 def save_page(path: str | PathLike[str], title: str, sections: Iterable[str]) -> None:
-    """Write a page with `title` as its heading, and each piece of HTML in a box of its own."""
-    body = [f"<h1>{escape(title)}</h1>", *(f"<section>{one}</section>" for one in sections)]
+    """Write a page with `title` as its heading, and then what `section` returned."""
+    body = [f"<h1>{escape(title)}</h1>", *sections]
     with replacing_file(Path(path)) as draft:
         draft.write_bytes(document(title, ["<main>", *body, "</main>"]))
+
+
+def section(title: str, body: str, key: str = "") -> str:
+    """Return one box of a page. `title` is text, `body` is HTML, and links can name its `key`."""
+    heading = f"<h2>{escape(title)}</h2>" if title else ""
+    named = f' id="{key}" tabindex="-1"' if key else ""
+    return f"<section{named}>{heading}{body}</section>"
+
+
+def folded(title: str, body: str) -> str:
+    """Return HTML that is hidden until the reader opens its title."""
+    return f"<details><summary>{escape(title)}</summary>{body}</details>"
+
+
+def paragraph(text: str, style: str = "") -> str:
+    """Return text as a paragraph. `style` is its class."""
+    return f'<p class="{style}">{escape(text)}</p>' if style else f"<p>{escape(text)}</p>"
+
+
+def definitions(meanings: Mapping[str, str]) -> str:
+    """Return terms, each with its meaning on the same line."""
+    lines = (f"<li><b>{escape(term)}:</b> {escape(text)}</li>" for term, text in meanings.items())
+    return f'<ul class="aside">{"".join(lines)}</ul>'
 
 
 def chart(figure: Any) -> str:
@@ -63,15 +86,16 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]], style: str = "") 
 
 
 @cache
-def _scripts(own: Path) -> tuple[bytes, str]:
+def _scripts(*own: Path) -> tuple[bytes, str]:
     """Return the script elements for Plotly and `own`, and their hashes for the policy."""
     # Found without importing it, which would slow every save.
     plotly = find_spec("plotly")
     if plotly is None or plotly.origin is None:
         raise ManycastError("The report needs Plotly: pip install plotly")
-    paths = Path(plotly.origin).parent / "package_data/plotly.min.js", own
+    library = Path(plotly.origin).parent / "package_data/plotly.min.js"
+    joined = b"\n".join(path.read_bytes() for path in own)
     # A browser hashes a script after making its line ends alike.
-    texts = [path.read_bytes().replace(b"\r\n", b"\n") for path in paths]
+    texts = [text.replace(b"\r\n", b"\n") for text in (library.read_bytes(), joined)]
     hashes = (base64.b64encode(hashlib.sha256(text).digest()).decode() for text in texts)
     elements = b"\n".join(b"<script>%b</script>" % text for text in texts)
     return elements, " ".join(f"'sha256-{one}'" for one in hashes)

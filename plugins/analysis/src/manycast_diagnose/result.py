@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from manycast import Floats, InputError, pluralize
-from manycast_analysis.page import bullets, chart, save_page
+from manycast_analysis.page import bullets, chart, paragraph, save_page, section
 from manycast_analysis.values import outline
 from manycast_diagnose.parts import Parts
 from manycast_diagnose.verdict import GRADES
@@ -77,7 +77,8 @@ class Diagnosis:
         opening = bullets([*self.summary(), *self.notes])
         if len(self.shown) < len(self.table):
             opening += f"<p>The charts are of the {len(self.shown)} largest.</p>"
-        save_page(path, self._title, [f"{opening}<p>{GUIDE}</p>", *map(_section, self.shown)])
+        first = section("", opening + paragraph(GUIDE))
+        save_page(path, self._title, [first, *map(_section, self.shown)])
 
     @property
     def _title(self) -> str:
@@ -99,8 +100,9 @@ class Diagnosis:
 def _section(shown: Shown) -> str:
     facts, charts = shown.facts, list(map(chart, shown.plot()))
     tests = " · ".join(f"{name} {facts[key]:.2f}" for key, name in TESTS.items() if key in facts)
-    return (
-        f"<h2>{escape(shown.name)}</h2><p><b>Forecastability: {facts['forecastability']}.</b> "
+    return section(
+        shown.name,
+        f"<p><b>Forecastability: {facts['forecastability']}.</b> "
         f"{escape(facts['verdict'])}</p>{''.join(charts[:1])}"
-        f'<div class="grid">{"".join(charts[1:])}</div><p class="aside">{tests}</p>'
+        f'<div class="grid">{"".join(charts[1:])}</div><p class="aside">{tests}</p>',
     )

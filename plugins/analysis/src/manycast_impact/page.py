@@ -1,13 +1,12 @@
 """The chart, and the page around it."""
 
 from collections.abc import Iterator
-from html import escape
 from typing import Any
 
 import pandas as pd
 
 from manycast_analysis import page
-from manycast_analysis.style import BLUE, GREY, INK, ORANGE, PURPLE, panels
+from manycast_analysis.style import BLUE, GREY, INK, ONE_TIME, ORANGE, PURPLE, panels, readout
 from manycast_analysis.values import number
 from manycast_impact import words
 from manycast_impact.summary import Summary
@@ -25,10 +24,10 @@ def figure(result: Summary) -> Any:
     times, before = steps.iloc[:, 0], len(steps) - after
     if isinstance(times.dtype, pd.PeriodDtype):
         times = times.dt.to_timestamp()
-    chart = panels(list(PANELS.values()), 760, hovermode="x")
+    chart = panels(list(PANELS.values()), 760, **ONE_TIME)
     for row, name in enumerate(PANELS, 1):
-        shared = {"row": row, "col": 1, "x": times, "mode": "lines"}
-        band = shared | {"line_width": 0, "legendgroup": "band", "hoverinfo": "y"}
+        shared = {"row": row, "col": 1, "x": times, "mode": "lines", "hoverinfo": "skip"}
+        band = shared | {"line_width": 0, "legendgroup": "band"}
         band["x"], lower, upper = times[before:], steps[f"{name}_lower"], steps[f"{name}_upper"]
         chart.add_scatter(y=lower[before:], showlegend=False, **band)
         chart.add_scatter(
@@ -51,6 +50,10 @@ def figure(result: Summary) -> Any:
         if row == 1:
             line = {"color": INK, "width": 1.3}
             chart.add_scatter(y=steps["actual"], name="Actual", line=line, **shared)
+        labels = {"Actual": "actual"} if row == 1 else {}
+        labels |= {name.title(): name, "Low": f"{name}_lower", "High": f"{name}_upper"}
+        lines = ((text, times.tolist(), steps[key].tolist()) for text, key in labels.items())
+        chart.add_trace(readout(lines), row=row, col=1)
         chart.add_vline(times.iloc[before], row=row, col=1, line={"dash": "dot", "color": ORANGE})
     # A long history would squeeze the period into a sliver. Zooming out shows the rest.
     if (first := before - max(5 * after, 100)) > 0:
@@ -60,19 +63,39 @@ def figure(result: Summary) -> Any:
 
 
 def sections(result: Summary) -> Iterator[str]:
-    """Yield the page's HTML: the findings and chart, the caveats, and the placebo checks."""
-    yield (
-        f"<p>{escape(' '.join(words.findings(result)))}</p>{page.chart(figure(result))}"
-        "<p>The dotted line marks the start of the intervention.</p>"
+    """Yield the page's boxes: the findings and chart, the caveats, and the placebo checks."""
+    yield page.section(
+        "",
+        page.paragraph(" ".join(words.findings(result)))
+        + page.chart(figure(result))
+        + page.paragraph("The dotted line marks the start of the intervention.")
+        + page.folded("The numbers at each step", _steps(result)),
     )
     for heading, items in words.sections(result).items():
-        yield f"<h2>{heading}</h2>{page.bullets(items)}"
+        yield page.section(heading, page.bullets(items))
     rows = [
-        f"<tr><td>{escape(check['placebo'])}<td>{number(check['effect'], '+')}"
-        f"<td>{number(check['lower'], '+')} to {number(check['upper'], '+')}"
-        f"<td>{'yes' if check['false_alarm'] else 'no'}"
+        [
+            check["placebo"],
+            number(check["effect"], "+"),
+            f"{number(check['lower'], '+')} to {number(check['upper'], '+')}",
+            "yes" if check["false_alarm"] else "no",
+        ]
         for check in result.placebos.to_dict("records")
     ]
     if rows:
-        head = "<tr><th>Tried on<th>Difference<th>Interval<th>Effect found"
-        yield f"<h2>Each placebo check</h2><table>{head}{''.join(rows)}</table>"
+        heads = ["Tried on", "Difference", "Interval", "Effect found"]
+        yield page.section("Each placebo check", page.table(heads, rows))
+
+
+def _steps(result: Summary) -> str:
+    """The chart's values since the start, for those who cannot hover over it."""
+    steps = result.steps[-result.paths.shape[1] :]
+    heads = {"actual": "Actual", "expected": "Expected", "effect": "Difference"}
+    heads["cumulative"] = "Added up"
+    rows = (
+        [time, *("-" if pd.isna(value) else number(value) for value in values)]
+        for time, values in zip(
+            steps.iloc[:, 0].astype(str), steps[list(heads)].to_numpy(), strict=True
+        )
+    )
+    return page.table(["Time", *heads.values()], rows, "dated")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
-from html import escape
 from os import PathLike
 
 import numpy as np
@@ -13,7 +12,7 @@ import pandas as pd
 
 import manycast
 from manycast import InputError, Run, check_files, check_tables, label, pluralize, write_table
-from manycast_analysis import page, style
+from manycast_analysis import page, scores, style
 from manycast_analysis.values import number
 from manycast_planning.changes import forecast_changes, score_changes, spec_changes
 
@@ -42,6 +41,8 @@ class Comparison:
     delivered: tuple[str, ...]
     """The names of the two runs' delivered forecasts."""
     metric: str
+    meanings: dict[str, str]
+    """What each score means, in a line."""
 
     @property
     def headline(self) -> str:
@@ -54,10 +55,11 @@ class Comparison:
 
     def save_chart(self, path: str | PathLike[str]) -> None:
         """Write the comparison as one web page."""
-        sections = [f"<h2>{escape(self.headline)}</h2>{self._chart()}"]
+        sections = [page.section(self.headline, self._chart())]
         for title, heads, rows, aside in self._blocks(_ON_PAGE):
             listed = page.table(heads, rows, "worded" if heads[0] == "Key" else "") if rows else ""
-            sections.append(f'<h2>{escape(title)}</h2>{listed}<p class="aside">{escape(aside)}</p>')
+            listed += page.definitions(self.meanings) if heads[0] == "Score" and rows else ""
+            sections.append(page.section(title, listed + page.paragraph(aside, "aside")))
         page.save_page(path, "What changed", sections)
 
     def __repr__(self) -> str:
@@ -87,10 +89,10 @@ class Comparison:
         aside = _more(len(self.spec) - most) if changes else "The two specs are the same."
         yield "The spec", ["Key", "Before", "After"], changes, aside
         is_ranking = (self.scores["score"] == self.metric) & (most == _ON_PAGE)
-        scores = self.scores[self.scores["model"].isin(self.delivered) | is_ranking]
+        shown = self.scores[self.scores["model"].isin(self.delivered) | is_ranking]
         rows = [
             [f"{model}: {name}", _score(old, name), _score(new, name), _score(change, name, "+")]
-            for model, name, old, new, change in scores.to_numpy()
+            for model, name, old, new, change in shown.to_numpy()
         ]
         aside = _OWN_FOLDS if rows else "Neither run has any."
         yield "Backtest scores", ["Score", *_AMOUNTS[:3]], rows, aside
@@ -133,7 +135,7 @@ class Comparison:
             "marker": {"color": np.where(rows["change"] > 0, style.BLUE, style.ORANGE).tolist()},
             "hovertemplate": "%{y}: %{x:+,.4~r}<extra></extra>",
         }
-        x = style.axis("Change in the forecast", fixedrange=True)
+        x = style.axis("Change", fixedrange=True)
         y = style.axis(autorange="reversed", type="category", fixedrange=True)
         return page.chart(Figure(style.figure([bars], x, y, height=70 + 24 * len(rows))))
 
@@ -143,7 +145,8 @@ def _amounts(before: float, after: float, change: float, share: float) -> list[s
         number(before),
         number(after),
         number(change, "+"),
-        "-" if np.isnan(share) else f"{share:+.1%}",
+        # A share of next to nothing would run to many digits.
+        f"{share:+,.1%}" if abs(share) < 1000 else "-",
     ]
 
 
@@ -163,7 +166,8 @@ def compare(run: Run, earlier: Run | str | PathLike[str]) -> Comparison:
     series, levels, span = forecast_changes(old, run)
     names = old.spec.delivered_name, run.spec.delivered_name
     tables = series, levels, spec_changes(old, run), score_changes(old, run)
-    return Comparison(*tables, span, names, run.spec.metric)
+    meanings = {name: scores.meaning(name, run.registry) for name in tables[-1]["score"].unique()}
+    return Comparison(*tables, span, names, run.spec.metric, meanings)
 
 
 def command(options: Namespace) -> None:

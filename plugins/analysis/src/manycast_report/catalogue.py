@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import math
 from dataclasses import dataclass
@@ -9,16 +10,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from manycast import Floats, Ints
 from manycast_report.fan import Fan
 from manycast_report.record import Evidence
-from manycast_report.verdicts import number, percent
+from manycast_report.verdicts import number, percent, verdicts_by_series
 from manycast_report.view import time_labels
 
 # Plotly's script takes about 5 MB of the page's 15.
 _LIST_BYTES, _CHART_BYTES, _MOST_LISTED, _MOST_CHARTED = 4_000_000, 4_500_000, 60_000, 2_000
 _BYTES_PER_VALUE = 7
+# For the forecasts of series that have no chart, and for all of the page's data.
+_FORECAST_BYTES, _ALL_BYTES = 3_000_000, 9_700_000
+_LARGEST_CODE = 65_000
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,11 @@ class Catalogue:
 
     listed: int
     charted: int
+    forecasts_left_out: int
+    """How many series are listed with neither a chart nor their forecast."""
     list_json: str
     charts_json: str
+    forecasts_json: str
 
 
 def catalogue(evidence: Evidence, fan: Fan) -> Catalogue:
@@ -40,7 +48,12 @@ def catalogue(evidence: Evidence, fan: Fan) -> Catalogue:
     charted = min(listed, _MOST_CHARTED, _likely_to_fit(fan))
     while len(charts := _charts(fan, ranked[:charted])) > _CHART_BYTES and charted > 1:
         charted = max(1, int(0.95 * charted * _CHART_BYTES / len(charts)))
-    return Catalogue(listed, charted, listing, charts)
+    room = max(min(_FORECAST_BYTES, _ALL_BYTES - len(listing) - len(charts)), 100)
+    rows, times, values = fan.forecasts(ranked[charted:listed])
+    held = min(len(rows), int(room / (8 / 3 * values.shape[1] * values.shape[2])))
+    while len(rest := _forecasts(rows[:held], times[:held], values[:held])) > room and held:
+        held = int(0.99 * held * room / len(rest))
+    return Catalogue(listed, charted, len(rows) - held, listing, charts, rest)
 
 
 def as_json(value: object) -> str:
@@ -96,6 +109,11 @@ def _listing(evidence: Evidence, chosen: Ints) -> str:
         "flags": flags,
         "reasons": list(reasons),
     }
+    if view.count > 1:
+        listing["verdicts"], listing["cards"] = verdicts_by_series(evidence, rows)
+        listing["tested"] = evidence.delivered.points_by_series[rows].tolist()
+        listing["inside"] = evidence.delivered.inside_by_series[rows].tolist()
+        listing["rule"] = list(map(percent, evidence.baseline.wape_by_series[rows].tolist()))
     return as_json(listing)
 
 
@@ -114,6 +132,22 @@ def _charts(fan: Fan, rows: Ints) -> str:
     return as_json({"times": time_labels(times), "series": series})
 
 
+def _forecasts(rows: Ints, times: NDArray[Any], values: Floats) -> str:
+    """Forecasts alone, in two bytes a value: it is `(low + code) / 10 ** decimals`."""
+    low, high = values.min(axis=(1, 2)), values.max(axis=(1, 2))
+    spread = np.maximum(high - low, 1e-3 * np.maximum(-low, high))
+    decimals = np.floor(np.log10(_LARGEST_CODE / np.maximum(spread, 1e-12))).astype(int)
+    scaled = np.rint(values * 10.0 ** decimals[:, None, None])
+    lows = scaled.min(axis=(1, 2))
+    # Series that start together have the same times, which are written once.
+    _, examples, spans = np.unique(times[:, 0], return_index=True, return_inverse=True)
+    labels = np.reshape(time_labels(times[examples].ravel()), times[examples].shape)
+    codes = (scaled - lows[:, None, None]).astype("<u2")
+    own = {"row": rows, "low": lows.astype(np.int64), "decimals": decimals, "span": spans}
+    packed = {name: one.tolist() for name, one in (own | {"spans": labels}).items()}
+    return as_json(packed | {"codes": base64.b64encode(codes.tobytes()).decode()})
+
+
 def _rounded(values: Floats) -> list[Any]:
     """To a ten-thousandth of their spread, or to whole numbers if that is finer."""
     known = np.isfinite(values)
@@ -121,8 +155,10 @@ def _rounded(values: Floats) -> list[Any]:
         return [None] * len(values)
     low, high = float(values[known].min()), float(values[known].max())
     spread = max(high - low, 1e-3 * max(-low, high)) or 1.0
-    rounded = np.round(values, min(max(0, 4 - math.floor(math.log10(spread))), 300)).tolist()
+    near = np.round(values, min(max(0, 4 - math.floor(math.log10(spread))), 300))
+    if max(-low, high) < 1e15 and (near == np.rint(near)).all():
+        return list(near.astype(np.int64).tolist())
     return [
         None if not is_known else int(value) if value.is_integer() and abs(value) < 1e15 else value
-        for value, is_known in zip(rounded, known.tolist(), strict=True)
+        for value, is_known in zip(near.tolist(), known.tolist(), strict=True)
     ]

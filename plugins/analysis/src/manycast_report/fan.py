@@ -1,7 +1,8 @@
 """The fan chart: one template for a run, filled with the pieces of one series.
 
-A piece is a stretch of times, `x`, with columns of values. Each trace of the template names a piece
-and a column in its `meta`. `filled` here and `fan` in report.js only join the two.
+A piece is a stretch of times, `x`, with columns of values. Each trace of the template names a
+piece, a column and its label for hovering in its `meta`. `filled` here and `drawFan` in forecast.js
+only join the two.
 """
 
 from __future__ import annotations
@@ -13,8 +14,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from manycast import Ints
-from manycast_analysis.style import BLUE, INK, ORANGE, Figure, axis, figure, plain
+from manycast import Floats, Ints
+from manycast_analysis.style import (
+    BLUE,
+    INK,
+    ONE_TIME,
+    ORANGE,
+    Figure,
+    axis,
+    figure,
+    plain,
+    readout,
+)
 from manycast_report.view import Points, View, time_labels
 
 Pieces = dict[str, dict[str, NDArray[Any]]]
@@ -34,12 +45,48 @@ class Fan:
         levels = list(view.quantiles)
         self.bands = [(levels[i], levels[-1 - i]) for i in range(len(levels) // 2)]
 
+    def columns(self) -> list[dict[str, str]]:
+        """Describe the table of a forecast: each column's piece, and its two kinds of heading."""
+        heads = {"mean": "Forecast"}
+        for level, column in self.view.quantiles.items():
+            side = "Low" if level < 0.5 else "High" if level > 0.5 else "Median"
+            heads[column] = f"{side} ({level * 100:.4g}%)" if level != 0.5 else side
+        own = [
+            {"piece": "forecast", "column": column, "head": head, "field": column}
+            for column, head in heads.items()
+        ]
+        return own + [
+            {"piece": f"scenario{at}", "column": "mean", "head": f"If: {one}", "field": f"if {one}"}
+            for at, one in enumerate(self.scenarios)
+        ]
+
+    def forecasts(self, rows: Ints) -> tuple[Ints, NDArray[Any], Floats]:
+        """Return those of `rows` that are forecast, their times, and the values of `columns`.
+
+        The times are (series, horizon), and the values are (series, columns, horizon).
+        """
+        view = self.view
+        sources = [(view.forecast, view.spec.forecast_columns)]
+        if (all_of := view.scenarios) is not None:
+            sources += [
+                (all_of.where(all_of["scenario"] == one), ["mean"]) for one in self.scenarios
+            ]
+        rows, values, times = rows[np.isin(rows, view.forecast.series)], [], []
+        for points, columns in sources:
+            order = np.argsort(points.series, kind="stable")
+            starts = np.searchsorted(points.series[order], rows)
+            places = order[starts[:, None] + np.arange(view.spec.horizon)]
+            values += [points[column].astype(float)[places] for column in columns]
+            times.append(points.times[places])
+        return rows, times[0], np.stack(values, axis=1)
+
     def template(self) -> Figure:
         view, traces = self.view, []
         for fold in self.folds:
             for band in self.bands[:1]:
                 traces += self._band(f"fold{fold}", band, "201,98,10", 0.12, "")
-            traces.append(self._line(f"fold{fold}", "mean", "Past tests", ORANGE, 1.5))
+            test = self._line(f"fold{fold}", "mean", "Past tests", ORANGE, 1.5)
+            traces.append(_labelled(test, f"Test {fold}"))
         for depth, (low, high) in enumerate(self.bands):
             name = f"{(high - low) * 100:.4g}% range"
             traces += self._band(
@@ -58,8 +105,8 @@ class Fan:
             traces.append(self._line(f"scenario{number}", "mean", f"If: {name}", colour, 2, "dot"))
         is_integer = view.run.trained.calendar.unit == "integer"
         x = axis(view.taken[-1], type="linear") if is_integer else axis(type="date")
-        y = axis(view.target, hoverformat=",.6~r", exponentformat="B")
-        return figure(traces, x | {"showgrid": False}, y, height=380, hovermode="x unified")
+        y = axis(view.target, exponentformat="B")
+        return figure(traces, x | {"showgrid": False}, y, height=380, **ONE_TIME)
 
     def pieces(self, rows: Ints) -> dict[int, Pieces]:
         found: dict[int, Pieces] = {row: {} for row in rows.tolist()}
@@ -82,7 +129,8 @@ class Fan:
                 named |= {trace["name"]} if shown else set()
                 y = piece[trace["meta"]["column"]].tolist()
                 traces.append(trace | {"x": time_labels(piece["x"]), "y": y, "showlegend": shown})
-        return chart | {"data": traces}
+        lines = ((one["meta"]["label"], one["x"], one["y"]) for one in reversed(traces))
+        return chart | {"data": [*traces, readout(line for line in lines if line[0])]}
 
     def _sources(self, rows: Ints) -> Iterator[tuple[str, Points, list[str]]]:
         def of_rows(points: Points) -> Points:
@@ -110,7 +158,8 @@ class Fan:
     ) -> dict[str, Any]:
         return {
             "type": "scatter",
-            "meta": {"piece": piece, "column": column},
+            "meta": {"piece": piece, "column": column, "label": plain(name)},
+            "hoverinfo": "skip",
             "name": plain(name),
             "legendgroup": "tests" if piece.startswith("fold") else plain(name),
             "showlegend": True,
@@ -123,16 +172,12 @@ class Fan:
         self, piece: str, levels: tuple[float, float], rgb: str, opacity: float, name: str
     ) -> list[dict[str, Any]]:
         low, high = (
-            self._line(piece, self.view.quantiles[level], name, f"rgb({rgb})", 0)
+            _labelled(
+                self._line(piece, self.view.quantiles[level], name, f"rgb({rgb})", 0),
+                name and f"{end} ({name})",
+            )
             | {"mode": "lines", "showlegend": False, "legendrank": 3}
-            | (
-                {"hovertemplate": f"{end}: %{{y}}<extra></extra>"}
-                if name
-                else {"hoverinfo": "skip"}
-            )
-            for level, end in zip(
-                levels, (f"Low ({plain(name)})", f"High ({plain(name)})"), strict=True
-            )
+            for level, end in zip(levels, ("Low", "High"), strict=True)
         )
         high["showlegend"] = bool(name)
         if self.view.spec.horizon == 1:
@@ -140,6 +185,11 @@ class Fan:
             marker = {"symbol": "line-ew-open", "size": 12, "color": f"rgb({rgb})"}
             return [edge | {"mode": "markers", "marker": marker} for edge in (low, high)]
         return [low, high | {"fill": "tonexty", "fillcolor": f"rgba({rgb},{opacity})"}]
+
+
+def _labelled(trace: dict[str, Any], label: str) -> dict[str, Any]:
+    """With another label for hovering. An empty one leaves the trace out of the readout."""
+    return trace | {"meta": trace["meta"] | {"label": plain(label)}}
 
 
 def _within_history(pieces: Pieces) -> Pieces:

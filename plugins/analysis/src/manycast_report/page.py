@@ -6,12 +6,14 @@ from pathlib import Path
 
 from manycast import Run
 from manycast_analysis.page import document
-from manycast_report import planning, sections
+from manycast_report import leaderboard, planning, scenarios, sections
 from manycast_report.catalogue import as_json, catalogue
 from manycast_report.charts import CHARTS
 from manycast_report.fan import Fan
 from manycast_report.record import Evidence
 from manycast_report.view import View
+
+_SCRIPTS = [Path(__file__).with_name(f"{name}.js") for name in ("search", "forecast", "report")]
 
 
 def report(run: Run) -> bytes:
@@ -20,9 +22,14 @@ def report(run: Run) -> bytes:
     evidence, fan = Evidence(view), Fan(view)
     shown = catalogue(evidence, fan)
     charts = {name: chart for name, make in CHARTS.items() if (chart := make(evidence))}
+    about: dict[str, object] = {"step": view.step, "time": view.taken[-1], "columns": fan.columns()}
+    changes = {name: one.describe() for name, one in scenarios.declared(view).items()}
+    about["changes"] = [changes.get(name, "") for name in fan.scenarios]
     data = {
         "series": shown.list_json,
         "pieces": shown.charts_json,
+        "forecasts": shown.forecasts_json,
+        "about": as_json(about),
         "figures": as_json(charts | {"forecast": fan.template()}),
     }
     parts = [
@@ -30,12 +37,13 @@ def report(run: Run) -> bytes:
         sections.summary(evidence),
         sections.explorer(evidence, shown),
         sections.attention(evidence),
+        scenarios.scenarios(view),
         planning.overrides(view),
         planning.lead_time(view),
         planning.periods(view),
-        sections.hierarchy(view, charts),
-        sections.accuracy(view, charts),
-        sections.models(view, charts),
+        sections.accuracy(evidence, charts),
+        sections.hierarchy(evidence, charts),
+        leaderboard.models(view, charts),
         sections.notes(view),
         "</main>",
         *(
@@ -43,4 +51,4 @@ def report(run: Run) -> bytes:
             for key, one in data.items()
         ),
     ]
-    return document(f"Forecast of {view.target}", parts, Path(__file__).with_name("report.js"))
+    return document(f"Forecast of {view.target}", parts, _SCRIPTS)

@@ -7,8 +7,7 @@ from html import escape
 import numpy as np
 
 from manycast import pluralize
-from manycast_analysis.page import table
-from manycast_report.sections import section
+from manycast_analysis.page import section, table
 from manycast_report.verdicts import number
 from manycast_report.view import View
 
@@ -39,7 +38,7 @@ def overrides(view: View) -> str:
     )
     listed = table(["Series", "Dates", "Change", "Model", "Final", "Reason"], rows, "remarked")
     return section(
-        "overrides", "Overrides", text + listed + _rest(len(rows), len(entries), "overrides")
+        "Overrides", text + listed + _rest(len(rows), len(entries), "overrides"), "overrides"
     )
 
 
@@ -76,7 +75,7 @@ def lead_time(view: View) -> str:
         for row, *cells in zip(points.series[shown], *columns, strict=True)
     ]
     listed = table(["Series", *heads.values()], rows) + _rest(len(rows), len(found), "lead_time")
-    return section("lead-time", "Demand over the lead time", f"<p>{text}</p>{listed}")
+    return section("Demand over the lead time", f"<p>{text}</p>{listed}", "lead-time")
 
 
 def periods(view: View) -> str:
@@ -105,7 +104,7 @@ def periods(view: View) -> str:
     listed = table(["Period", "Dates", *heads.values()], rows) + _rest(
         len(rows), len(found), "periods"
     )
-    return section("periods", "By financial period", text + listed)
+    return section("By financial period", text + listed, "periods")
 
 
 def _rest(shown: int, count: int, key: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from manycast import Floats, Forecast, Ints, Outcomes, pluralize, ratio
 from manycast_analysis.values import number, own_name
+from manycast_report.idle import idle_series
 from manycast_report.view import BASELINE, Points, View
 
 _LEAST_BIAS, _LEAST_BIAS_POINTS, _LEAST_STANDARD_ERRORS = 0.1, 6, 3
@@ -61,6 +62,16 @@ class Record:
     @cached_property
     def wape_by_series(self) -> Floats:
         return self._scores("wape", self.points.series, self.view.count)
+
+    @cached_property
+    def points_by_series(self) -> Ints:
+        return self._sums(None).astype(np.int64)
+
+    @cached_property
+    def inside_by_series(self) -> Ints:
+        """How many of each series' actual values fell inside its range."""
+        shares = self._scores("coverage", self.points.series, self.view.count)
+        return np.rint(np.nan_to_num(shares) * self.points_by_series).astype(np.int64)
 
     def biased(self) -> dict[int, float]:
         """Series whose mean was off to one side: by much, in every fold, and beyond their noise."""
@@ -128,7 +139,8 @@ class Evidence:
             kind: {row: reasons[row] for row in order if row in reasons}
             for kind, reasons in found.items()
         }
-        return {kind: own for kind, own in ({"flagged": _flags(view)} | ordered).items() if own}
+        first = {"flagged": _flags(view), "idle": idle_series(view)}
+        return {kind: own for kind, own in (first | ordered).items() if own}
 
 
 def _flags(view: View) -> dict[int, str]:

@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 from html import escape
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from manycast import pluralize
-from manycast_analysis.page import bullets, table
+from manycast_analysis.page import bullets, paragraph, section, table
 from manycast_analysis.values import own_name
 from manycast_report import verdicts
 from manycast_report.catalogue import Catalogue
 from manycast_report.charts import level_scores
 from manycast_report.record import Evidence
-from manycast_report.verdicts import number, percent
-from manycast_report.view import BASELINE, View, time_labels
+from manycast_report.verdicts import percent
+from manycast_report.view import View, time_labels
 
 _MOST_PER_KIND, _MOST_FOLDS = 5, 12
 _KINDS = {
     "flagged": ("Unusual history", "Check these first. The most volume is at stake at the top."),
+    "idle": (
+        "Stopped selling, or fallen to zero",
+        "These have had only zeros or gaps for unusually long, but are still forecast. Check "
+        "whether each is discontinued, out of stock or missing from the data.",
+    ),
     "guardrail": ("Outside guardrails", "A forecast passes the best or worst case that was set."),
     "fallback": ("Used a backup model", "A model could not forecast these, so another stood in."),
     "new": ("New", "These have no history of their own, so their forecasts are the least sure."),
@@ -34,32 +37,20 @@ _KINDS = {
     ),
     "biased": ("Biased", "These were too high in every test, or too low. Some may be by chance."),
 }
-_INTERVALS = (
-    "The difference is a model's error score minus that of the one used, so above zero is worse. "
-    "Tests from other dates would give other differences. The interval says where their average "
-    "is likely to lie, and if it includes zero, the gap may be chance. More tests narrow it."
-)
-_NO_INTERVALS = (
-    "The tests give too little evidence to say how sure this ranking is. That takes at least two "
-    "that do not overlap."
-)
 
 
 def summary(evidence: Evidence) -> str:
-    """Return the first screen: what was forecast, and whether to trust it."""
+    """Return the heading: what was forecast, and how it did over all series."""
     view = evidence.view
-    cards = "".join(
-        f'<div class="card {one.tone}"><h2>{one.question}</h2><strong>{escape(one.answer)}</strong>'
-        f"<p>{escape(one.reason)}</p></div>"
-        for one in verdicts.verdicts(evidence)
-    )
     flagged = len(set().union(*evidence.attention.values()))
     link = f"{pluralize(flagged, 'series')} {'needs' if flagged == 1 else 'need'} attention"
+    overview = verdicts.overview(evidence)
     return (
         f"<header><h1>Forecast of {escape(view.target)}</h1>"
         f'<p id="subject">{escape(verdicts.subject(view))} {verdicts.basis(evidence)} '
+        + (f'{overview} <a href="#accuracy">See the tests</a>. ' if overview else "")
         + (f'<a href="#attention">{link}</a>.' if flagged else "")
-        + f'</p><div class="cards">{cards}</div></header>'
+        + "</p></header>"
     )
 
 
@@ -77,25 +68,34 @@ def explorer(evidence: Evidence, shown: Catalogue) -> str:
         kinds = kinds if view.leaves.all() else f"the top levels, {kinds}"
         listed = "all" if shown.listed == view.count else f"{shown.listed:,}"
         extent = (
-            f"To stay small, this page charts {shown.charted:,} of {view.count:,} series: {kinds}. "
-            f"Search covers {listed} of them, and forecast.csv has every forecast."
+            f"To stay small, this page charts {shown.charted:,} of {view.count:,} series with "
+            f"their history: {kinds}. Search covers {listed} of them"
         )
+        if shown.forecasts_left_out:
+            extent += f", but {shown.forecasts_left_out:,} of those have no table here"
+        extent += ". The run's forecast.csv has every forecast."
     if view.history is None:
         extent += " This run was saved without its history, so only tested values are drawn."
     no_finder = " hidden" if view.count == 1 else ""
     no_filter = " hidden" if len(options) == 1 else ""
-    return f"""<section id="explorer" data-step="{view.step}">
-<div id="viewer"><h2 id="name"></h2><p id="facts"></p><p id="reasons"></p>
-<div id="fan"></div>
-<p id="uncharted" hidden>This page has no chart of this series. Its forecast is in forecast.csv,
-and <code>run.plot(series)</code> draws it in Python.</p>
-<noscript>The charts need JavaScript.</noscript>
-<p id="extent" class="aside">{extent.strip()}</p><div id="family"></div></div>
+    # The cards are about the series that is drawn, so the script writes them if there is a choice.
+    cards = _cards(evidence) if view.count == 1 else ""
+    return f"""<section id="explorer">
 <div id="finder"{no_finder}>
 <input id="search" type="search" placeholder="Search series" aria-label="Search series">
 <select id="filter" aria-label="Show"{no_filter}>{choices}</select>
-<div id="results" class="scroll"></div><p id="found" class="aside" aria-live="polite"></p>
-</div></section>"""
+<div id="results" class="scroll"></div><p id="found" class="aside" aria-live="polite"></p></div>
+<div id="viewer"><p id="lost" hidden>The link names a series that this page does not have.</p>
+<h2 id="name" tabindex="-1"></h2><p id="facts"></p><p id="reasons"></p>
+<div id="verdicts" class="cards">{cards}</div>
+<div id="fan" role="img" aria-label="A chart of the forecast. Its numbers are below."></div>
+<p id="uncharted" class="aside" hidden></p>
+<noscript>The charts need JavaScript.</noscript><ul id="effects"></ul>
+<div id="numbers" hidden><div class="bar">
+<h3 id="numbers-title">The forecast in numbers: {pluralize(view.spec.horizon, view.step)}</h3>
+<button id="download">Download as CSV</button></div>
+<div id="values" class="scroll" tabindex="0" role="region" aria-labelledby="numbers-title"></div>
+</div><div id="family"></div><p id="extent" class="aside">{extent.strip()}</p></div></section>"""
 
 
 def attention(evidence: Evidence) -> str:
@@ -104,7 +104,7 @@ def attention(evidence: Evidence) -> str:
     for kind, reasons in evidence.attention.items():
         title, meaning = _KINDS[kind]
         items = "".join(
-            f'<li><button data-row="{row}">{escape(view.names[row])}</button>: {escape(why)}</li>'
+            f"<li>{series_link(view, row)}: {escape(why)}</li>"
             for row, why in islice(reasons.items(), _MOST_PER_KIND)
         )
         if len(reasons) > _MOST_PER_KIND:
@@ -113,44 +113,51 @@ def attention(evidence: Evidence) -> str:
     none = "No series is new or stopped, or used a backup model."
     if evidence.delivered.folds > 1:
         none += " None was clearly too high or too low in the tests."
-    return section("attention", "What needs attention", "".join(parts) or f"<p>{none}</p>")
+    return section("What needs attention", "".join(parts) or paragraph(none), "attention")
 
 
-def hierarchy(view: View, charts: Collection[str]) -> str:
+def hierarchy(evidence: Evidence, charts: Collection[str]) -> str:
     """Return the scores by level, or nothing without a hierarchy."""
+    view = evidence.view
     scores = level_scores(view)
     if scores is None:
         return ""
-    rows = []
+    rows, ranges = [], verdicts.ranges_by_level(evidence)
     for (period, level), group in scores.groupby(["period", "level"], sort=False):
         own = group.set_index("model").reindex(
             index=[view.delivered, view.spec.forecast], columns=["series", "wape", "coverage"]
         )
         (size, after, held), (_, before, _) = own.to_numpy(float).tolist()
         name = f"{level}, by {period}" if period else str(level)
-        rows.append([name, number(size), percent(after), percent(before), percent(held)])
-    heads = ["Level", "Series", "Typical miss", "Before adjusting", "Inside range"]
+        answer = ranges[name][1].answer if name in ranges else ""
+        rows.append([name, f"{size:,.0f}", *map(percent, (after, before, held)), answer])
+    heads = ["Level", "Series", "Typical miss", "Before adjusting", "Inside range", "Ranges held?"]
     text = (
         "<p>Forecasts were adjusted (reconciled) so that the parts add up to their totals. Totals "
         "are usually more accurate, since their parts' misses partly cancel.</p>"
     )
-    body = f'{text}<div class="pair">{_chart("levels", charts)}{table(heads, rows)}</div>'
-    return section("hierarchy", "Accuracy at each level", body)
+    body = f'{text}<div class="pair">{chart_place("levels", charts)}{table(heads, rows)}</div>'
+    return section("Accuracy at each level", body, "hierarchy")
 
 
-def accuracy(view: View, charts: Collection[str]) -> str:
-    """Return the charts of error by step and of calibration, or nothing without a backtest."""
+def accuracy(evidence: Evidence, charts: Collection[str]) -> str:
+    """Return the verdicts on all series, and the charts of error by step and of calibration."""
+    view = evidence.view
     if "steps" not in charts:
         return ""
     body = (
         '<div class="pair"><div><h3>Is it worse further ahead?</h3><p>The typical miss is all '
         "misses added up, as a share of all actual values. The simple rule is "
-        f"{verdicts.simple_rule(view)}.</p>{_chart('steps', charts)}</div>"
+        f"{verdicts.simple_rule(view)}.</p>{chart_place('steps', charts)}</div>"
         "<div><h3>Are the ranges honest?</h3><p>Each line of the forecast (a quantile) promises "
         "that some share of actual values will fall below it. The closer each pair of bars, the "
-        f"better.</p>{_chart('calibration', charts)}</div></div>"
+        f"better.</p>{chart_place('calibration', charts)}</div></div>"
     )
-    return section("accuracy", "How it did in the tests", body + _folds(view))
+    title = "How it did in the tests"
+    if view.count > 1:
+        title += ", over all series"
+        body = f'<div class="cards">{_cards(evidence)}</div>{body}'
+    return section(title, body + _folds(view), "accuracy")
 
 
 def _folds(view: View) -> str:
@@ -169,45 +176,6 @@ def _folds(view: View) -> str:
     return f"<h3>{title}</h3>{table(heads, rows, 'worded')}"
 
 
-def models(view: View, charts: Collection[str]) -> str:
-    """Return the leaderboard and the ensembles' weights."""
-    text = f"The forecast comes from <b>{escape(view.delivered)}</b>."
-    pair, listed = "", ""
-    if "leaderboard" in charts:
-        pair = f"<div><h3>Ranking in the tests</h3>{_chart('leaderboard', charts)}</div>"
-        text += (
-            f" Every model was given the same tests, and is ranked by an error score named "
-            f"<code>{escape(view.spec.metric)}</code>. The simple rule is listed as {BASELINE}."
-        )
-        metric = view.spec.metric
-        if not view.leaves.all():
-            text += " Totals are not in these scores"
-            text += ", except the error score." if metric == "wrmsse" else "."
-        compared = "difference" in view.run.leaderboard and len(view.run.leaderboard) > 1
-        has_intervals = compared and view.run.leaderboard["difference_low"].notna().any()
-        rows = [
-            [
-                f"{one['model']}{' (used)' if one['model'] == view.delivered else ''}",
-                number(one[metric]),
-                *(_comparison(one, view.delivered) if has_intervals else ()),
-                percent(one["wape"]),
-                _lean(one["bias"]),
-                percent(one["coverage"] if len(view.quantiles) > 1 else np.nan),
-                one["note"],
-            ]
-            for one in view.run.leaderboard.to_dict("records")
-        ]
-        heads = ["Model", "Error score"]
-        heads += ["Difference (95% interval)", "Against the one used"] if has_intervals else []
-        heads += ["Typical miss", "Bias", "Inside range", "Remarks"]
-        listed = table(heads, rows, "remarked")
-        if compared:
-            listed += f'<p class="aside">{_INTERVALS if has_intervals else _NO_INTERVALS}</p>'
-    if "weights" in charts:
-        pair += f"<div><h3>What is in the blend</h3>{_chart('weights', charts)}</div>"
-    return section("models", "The models", f'<p>{text}</p><div class="pair">{pair}</div>{listed}')
-
-
 def notes(view: View) -> str:
     """Return how the data was read, and the run's notes."""
     data, calendar = view.spec.data, view.run.trained.calendar
@@ -217,31 +185,22 @@ def notes(view: View) -> str:
         lines.append(f"Patterns may repeat every {' and '.join(map(str, seasons))} {view.step}s.")
     if data.known:
         lines.append(f"Taken as known in advance: {', '.join(data.known)}.")
-    return section("notes", "What was assumed about the data", bullets([*lines, *view.run.notes]))
+    return section("What was assumed about the data", bullets([*lines, *view.run.notes]), "notes")
 
 
-def _comparison(row: Mapping[Hashable, Any], delivered: str) -> list[str]:
-    """One leaderboard row's difference from the delivered model: in figures, and in words."""
-    ends = row["difference"], row["difference_low"], row["difference_high"]
-    if np.isnan(ends).any():
-        return ["", ""] if row["model"] == delivered else ["-", "-"]
-    # Two digits of the interval's width are all that mean anything.
-    decimals = max(1 - math.floor(math.log10(ends[2] - ends[1])), 0)
-    gap, low, high = (f"{end:+,.{decimals}f}" for end in ends)
-    verdict = "worse" if ends[1] > 0 else "better" if ends[2] < 0 else "cannot tell"
-    return [f"{gap} ({low} to {high})", verdict]
+def series_link(view: View, row: int) -> str:
+    """Return the button that chooses a series."""
+    return f'<button data-row="{row}">{escape(view.names[row])}</button>'
 
 
-def _lean(bias: float) -> str:
-    if not np.isfinite(bias) or abs(bias) < 0.0005:
-        return "-" if np.isnan(bias) else "even"
-    return f"{percent(abs(bias))} too {'high' if bias > 0 else 'low'}"
+def _cards(evidence: Evidence) -> str:
+    return "".join(
+        f'<div class="card {one.tone}"><h3>{one.question}</h3><strong>{escape(one.answer)}</strong>'
+        f"{paragraph(one.reason)}</div>"
+        for one in verdicts.verdicts(evidence)
+    )
 
 
-def section(key: str, title: str, body: str) -> str:
-    """Return one box of the page. `title` and `body` are HTML."""
-    return f'<section id="{key}"><h2>{title}</h2>{body}</section>'
-
-
-def _chart(name: str, charts: Collection[str]) -> str:
+def chart_place(name: str, charts: Collection[str]) -> str:
+    """Return the element in which the script draws one of the run's charts, if it has that one."""
     return f'<div data-chart="{name}"></div>' if name in charts else ""

@@ -1,23 +1,31 @@
-"""The first screen: what was forecast and whether to trust it, in plain words."""
+"""What was forecast and whether to trust it, in plain words: for all series, and for each."""
 
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from manycast import pluralize
+from manycast import Ints, listing, pluralize
 from manycast_analysis import values
 from manycast_report.record import Evidence
 from manycast_report.view import BASELINE, View, time_labels
 
 FEW_POINTS = 30
+MISS, RIVALRY, RANGES = (
+    "How far off has it been?",
+    "Does it beat a simple rule?",
+    "Did its ranges hold?",
+)
+_THAT_RULE, _ROOMY = "No: it is that rule", "Yes, with room to spare"
+_FEWEST_TO_FAIL = 8
 _LEAST_GAIN, _LEAST_COVERAGE_GAP = 0.02, 0.05
 
 
 class Verdict(NamedTuple):
-    """One card of the first screen: a question, its answer and the reason."""
+    """One card: a question, its answer and the reason."""
 
     question: str
     answer: str
@@ -57,7 +65,7 @@ def basis(evidence: Evidence) -> str:
 
 
 def verdicts(evidence: Evidence) -> list[Verdict]:
-    """Return the cards on accuracy, the baseline and the intervals, or say why there is no test."""
+    """Return the cards on all series together, or say why there is no test."""
     if len(evidence.delivered.of_leaves):
         return [_miss(evidence), _rivalry(evidence), _ranges(evidence)]
     cause = "There was too little history to test it on the past"
@@ -68,6 +76,50 @@ def verdicts(evidence: Evidence) -> list[Verdict]:
         "whether its ranges hold."
     )
     return [Verdict("Can it be trusted?", "Not tested", reason, "unsure")]
+
+
+def overview(evidence: Evidence) -> str:
+    """Give the scores of all series together in a sentence, or nothing if there is one series."""
+    view, record = evidence.view, evidence.delivered.of_leaves
+    if view.count == 1 or not len(record):
+        return ""
+    name, shown = ("mae", number) if math.isnan(record.score("wape")) else ("wape", percent)
+    text = (
+        f"Over all series it was typically off by {shown(record.score(name))}, against "
+        f"{shown(evidence.baseline.of_leaves.score(name))} for a simple rule"
+    )
+    if len(view.quantiles) > 1:
+        text += f", and its {_promised(view) * 100:.4g}% ranges held {record.score('coverage'):.0%}"
+        text += " of actual values"
+    return f"{text}."
+
+
+def verdicts_by_series(evidence: Evidence, rows: Ints) -> tuple[list[int], list[list[Verdict]]]:
+    """Return each series' place among the distinct sets of cards, and those sets.
+
+    Series share a set, so it leaves their figures as `{miss}`, `{rule}`, `{tested}`, `{inside}`
+    and `{share}`, for the page's script to fill in.
+    """
+    ours = evidence.delivered
+    if not len(ours.of_leaves):
+        return [0] * len(rows), [verdicts(evidence)]
+    is_the_rule = _rivalry(evidence).answer == _THAT_RULE
+    columns = ours.points_by_series, ours.inside_by_series, ours.wape_by_series
+
+    @cache
+    def cards(tested: int, inside: int, side: int | None) -> int:
+        own = _of_one(evidence.view, tested, inside, side, is_the_rule)
+        return distinct.setdefault(own, len(distinct))
+
+    distinct: dict[tuple[Verdict, ...], int] = {}
+    places = [
+        cards(tested, inside, _side(own, rival) if math.isfinite(own + rival) else None)
+        for tested, inside, own, rival in zip(
+            *(one[rows].tolist() for one in (*columns, evidence.baseline.wape_by_series)),
+            strict=True,
+        )
+    ]
+    return places, list(map(list, distinct))
 
 
 def simple_rule(view: View) -> str:
@@ -92,7 +144,7 @@ def percent(share: float) -> str:
 
 def _miss(evidence: Evidence) -> Verdict:
     view, record = evidence.view, evidence.delivered.of_leaves
-    question, average = "How far off has it been?", number(record.score("mae"))
+    question, average = MISS, number(record.score("mae"))
     each = f"per {view.step}" if view.count == 1 else f"per series and {view.step}"
     if math.isnan(wape := record.score("wape")):
         reason = f"That is the average miss {each}. Every actual value in the tests was zero."
@@ -107,14 +159,14 @@ def _miss(evidence: Evidence) -> Verdict:
 
 def _rivalry(evidence: Evidence) -> Verdict:
     """Yes or no only where the typical miss and the leaderboard's metric agree."""
-    view, question = evidence.view, "Does it beat a simple rule?"
+    view, question = evidence.view, RIVALRY
     ours, theirs = evidence.delivered.of_leaves, evidence.baseline.of_leaves
     rule = f"{simple_rule(view).capitalize()} (seasonal naive)"
     entry = (view.spec.models or {}).get(str(view.spec.forecast))
     misses = [one.forecast.median(view.spec.quantiles)[:, 0] - one.actual for one in (ours, theirs)]
     is_same = len(ours) == len(theirs) and np.allclose(misses[0], misses[1], 1e-3, 0)
     if is_same and (entry is None or entry.use == BASELINE):
-        return Verdict(question, "No: it is that rule", f"{rule} is all that it does.", "unsure")
+        return Verdict(question, _THAT_RULE, f"{rule} is all that it does.", "unsure")
     own_miss, their_miss = ours.score("mae"), theirs.score("mae")
     size = number(their_miss) if math.isnan(wape := theirs.score("wape")) else percent(wape)
     reason = f"{rule} was typically off by {size}."
@@ -152,28 +204,90 @@ def _side(own: float, rival: float) -> int:
     return (own < rival - margin) - (own > rival + margin)
 
 
+def _of_one(
+    view: View, tested: int, inside: int, side: int | None, is_the_rule: bool
+) -> tuple[Verdict, ...]:
+    """One series' cards. `side` is from `_side`, or None where every actual value was zero."""
+    if not tested:
+        reason = "This series has no actual value in the tests, so nothing says how it may do."
+        return (Verdict("Can it be trusted?", "Not tested", reason, "unsure"),)
+    if side is None:
+        miss = Verdict(MISS, "No percentage", "Every actual value in its tests was zero.")
+        rivalry = Verdict(RIVALRY, "Cannot tell", "There were only zeros to forecast.", "unsure")
+    else:
+        reason = "That is its misses added up, as a share of its {tested} in the tests."
+        miss = Verdict(MISS, "Typically by {miss}", reason)
+        reason = f"{simple_rule(view).capitalize()} was typically off by {{rule}}."
+        if is_the_rule and not side:
+            rivalry = Verdict(RIVALRY, _THAT_RULE, reason, "unsure")
+        elif not side:
+            rivalry = Verdict(RIVALRY, "About the same", reason, "unsure")
+        elif tested < FEW_POINTS:
+            rivalry = Verdict(RIVALRY, f"So far, {'yes' if side > 0 else 'no'}", reason, "unsure")
+        elif side > 0:
+            rivalry = Verdict(RIVALRY, "Yes", reason, "good")
+        else:
+            rivalry = Verdict(RIVALRY, "No", reason, "bad")
+    if len(view.quantiles) == 1:
+        return miss, rivalry, Verdict(RANGES, "It has no range", "It has only one quantile.")
+    counted = "{inside} of its {tested} ({share})"
+    return miss, rivalry, range_verdict(view, inside / tested, tested, counted)
+
+
 def _ranges(evidence: Evidence) -> Verdict:
-    record, levels = evidence.delivered.of_leaves, list(evidence.view.quantiles)
-    question = "Did its ranges hold?"
+    view, record = evidence.view, evidence.delivered.of_leaves
+    levels = list(view.quantiles)
     if len(levels) == 1:
         below = percent(record.shares_below()[0][0])
         reason = f"{below} of actual values fell below its only line, the {levels[0]:g} quantile."
-        return Verdict(question, "It has no range", reason)
-    promised, held = levels[-1] - levels[0], record.score("coverage")
-    reason = (
-        f"{held:.0%} of actual values fell inside the forecast's range, which is meant to hold "
-        f"{promised * 100:.4g}% of them."
-    )
-    if len(record) < FEW_POINTS:
-        return Verdict(question, "Too few tests to say", reason, "unsure")
-    chance = 2 * math.sqrt(promised * (1 - promised) / len(record))
-    allowed = max(_LEAST_COVERAGE_GAP, chance)
+        return Verdict(RANGES, "It has no range", reason)
+    held = record.score("coverage")
+    verdict = range_verdict(view, held, len(record), f"{held:.0%} of actual values")
+    if verdict.answer == _ROOMY and np.mean(record.actual == 0) > levels[0]:
+        verdict = verdict._replace(
+            reason=f"{verdict.reason} Many values are zero, which raises that share."
+        )
+    failed = [
+        f"{share:.0%} at the level {level}"
+        for level, (share, own) in ranges_by_level(evidence).items()
+        if own.tone == "bad" and level != view.levels[0]
+    ]
+    if failed and verdict.tone != "bad":
+        reason = f"{verdict.reason} But the totals' ranges held only {listing(failed)}."
+        return Verdict(RANGES, "Not for the totals", reason, "unsure")
+    return verdict
+
+
+def ranges_by_level(evidence: Evidence) -> dict[str, tuple[float, Verdict]]:
+    """Return each tested level's share of actual values inside the range, and its verdict."""
+    view, record, found = evidence.view, evidence.delivered, {}
+    for level in view.level_columns if len(view.quantiles) > 1 else ():
+        own = view.levels == level
+        if tested := int(record.points_by_series[own].sum()):
+            held = record.inside_by_series[own].sum() / tested
+            found[level] = held, range_verdict(view, held, tested, f"{held:.0%} of actual values")
+    return found
+
+
+def range_verdict(view: View, held: float, tested: int, counted: str) -> Verdict:
+    """Judge the share of `tested` actual values that a range held. `counted` names those."""
+    promised = _promised(view)
+    reason = f"{counted} fell inside the range, which is meant to hold {promised * 100:.4g}%."
+    error = math.sqrt(promised * (1 - promised) / tested)
+    if tested < FEW_POINTS:
+        # Few values cannot show that a range holds, but they can show that it is far too narrow.
+        if tested >= _FEWEST_TO_FAIL and held < promised - 3 * error:
+            return Verdict(RANGES, "So far, no", f"{reason} Expect more surprises.", "bad")
+        return Verdict(RANGES, "Too few tests to say", reason, "unsure")
+    allowed = max(_LEAST_COVERAGE_GAP, 2 * error)
     if held < promised - allowed:
-        return Verdict(question, "No: too narrow", f"{reason} Expect more surprises.", "bad")
+        return Verdict(RANGES, "No: too narrow", f"{reason} Expect more surprises.", "bad")
     if held > promised + allowed:
-        if np.mean(record.actual == 0) > levels[0]:
-            reason += " Many values are zero, which raises that share."
-        return Verdict(question, "Yes, with room to spare", reason, "good")
-    if abs(held - promised) > _LEAST_COVERAGE_GAP:
-        return Verdict(question, "Roughly", f"{reason} The gap may be chance.", "unsure")
-    return Verdict(question, "Yes", reason, "good")
+        return Verdict(RANGES, _ROOMY, reason, "good")
+    if held < promised - _LEAST_COVERAGE_GAP:
+        return Verdict(RANGES, "Roughly", f"{reason} The gap may be chance.", "unsure")
+    return Verdict(RANGES, "Yes", reason, "good")
+
+
+def _promised(view: View) -> float:
+    return max(view.quantiles) - min(view.quantiles)

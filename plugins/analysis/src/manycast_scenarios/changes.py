@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from manycast import Bools, Floats, Future, InputError, Workbench, pluralize, suggest
+from manycast import (
+    Bools,
+    Floats,
+    Future,
+    InputError,
+    Workbench,
+    label,
+    listing,
+    pluralize,
+    suggest,
+)
 from manycast_files.lookup import Catalogue, Clock, Selection
+
+_MOST_NAMED = 6
 
 
 class Change(Selection):
@@ -25,6 +38,27 @@ class Change(Selection):
     @property
     def columns(self) -> list[str]:
         return [*self.set, *self.multiply, *self.add]
+
+    def in_words(self) -> str:
+        """Say what it does, as in `lowers price by 10% where region is north from 2025-01-06`."""
+        steps = [f"sets {name} to {_value(value)}" for name, value in self.set.items()]
+        for name, factor in self.multiply.items():
+            steps.append(
+                f"{'raises' if factor > 1 else 'lowers'} {name} by {abs(factor - 1) * 100:.6g}%"
+                if 0 < factor < 2 and factor != 1
+                else f"multiplies {name} by {factor:,g}"
+            )
+        for name, amount in self.add.items():
+            steps.append(f"{'lowers' if amount < 0 else 'raises'} {name} by {abs(amount):,g}")
+        words = [" and ".join(steps)]
+        if self.where:
+            chosen = (f"{name} is {_choices(wanted)}" for name, wanted in self.where.items())
+            words.append(f"where {' and '.join(chosen)}")
+        if self.start is not None:
+            words.append(f"from {_time(self.start)}")
+        if self.end is not None:
+            words.append(f"{'up to' if self.start is None else 'to'} {_time(self.end)}")
+        return " ".join(words)
 
     def applied(self, bench: Workbench, future: Future, place: str) -> Future:
         known, cells = dict(future.known), self._cells(bench, place)
@@ -95,6 +129,12 @@ class Scenario(Change):
             raise ValueError("give `set`, `multiply` or `add`; or a `future` table alone.")
         return self
 
+    def describe(self) -> str:
+        """Say in a sentence what the scenario changes."""
+        steps = [f"takes the plan from {self.future}"] if self.future else []
+        steps += [one.in_words() for one in (self, *self.changes) if one.columns]
+        return f"It {'; then it '.join(steps)}."
+
     def on(self, bench: Workbench, place: str) -> Workbench:
         if self.future:
             try:
@@ -111,6 +151,20 @@ class Scenario(Change):
         for change in (self, *self.changes):
             future = change.applied(bench, future, place) if change.columns else future
         return bench.changed(future=future)
+
+
+def _value(value: object) -> str:
+    return "unknown" if value is None else label(int(value) if isinstance(value, bool) else value)
+
+
+def _choices(wanted: object) -> str:
+    values = list(map(label, wanted if isinstance(wanted, list | tuple) else [wanted]))
+    return " or ".join(values) if len(values) <= _MOST_NAMED else listing(values, _MOST_NAMED)
+
+
+def _time(time: object) -> str:
+    """Alike for a date and time from YAML, and for its text in a saved run."""
+    return re.sub(r"(?<=\d)T(?=\d)", " ", label(time))
 
 
 def beyond_history(base: Workbench, changed: Workbench) -> list[str]:

@@ -12,11 +12,15 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, Field, model_validator
 
-from manycast import Bools, Floats, InputError, Run, Section, Workbench, configure, pluralize
+from manycast import Bools, Floats, InputError, Run, Section, Workbench, configure, pluralize, ratio
 from manycast_scenarios.changes import Scenario, beyond_history
 from manycast_scenarios.effects import moved
 
 BASE = "base"
+# A guardrail's tolerance is this share of the widest gap between a series' base and its edges,
+_OF_THE_GAP = 0.1
+# kept within these shares of its size: their largest value, or its history's average if larger.
+_LEAST, _MOST = 0.001, 0.01
 
 
 class Scenarios(Section[Workbench]):
@@ -61,10 +65,11 @@ class Scenarios(Section[Workbench]):
                     "scenarios: this reconciler's totals do not say which series they sum."
                 )
             old, new = values[BASE][leaves, 0], values[name][leaves, 0]
-            notes.append(f"Scenario {name}: {_effect(old, new, _changed_points(bench, changed))}")
+            effect = _effect(old, new, _changed_points(bench, changed))
+            notes.append(f"Scenario {name}: {effect} {scenario.describe()}")
             notes += [f"Scenario {name}: {note}" for note in beyond_history(bench, changed)]
 
-        flags = self._flags({name: one[:, 0] for name, one in values.items()})
+        flags = self._flags(bench, {name: one[:, 0] for name, one in values.items()})
         keys, parts = delivered.drop(columns=columns), []
         for name, own in values.items():
             added: dict[str, Any] = {"scenario": name, **dict(zip(columns, own.T, strict=True))}
@@ -77,7 +82,7 @@ class Scenarios(Section[Workbench]):
             )
         return pd.concat(parts, ignore_index=True), notes
 
-    def _flags(self, means: Mapping[str, Floats]) -> dict[str, Any]:
+    def _flags(self, bench: Workbench, means: Mapping[str, Floats]) -> dict[str, Any]:
         """With both edges the range lies between them; a best case alone is a ceiling."""
         edges = {
             one.guardrail: means[name] for name, one in self.scenarios.items() if one.guardrail
@@ -85,15 +90,29 @@ class Scenarios(Section[Workbench]):
         if not edges:
             return {}
         worst, best = edges.get("worst", -np.inf), edges.get("best", np.inf)
-        flags = {}
+        slack, flags = _tolerance(bench, [means[BASE], *edges.values()]), {}
         for name, mean in means.items():
-            slack = 1e-9 * np.abs(mean)
             outside = [
                 mean > np.maximum(best, worst) + slack,
                 mean < np.minimum(best, worst) - slack,
             ]
             flags[name] = np.select(outside, ["above", "below"], "").astype(object)
         return flags
+
+
+def _tolerance(bench: Workbench, means: Sequence[Floats]) -> Floats:
+    """How far each row may pass a guardrail. It is the same at every step of a series.
+
+    A model's response is ragged where a change has almost no effect, as with trees near zero. So a
+    step is judged on the scale of its series, and not on its own.
+    """
+    values = np.reshape(means, (len(means), -1, bench.spec.horizon))
+    size, gap = np.abs(values).max(axis=(0, 2)), np.ptp(values, axis=0).max(axis=1)
+    history, past = bench.history, np.abs(bench.history.values)
+    usual = ratio(history.reduce(np.add, np.nan_to_num(past)), history.reduce(np.add, past >= 0))
+    leaves = slice(int((~bench.stopped).sum()))
+    size[leaves] = np.fmax(size[leaves], usual[~bench.stopped])
+    return np.repeat(np.clip(_OF_THE_GAP * gap, _LEAST * size, _MOST * size), bench.spec.horizon)
 
 
 def _changed_points(base: Workbench, changed: Workbench) -> Bools:
