@@ -17,7 +17,9 @@ from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from manycast import InputError
-from manycast_files.layout import BLANK, SAMPLED_ROWS, Hints, Layout, NoRows, Row
+from manycast_files.cell_kinds import Row
+from manycast_files.cell_range import CellRange
+from manycast_files.layout import BLANK, SAMPLED_ROWS, Hints, Layout, NoRows
 
 _SEPARATORS = "\t;|,"
 _SAMPLED_BYTES, _BLOCK, _SAMPLED_CELLS = 2**18, 2**24, 5_000
@@ -26,20 +28,23 @@ _GROUPED = r"^-?[1-9]\d{0,2}(\.\d{3})?$|^0$"
 
 def read_delimited(content: bytes, separator: str | None, hints: Hints) -> pd.DataFrame:
     """Read delimited text, finding its separator and header unless they are given."""
-    size = _SAMPLED_BYTES + 200 * (hints.header or 0) + 20 * max(content.find(b"\n"), 0)
-    head = content[:size].decode(errors="ignore").replace("\0", " ")
+    size, head = _head(content, hints)
     declared = re.match(r'"?sep=(.)"?\s*[\r\n]', head)
-    separator = separator or (declared[1] if declared else _separator(head))
-    rows, ends = _rows(head, separator, len(content) > size, SAMPLED_ROWS + (hints.header or 0))
+    separator, notes = separator or (declared[1] if declared else _separator(head)), list[str]()
+    if hints.cells:
+        content = _cropped(content, separator, hints.cells, hints.header or (), notes)
+        size, head = _head(content, hints)
+    rows, ends = _rows(head, separator, len(content) > size, SAMPLED_ROWS + hints.above)
     if declared:
         rows[0] = []
     layout = Layout.of(rows, hints)
+    layout.notes.extend(notes)
     body = [row for row in rows[layout.start :] if len(row) > 1] or [layout.names]
     width = Counter(map(len, body)).most_common(1)[0][0]
     offset = len(head[: ends[layout.start - 1]].encode()) if layout.start else 0
     if not content[offset : offset + size].strip():
         raise NoRows("the table has no rows.")
-    table, numbers = _cells(
+    table, numbers, too_long = _cells(
         pa.py_buffer(content)[offset:], separator, width, layout, b'"' in content
     )
 
@@ -48,7 +53,7 @@ def read_delimited(content: bytes, separator: str | None, hints: Hints) -> pd.Da
     for place in range(table.num_columns, len(layout.names)):
         table = table.append_column(str(place), pa.nulls(len(table), pa.string()))
     if not hints.columns and table.num_columns > len(layout.names):
-        _refuse_unnamed(table.column(len(layout.names)), numbers, separator)
+        too_long += _unnamed(table.column(len(layout.names)), numbers)
     padded = all(cell.startswith(" ") for row in body for cell in row[1:] if cell)
     columns = [
         _column(
@@ -59,8 +64,48 @@ def read_delimited(content: bytes, separator: str | None, hints: Hints) -> pd.Da
         )
     ]
     frame = layout.framed(columns, numbers)
+    # Only now, since a longer row may belong to a second table.
+    if too_long and len(frame) and min(too_long) <= frame.index[-1]:
+        raise InputError(
+            f"row {min(too_long)} has more cells than the header. Put quotes around any value that "
+            f"holds {separator!r}, or name the extra column."
+        )
     frame.attrs |= {"separator": separator, "decimal": _decimal(body, separator)}
-    return frame
+    return _with_dimensions(frame) if separator == "\t" else frame
+
+
+def _head(content: bytes, hints: Hints) -> tuple[int, str]:
+    """How many bytes are sampled, and their text."""
+    size = _SAMPLED_BYTES + 200 * hints.above + 20 * max(content.find(b"\n"), 0)
+    return size, content[:size].decode(errors="ignore").replace("\0", " ")
+
+
+def _cropped(
+    content: bytes, separator: str, cells: CellRange, headers: Sequence[int], notes: list[str]
+) -> bytes:
+    stream = io.StringIO(newline="")
+    reader = csv.reader(io.StringIO(content.decode(), newline=""), delimiter=separator)
+    try:
+        rows = (row if any(row) else [] for row in cells.crop(reader, headers, notes))
+        csv.writer(stream, delimiter=separator).writerows(rows)
+    except csv.Error:
+        raise InputError(
+            f"a quote that opens before line {reader.line_num} never closes."
+        ) from None
+    return stream.getvalue().encode()
+
+
+def _with_dimensions(table: pd.DataFrame) -> pd.DataFrame:
+    """Split a first column such as Eurostat's `sex,unit,geo\\time`, at its commas."""
+    found = re.fullmatch(r"(\w+(?:,\w+)+)\\\w+", str(table.columns[0]))
+    if not found or table.iloc[:, 0].dtype.kind != "O":
+        return table
+    names, parts = found[1].split(","), table.iloc[:, 0].astype(str).str.split(",", expand=True)
+    if parts.shape[1] != len(names):
+        return table
+    joined = pd.concat([parts.set_axis(names, axis=1), table.iloc[:, 1:]], axis=1)
+    joined.attrs = table.attrs
+    return joined
 
 
 def _decimal(rows: Sequence[Row], separator: str) -> str | None:
@@ -98,8 +143,8 @@ def _separator(head: str) -> str:
 
 def _cells(
     body: pa.Buffer, separator: str, width: int, layout: Layout, has_quotes: bool
-) -> tuple[pa.Table, pd.Index[Any]]:
-    """Every cell as text, and each row's number as a spreadsheet would show it."""
+) -> tuple[pa.Table, pd.Index[Any], list[int]]:
+    """Every cell as text; each row's number as a spreadsheet shows it; and the rows too long."""
     uneven: dict[int, list[str]] = {}
 
     def keep(row: Any) -> str:
@@ -123,22 +168,21 @@ def _cells(
         ),
     )
     numbers = pd.RangeIndex(layout.start + 1, layout.start + 1 + len(table) + len(uneven))
-    if uneven:
-        table = _with_uneven(table, uneven, separator, layout)
-    return table, numbers
+    table, too_long = _with_uneven(table, uneven, layout) if uneven else (table, [])
+    return table, numbers, too_long
 
 
 def _with_uneven(
-    table: pa.Table, uneven: dict[int, list[str]], separator: str, layout: Layout
-) -> pa.Table:
-    """Put back the rows that have more or fewer cells than the others."""
+    table: pa.Table, uneven: dict[int, list[str]], layout: Layout
+) -> tuple[pa.Table, list[int]]:
+    """Put back the rows that have more or fewer cells than the others, and list any cut short."""
     named = max((place + 1 for place, name in enumerate(layout.names) if name), default=0)
-    width, short = max(table.num_columns, named), []
+    width, short, too_long = max(table.num_columns, named), [], []
     for number, cells in uneven.items():
         if cells and cells[0].startswith("#") and not any(cell[:1].isdigit() for cell in cells[1:]):
             cells.clear()
         if not all(map(BLANK.fullmatch, cells[width:])):
-            raise InputError(_too_many(layout.start + number, separator))
+            too_long.append(layout.start + number)
         if 1 < len(cells) < table.num_columns and len(cells) < named:
             short.append(str(layout.start + number))
     if short:
@@ -153,25 +197,18 @@ def _with_uneven(
     table = pa.concat_tables([table, pa.table(columns, schema=table.schema)])
     is_uneven = np.zeros(len(table), bool)
     is_uneven[np.array(list(uneven)) - 1] = True
-    return table.take(np.argsort(np.argsort(is_uneven, kind="stable"), kind="stable"))
+    return table.take(np.argsort(np.argsort(is_uneven, kind="stable"), kind="stable")), too_long
 
 
 def _cell(cells: Sequence[str], place: int) -> str | None:
     return cells[place] if place < len(cells) and cells[place].strip() else None
 
 
-def _too_many(number: int, separator: str) -> str:
-    return (
-        f"row {number} has more cells than the header. Put quotes around any value that holds "
-        f"{separator!r}, or name the extra column."
-    )
-
-
-def _refuse_unnamed(cells: pa.ChunkedArray, numbers: pd.Index[Any], separator: str) -> None:
-    """With a bare comma in most rows' numbers, the decimals would pass for a column."""
+def _unnamed(cells: pa.ChunkedArray, numbers: pd.Index[Any]) -> list[int]:
+    """The first row with a value beyond the header, as where numbers hold a bare comma."""
     filled = compute.match_substring_regex(cells, r"[^\s,;]").fill_null(False)
-    if (row := compute.index(filled, True).as_py()) >= 0:
-        raise InputError(_too_many(numbers[row], separator))
+    row = compute.index(filled, True).as_py()
+    return [int(numbers[row])] if row >= 0 else []
 
 
 def _refuse_open_quote(table: pa.Table, numbers: pd.Index[Any], separator: str, width: int) -> None:

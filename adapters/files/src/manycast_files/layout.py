@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -11,22 +12,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast import InputError, header_key
+from manycast import Bools, InputError, header_key
+from manycast_files.cell_kinds import COMPACT_DATE, DATE, Row, is_value, is_word, lists_dates
+from manycast_files.cell_range import CellRange
+from manycast_files.second_table import first_table
 
 SAMPLED_ROWS = 300
 BLANK = re.compile(r"[\s,;]*")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}.*|\d{{4}}[-/ ]?[mqw]?\d\d?|\d\d?/\d{{4}}"
-    rf"|q\d.\d+|.*\b{_MONTH}[-/ ]+\d.*",
-    re.I,
-)
-_COMPACT_DATE = re.compile(r"(19|20)\d\d((0[1-9]|1[0-2])([0-3]\d)?)?")
-_NUMBER = re.compile(r"[\W]*\d[\d\W]*(e[-+]?\d+\W*)?", re.I)
-_NO_VALUE = re.compile(r"\W*|na|n/a|#n/a|nan|null|none", re.I)
 _TIME_NAME = re.compile(r"^(ds|date|datum|fecha|time|year|quarter|month|week|day|period)", re.I)
-
-Row = Sequence[str]
 
 
 class NoRows(InputError):
@@ -38,8 +31,15 @@ class Hints:
     """What the spec says of the file."""
 
     text: Sequence[str] | None
-    header: int | None
+    header: tuple[int, ...] | None
+    """The numbers of the rows that name the columns, which may be none; or None if unstated."""
     columns: Sequence[str] | None
+    cells: CellRange | None = None
+
+    @property
+    def above(self) -> int:
+        """How many rows may come before those in which the table is looked for."""
+        return max([self.cells.top - 1 if self.cells else 0, *(self.header or ())])
 
     def is_text(self, name: str) -> bool:
         return self.text is None or header_key(name) in map(header_key, self.text)
@@ -58,30 +58,36 @@ class Layout:
     start: int
     """How many rows come before the data."""
     notes: list[str]
+    cells: CellRange | None
 
     @classmethod
     def of(cls, rows: Sequence[Row], hints: Hints) -> Layout:
         filled = [index for index, row in enumerate(rows) if _count(row) and not _is_comment(row)]
         if not filled:
             raise InputError("there is no table in it.")
-        if hints.header is not None and hints.header > len(rows):
-            raise InputError(f"`header` is {hints.header}, and there are only {len(rows)} rows.")
-        header, start = hints.header - 1 if hints.header else None, hints.header or 0
+        if (last := max(hints.header or (0,))) > len(rows):
+            raise InputError(f"`header` is {last}, and there are only {len(rows)} rows.")
         if hints.header is None:
             header, start = _found(rows, filled, hints)
-        names = [] if header is None else [name.strip() for name in rows[header]]
+            heads = [] if header is None else _with_neighbour(rows, header, start)
+        else:
+            heads, start = [number - 1 for number in hints.header], hints.above
+            below = [index for index in filled if index >= start]
+            if heads and (count := int(_described(_padded(rows, below)).sum())) > 1:
+                start = below[count]
+        names = _joined([rows[index] for index in heads])
         notes = []
-        if header is None and not hints.columns:
+        if not heads and not hints.columns:
             notes.append(
                 "The file has no header, so its columns are numbered; `columns` names them."
             )
             names = [f"column {number}" for number in range(1, max(map(len, rows[start:])) + 1)]
-        if skipped := [str(index + 1) for index in filled if index < start and index != header]:
+        if skipped := [str(index + 1) for index in filled if index < start and index not in heads]:
             notes.append(
                 f"Left out above the data: row{'s' * (len(skipped) > 1)} {', '.join(skipped[:9])}."
             )
         given = zip_longest(hints.columns or (), names, fillvalue="")
-        return cls([ours or theirs for ours, theirs in given], start, notes)
+        return cls([ours or theirs for ours, theirs in given], start, notes, hints.cells)
 
     def framed(self, columns: Sequence[pd.Series[Any]], numbers: pd.Index[Any]) -> pd.DataFrame:
         """The cells under their names and their rows' `numbers`, less empty rows and columns."""
@@ -97,7 +103,8 @@ class Layout:
             table = table.dropna(how="all")
         table.columns = pd.Index([name for name, _ in kept])
         table.attrs = {"numbered": True, "notes": list(self.notes)}
-        return table
+        top, bottom = (self.cells.top, self.cells.bottom) if self.cells else (None, None)
+        return first_table(table, top, bottom is not None)
 
 
 def _is_blank(column: pd.Series[Any]) -> bool:
@@ -112,59 +119,93 @@ def _is_comment(row: Row) -> bool:
     return bool(row) and row[0].startswith("#") and _count(row) == 1
 
 
-def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell := cell.strip()[:60]) or _DATE.fullmatch(cell))
+def _padded(rows: Sequence[Row], which: Sequence[int]) -> list[list[str]]:
+    width = max(map(len, rows))
+    return [[*rows[index], *[""] * (width - len(rows[index]))] for index in which]
+
+
+def _described(rows: Sequence[Row]) -> Bools:
+    """Flag the first rows that have only words in what is otherwise a first column of dates."""
+    firsts = [row[0].strip()[:60] for row in rows]
+    later = firsts[len(firsts) // 2 :]
+    dates = sum(bool(DATE.fullmatch(cell) or COMPACT_DATE.fullmatch(cell)) for cell in later)
+    has_no_digit = np.array([not re.search(r"\d", cell) for cell in firsts], bool)
+    return np.logical_and.accumulate(has_no_digit) & (2 * dates > len(later))
+
+
+def _joined(rows: Sequence[Row]) -> list[str]:
+    """Name each column by its cells in several rows. An outer label holds until the next."""
+    if len(rows) < 2:
+        return [name.strip() for row in rows for name in row]
+    *outer, inner = ([cell.strip() for cell in row] for row in _padded(rows, range(len(rows))))
+    for row in outer:
+        for at in range(1, len(row)):
+            row[at] = row[at] or (row[at - 1] if inner[at] else "")
+    # The columns before the first repeated name are labels, whatever stands above them.
+    uses = Counter(filter(None, inner))
+    labels = next((at for at, name in enumerate(inner) if uses[name] > 1), 0)
+    return [
+        cells[-1] if at < labels and cells[-1] else " / ".join(filter(None, cells))
+        for at, cells in enumerate(zip(*outer, inner, strict=True))
+    ]
+
+
+def _with_neighbour(rows: Sequence[Row], header: int, start: int) -> list[int]:
+    """The header's row; and one beside it, where only both together tell the columns apart."""
+
+    def distinct(heads: Sequence[int]) -> int:
+        return len(set(_joined([rows[index] for index in heads])) - {""})
+
+    for heads in ([header - 1, header], [header, header + 1]):
+        is_pair = heads[0] >= 0 and heads[1] < start and min(_count(rows[at]) for at in heads) > 1
+        if is_pair and distinct(heads) > max(distinct([index]) for index in heads) + 1:
+            return heads
+    return [header]
 
 
 def _found(rows: Sequence[Row], filled: list[int], hints: Hints) -> tuple[int | None, int]:
     """The header's index, if there is one, and that of the first row of data."""
     if len(filled) == 1:
         return filled[0], len(rows)
-    width = max(map(len, rows))
-    cells = [[*rows[index], *[""] * (width - len(rows[index]))] for index in filled]
-    values = np.array([list(map(_is_value, row)) for row in cells])
-    words = ~values & np.array([[not _NO_VALUE.fullmatch(c.strip()) for c in row] for row in cells])
+    cells = _padded(rows, filled)
+    values = np.array([list(map(is_value, row)) for row in cells])
+    words = np.array(
+        [
+            [not v and is_word(c) for c, v in zip(*pair, strict=True)]
+            for pair in zip(cells, values, strict=True)
+        ]
+    )
     # Only the columns where most later rows have values tell a header from data.
     numeric = values[len(cells) // 2 :].sum(axis=0) > words[len(cells) // 2 :].sum(axis=0)
     valued, worded = values[:, numeric].sum(axis=1), words[:, numeric].sum(axis=1)
     counts = np.array(list(map(_count, cells)))
     # Under a row of names that is as full, a row like 2010, 2020, 2030 is data.
     is_first = counts > np.append(0, np.maximum.accumulate(counts * (worded > 0))[:-1])
-    dated = is_first & np.array(list(map(_lists_dates, cells, [*cells[1:], []])))
+    dated = is_first & np.array(list(map(lists_dates, cells, [*cells[1:], []])))
+    # Statistics offices describe each column above the data: its unit, its first date, its size.
+    described = _described(cells) & (_described(cells).sum() > 2)
+    dated &= ~described
     is_data = (valued >= max(min(2, numeric.sum()), 1)) & (worded == 0) & ~dated
     first = next((at for at in np.flatnonzero(is_data) if is_data[at : at + 4].mean() > 0.5), 1)
 
     def likeness(at: int) -> tuple[Any, ...]:
         return (
             dated[at],
-            not (valued[at] and any(map(_DATE.fullmatch, cells[at]))),
+            not (valued[at] and any(map(DATE.fullmatch, cells[at]))),
+            described[at] and len(set(cells[at])) == len(cells[at]) and not valued[at],
             2 * worded[at] + valued[at] > numeric.sum(),
             any(_TIME_NAME.match(cell.strip()) for cell in cells[at]),
             counts[at],
             at,
         )
 
-    above = [at for at in range(first) if counts[at] > 1 or width == 1]
+    above = [at for at in range(first) if counts[at] > 1 or len(cells[0]) == 1]
     heads = [at for at, row in enumerate(cells) if hints.names_all(row)][:1]
     heads = heads or [at for at in above if worded[at] or dated[at] or not numeric.any()]
     if not heads:
         return None, filled[min(above, default=first)]
     header = max(heads, key=likeness)
     # Rows of units or notes may follow it. One with any value is data, however faulty.
-    start = next((at for at in range(header + 1, first) if valued[at]), max(first, header + 1))
+    faulty = (at for at in range(header + 1, first) if valued[at] and not described[at])
+    start = next(faulty, max(first, header + 1))
     return filled[header], [*filled, len(rows)][start]
-
-
-def _lists_dates(row: Row, after: Row) -> bool:
-    """Whether it is the header of a table with a column per date."""
-
-    def dates(cells: Row) -> int:
-        cells = [cell.strip()[:60] for cell in cells]
-        compact = [cell for cell in cells if _COMPACT_DATE.fullmatch(cell)]
-        steps = np.diff(list(map(int, compact)))
-        # Values near 2,000 may rise too, but not by the same step each time.
-        if len(compact) > 2 and steps.all() and (len(compact[0]) > 4 or len(set(steps)) == 1):
-            return len(compact)
-        return sum(bool(_DATE.fullmatch(cell)) and not cell.isdecimal() for cell in cells)
-
-    return dates(row) >= 3 and 2 * dates(after) < dates(row)

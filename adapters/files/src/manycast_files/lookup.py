@@ -26,6 +26,7 @@ from manycast import (
     reader_of,
     suggest,
 )
+from manycast_files.parsing.uneven import FROM_JANUARY
 
 
 class Selection(Options):
@@ -68,7 +69,8 @@ class Clock:
         unstated = self.data.model_copy(update={"dates": None})
         with suppress(InputError):
             if len(texts) and (form := self.reader.ask("times", texts, unstated, self.reader)[1]):
-                return replace(self, data=self.data.model_copy(update={"dates": form}))
+                key = "frequency" if form == FROM_JANUARY else "dates"
+                return replace(self, data=self.data.model_copy(update={key: form}))
         return self
 
     def tick_at(self, time: object, place: str) -> int:
@@ -85,7 +87,7 @@ class Clock:
         if calendar.unit == "month":
             return ticks
         dated = calendar.times(ticks)
-        if calendar.unit == "day":
+        if calendar.unit in ("day", "period"):
             dated, instants = (pd.DatetimeIndex(one).normalize() for one in (dated, instants))
         return np.asarray(ticks + calendar.step * (dated < instants))
 

@@ -10,9 +10,10 @@ from zipfile import BadZipFile
 import pandas as pd
 import pyarrow as pa
 from pyarrow import feather
-from pydantic import ConfigDict, Field, StrictInt
+from pydantic import AfterValidator, ConfigDict, Field, StrictInt
 
 from manycast import Dataset, InputError, refuse_url, suggest
+from manycast_files.cell_range import CellRange
 from manycast_files.columnar import as_frame, parquet_files, read_parquet
 from manycast_files.delimited import read_delimited
 from manycast_files.layout import Hints
@@ -24,6 +25,12 @@ _JSON = ".jsonl", ".ndjson", ".json"
 _WORKBOOKS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 _ARROW = ".arrow", ".feather", ".ipc"
 _DAMAGE = OSError, ValueError, EOFError, BadZipFile, lzma.LZMAError, pa.ArrowException
+_RowNumber = Annotated[StrictInt, Field(ge=0, le=10_000)]
+
+
+def _checked(cells: str) -> str:
+    CellRange.of(cells)
+    return cells
 
 
 class File(Dataset):
@@ -37,8 +44,10 @@ class File(Dataset):
     """A workbook's sheet by name, or several to stack with a column `sheet`."""
     future_sheet: str | None = None
     """The sheet of the `future` workbook."""
-    header: Annotated[StrictInt, Field(ge=0, le=10_000)] | None = None
-    """The number of the row that names the columns, or 0 if none does."""
+    header: _RowNumber | Annotated[tuple[_RowNumber, ...], Field(min_length=1)] | None = None
+    """The number of the row that names the columns, or of several such rows; or 0 if none does."""
+    cells: Annotated[str, AfterValidator(_checked)] | None = None
+    """The range that holds the table, such as `B5:N40`; or its first cell, such as `A30`."""
     columns: tuple[str, ...] | None = None
     """Names for the columns, from the left."""
     separator: Annotated[str, Field(pattern=r"^[\t !#-/:-@|~^]$")] | None = None
@@ -62,8 +71,11 @@ class File(Dataset):
             beside = [entry.name for entry in path.parent.glob(f"*{path.suffix}")]
             way_out = suggest(path.name, beside) if beside else "Check the path."
             raise InputError(f"There is no file {path}. {way_out}")
+        rows = (self.header,) if isinstance(self.header, int) else self.header
+        cells = CellRange.of(self.cells) if self.cells else None
+        hints = Hints(text, rows and tuple(sorted(filter(None, rows))), self.columns, cells)
         try:
-            return self._read(path, Hints(text, self.header, self.columns), needed)
+            return self._read(path, hints, needed)
         except InputError as error:
             raise type(error)(f"{path}: {error}") from None
         except MemoryError:
@@ -74,6 +86,8 @@ class File(Dataset):
 
     def _read(self, path: Path, hints: Hints, needed: Sequence[str]) -> pd.DataFrame:
         suffix = path.suffix.lower()
+        if hints.cells and suffix not in (*_WORKBOOKS, *_DELIMITED, *PACKED):
+            raise InputError("`cells` is for text files and workbooks. Pick rows with `where`.")
         if path.is_dir() or suffix in (".parquet", ".pq"):
             return read_parquet(path, needed)
         if suffix in _ARROW:

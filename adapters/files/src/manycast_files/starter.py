@@ -6,7 +6,10 @@ from argparse import Namespace
 from pathlib import Path
 from textwrap import wrap
 
+import numpy as np
+
 from manycast import (
+    Examination,
     InputError,
     LoadedSpec,
     Panel,
@@ -16,8 +19,10 @@ from manycast import (
     pluralize,
     replacing_file,
 )
+from manycast_files.reading.unused import PlanQuestion
 
-_FOUND = ("shape", "id", "time", "target", "dates", "decimal", "origin")
+_FLAGS = ("id", "time", "target", "known", "past", "static", "as_of")
+_FOUND = ("shape", "id", "time", "target", "frequency", "dates", "decimal", "origin")
 
 
 def init(options: Namespace) -> None:
@@ -29,31 +34,46 @@ def init(options: Namespace) -> None:
         check_writable(out)
     if options.input.suffix.lower() in (".yaml", ".yml", ".json"):
         raise InputError(f"{options.input} is a spec already. Give the table that it should read.")
-    flags = {key: value for key in ("id", "time", "target") if (value := getattr(options, key))}
+    flags = {key: value for key in _FLAGS if (value := getattr(options, key))}
     horizon = 1 if options.horizon is None else options.horizon
-    spec = {"data": {"path": str(options.input), **flags}, "horizon": horizon}
-    found = examine(LoadedSpec.of(spec))
+
+    def examined() -> Examination:
+        data = {"path": str(options.input), **flags}
+        return examine(LoadedSpec.of({"data": data, "horizon": horizon}))
+
+    found = examined()
+    if plans := [one for one in found.report.problems if isinstance(one, PlanQuestion)]:
+        flags["known"] = plans[0].columns
+        found = examined()
     report, read, roles = found.report, found.data, found.roles
     if roles is None:
         raise InputError("\n".join(report.problems))
 
     path = Path(os.path.relpath(options.input, out.parent if out else Path())).as_posix()
     keys = {"path": path} | {key: getattr(roles, key) for key in _FOUND}
+    keys |= {key: one for key, one in flags.items() if key not in keys}
     summary = [f"{pluralize(len(read.history), 'series')}, {describe_span(read)}."] if read else []
     lines = _comments(summary, "")
     lines += [
         "data:",
         *(f"  {key}: {_quoted(one)}" for key, one in keys.items() if one is not None),
     ]
+    if plans:
+        offer = "`known` lists the columns with values after the last observed time, as a plan has."
+        lines += _comments([f"{offer} If they are no plan, write `known: []`."], "  ")
     lines += _comments([note for note in report.notes if not note.startswith("Forecasting ")], "  ")
     lines += _comments([f"To settle: {problem}" for problem in report.problems], "  ")
     if found.unused:
         lines.append("  # To use other columns, list each as known (in advance), past or static:")
     for role, numeric in {"past": True, "static": False}.items():
         if names := [name for name, holds in found.unused.items() if holds == numeric]:
-            lines.append(f"  # {role}: {_quoted(names)}")
+            lines.append(f"  # {role}: {_quoted([*flags.get(role, ()), *names])}")
+    if options.horizon is None:
+        horizon = _horizon(read.history if read else None, roles.seasons)
+    if options.horizon is None and read and roles.known:
+        horizon = _planned({"path": str(options.input), **flags}, horizon)
     lines += [
-        f"horizon: {options.horizon or _horizon(read.history if read else None, roles.seasons)}",
+        f"horizon: {horizon}",
         "quantiles: [0.1, 0.5, 0.9]",
         "# With no `models`, the default preset chooses them. `manycast models` lists them all.",
     ]
@@ -76,6 +96,16 @@ def _horizon(history: Panel | None, seasons: tuple[int, ...] | None) -> int:
     season = (seasons or (1,))[0]
     usual = season * (4 if season in (5, 6, 7) else 1) if season > 1 else 12
     return max(min(usual, int(history.lengths.max()) // 4), 1)
+
+
+def _planned(data: dict[str, object], most: int) -> int:
+    """How many steps the table's plan reaches, up to `most`."""
+    read = examine(LoadedSpec.of({"data": data, "horizon": most}), needs_future=False).data
+    if read is None:
+        return most
+    plan = np.array(list(read.future.known.values()))[:, ~read.stopped]
+    has_rows = ~np.isnan(plan).all(axis=0)
+    return max(int(np.logical_and.accumulate(has_rows.all(axis=0)).sum()), 1)
 
 
 def _comments(texts: list[str], indent: str) -> list[str]:

@@ -19,6 +19,7 @@ from python_calamine import (
 )
 
 from manycast import InputError, header_key, suggest
+from manycast_files.cell_range import column_number
 from manycast_files.layout import SAMPLED_ROWS, Hints, Layout
 
 LARGEST_UNPACKED, MOST_CELLS = 2**30, 100_000_000
@@ -89,8 +90,7 @@ def _refuse_vast(path: Path) -> None:
 
 def _area(cells: Sequence[Sequence[bytes]]) -> int:
     letters = max((column for column, _ in cells), key=lambda name: (len(name), name), default=b"")
-    width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
-    return width * max((int(row) for _, row in cells), default=0)
+    return column_number(letters.decode()) * max((int(row) for _, row in cells), default=0)
 
 
 def _named(book: CalamineWorkbook, wanted: str) -> str:
@@ -142,7 +142,10 @@ def _table(book: CalamineWorkbook, name: str, hints: Hints) -> pd.DataFrame:
         for row in rows[top + 1 : bottom + 1]:
             if left < len(row) and not isinstance(rows[top][left], float):
                 row[left] = rows[top][left]
-    layout = Layout.of(_texts(rows[: SAMPLED_ROWS + (hints.header or 0)]), hints)
+    notes: list[str] = []
+    rows = list(hints.cells.crop(rows, hints.header or (), notes)) if hints.cells else rows
+    layout = Layout.of(_texts(rows[: SAMPLED_ROWS + hints.above]), hints)
+    layout.notes.extend(notes)
     names = [*layout.names, *[""] * len(rows[0])]
     cells = zip(*rows[layout.start :], strict=True)
     columns = [
@@ -165,7 +168,9 @@ def _column(cells: Sequence[Any], is_text: bool) -> pd.Series[Any]:
     kinds = set(map(type, column.dropna()))
     if kinds and kinds <= {dt.date, dt.datetime}:
         # Excel keeps a time as a fraction of a day, which is a little off.
-        return column.astype("M8[us]").dt.round("s")
+        times = column.astype("M8[us]")
+        seconds = times.dt.round("s")
+        return seconds if seconds.nunique() > 0.6 * times.nunique() else times.dt.round("ms")
     if kinds <= {float, int} and not (is_text and (column.dropna() % 1 == 0).all()):
         return column.astype(float)
     whole = column.map(

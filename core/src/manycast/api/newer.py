@@ -22,7 +22,16 @@ from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import read_spec, read_yaml
 
 # Of the keys under `data`: those that only say how a table is read, and those that a fit fixes.
-_READING = {"gaps", "origin", "duplicates", "id_match", "fill", "extrapolate"}
+_READING = {
+    "gaps",
+    "origin",
+    "duplicates",
+    "id_match",
+    "fill",
+    "extrapolate",
+    "date_format",
+    "where",
+}
 _READING |= {"dates", "decimal", "missing", "timezone", "stopped_after", "exclude", "successors"}
 _FITTED = "target", "known", "past", "static", "holidays", "bounds"
 

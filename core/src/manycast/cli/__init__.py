@@ -18,6 +18,8 @@ from manycast.registry.plugins import Registry
 
 _COMMANDS = "manycast.cli.forecasting"
 _INPUTS = {"spec": ("SPEC|TABLE", "a YAML spec, or a table"), "table": ("TABLE", "a table")}
+COLUMN_FLAGS = {"id": "what tells series apart", "known": "covariates known in advance"}
+COLUMN_FLAGS |= {"past": "covariates known to date", "static": "covariates fixed for a series"}
 _OUT_OF_MEMORY = (
     "ran out of memory. Allow it more, or use fewer workers, as in `executor: {workers: 1}`. "
     "`executor: dask` forecasts a large Parquet table in parts."
@@ -77,7 +79,8 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
         sub.add_argument("input", metavar=name, type=Path, help=meaning)
         sub.add_argument("--horizon", type=int, metavar="N", help="how many steps to forecast")
         column = partial(sub.add_argument, metavar="COLUMN")
-        column("--id", nargs="+", action="extend", help="what tells series apart")
+        for key, meaning in COLUMN_FLAGS.items():
+            column(f"--{key}", nargs="+", action="extend", help=meaning)
         column("--time", action="append", help="the column of dates; again for a time of day")
         column("--target", help="the column to forecast")
         sub.add_argument("--as-of", metavar="TIME", help="an earlier time to forecast from")

@@ -13,6 +13,7 @@ from manycast.api.parts import checked, parts_of
 from manycast.api.results import Run, Workbench
 from manycast.api.stores import store_at
 from manycast.api.text import describe_data, describe_notes
+from manycast.cli import COLUMN_FLAGS
 from manycast.contract.errors import InputError, pluralize
 from manycast.contract.hooks import Command
 from manycast.data.sources import LoadedSpec
@@ -40,7 +41,8 @@ def spec_from(options: Namespace, needs_horizon: bool = True) -> LoadedSpec:
         content = {"data": {"path": path.name}, "horizon": 1}
     if options.horizon is not None:
         content["horizon"] = options.horizon
-    flags = {key: one for key in ("id", "time", "target", "as_of") if (one := vars(options)[key])}
+    keys = *COLUMN_FLAGS, "time", "target", "as_of"
+    flags = {key: one for key in keys if (one := vars(options)[key])}
     if flags and isinstance(content.setdefault("data", {}), dict):
         content["data"] |= flags
     registry = Registry()

@@ -12,11 +12,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Ticks = NDArray[np.int64]
-Unit = Literal["integer", "elapsed", "clock", "day", "month"]
+Unit = Literal["integer", "elapsed", "clock", "day", "month", "hours", "period"]
 """What one tick of a `Calendar` is."""
 
 SECOND = 1_000_000
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
+_UNITS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND}
+_UNITS |= {"millisecond": 1_000, "microsecond": 1}
 _EPOCH = np.datetime64("1970-01-01")
 
 
@@ -25,7 +27,8 @@ class Calendar:
     """A regular grid of times. A time is a count of ticks, and neighbours are `step` ticks apart.
 
     A tick is the number itself (`integer`), a microsecond (`elapsed`), a microsecond on the
-    local clock (`clock`), a local day among `weekdays` (`day`) or a month (`month`).
+    local clock (`clock`), a local day among `weekdays` (`day`) or a month (`month`). A parser's
+    subclass may count uneven steps instead: those of opening `hours`, or whole days (`period`).
 
     >>> quarters = Calendar("month", step=3)
     >>> [tick] = quarters.ticks(pd.DatetimeIndex(["2024-10-01"]))
@@ -101,7 +104,8 @@ class Calendar:
         elif self.unit == "day":
             cycles = (week, round(365 * week / 7)) if self.step == 1 else (364,)
         elif self.unit != "integer":
-            cycles = (DAY, 7 * DAY) if self.step >= MINUTE else (MINUTE, HOUR)
+            cycles = (MINUTE, HOUR) if self.step >= SECOND else (SECOND, MINUTE)
+            cycles = (DAY, 7 * DAY) if self.step >= MINUTE else cycles
         whole = [int(cycle // self.step) for cycle in cycles if cycle % self.step == 0]
         return tuple(steps for steps in whole if steps > 1) or (1,)
 
@@ -135,10 +139,8 @@ class Calendar:
             days = compress(self.WEEKDAY_NAMES, map(int, self.weekdays))
             return f"daily ({', '.join(days)})"
         length = self.step * DAY if self.unit == "day" else self.step
-        units = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND}
-        noun = next((noun for noun, size in units.items() if length % size == 0), "microsecond")
-        count = length // units.get(noun, 1)
-        if count > 1:
+        noun = next(noun for noun, size in _UNITS.items() if length % size == 0)
+        if (count := length // _UNITS[noun]) > 1:
             return f"every {count} {noun}s"
         return {"week": "weekly", "day": "daily", "hour": "hourly"}.get(noun, f"every {noun}")
 

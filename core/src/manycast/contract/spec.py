@@ -87,6 +87,8 @@ class DataSpec(Options):
     """A file, relative to the spec."""
     source: str | None = None
     """A dataset plugin, in place of `path`."""
+    where: dict[str, Any] = Field(default_factory=dict)
+    """Which rows to read. For a column: a value, a list of values, or `{not: VALUES}`."""
     id: Names | None = None
     """The columns that tell series apart: none, one or several. Worked out where it is plain."""
     id_match: Literal["exact", "loose"] | None = None
@@ -116,7 +118,8 @@ class DataSpec(Options):
     future: str | None = None
     """A file with the known covariates for the horizon. Rows with an empty target also serve."""
     frequency: str | None = None
-    """Such as `daily`, `weekdays`, `30min`, `2W` or `MS`. Inferred if left out."""
+    """Such as `daily`, `weekdays`, `30min`, `2W`, `MS`, `opening hours`, `twice a month` or
+    `4-4-5`. Inferred if left out."""
     seasons: Annotated[tuple[Positive, ...], Field(min_length=1), Listed] | None = None
     """Cycle lengths in steps, the main one first. From the frequency if left out."""
     origin: Literal["shared", "own"] | None = None
@@ -130,6 +133,8 @@ class DataSpec(Options):
     """What to do with several rows for one series and time, or in one period of `frequency`."""
     dates: Literal["day_first", "month_first", "year_first", "excel", "unix"] | None = None
     """How to read dates such as 01/02/24, or numbers that stand for dates."""
+    date_format: str | None = None
+    """The form of the dates in `strptime`'s codes, such as `%d%b%Y`, if it is not recognised."""
     timezone: str | None = None
     """Such as `Europe/Berlin`: the clock that times are on, or are to be shown on."""
     decimal: Literal[".", ","] | None = None

@@ -99,9 +99,10 @@ def read_file(
 def table_of(source: Dataset, data: DataSpec, folder: Path) -> pd.DataFrame:
     """Read a dataset's table, taking only the spec's columns where the others cannot matter."""
     if data.has_roles and data.shape in (None, "long"):
-        table = source.read_columns(folder, _text_columns(data), data.columns_named)
+        needed = {*data.columns_named, *data.where}
+        table = source.read_columns(folder, _text_columns(data), sorted(needed))
         # The other columns matter only if they could hold a plan that the spec does not name.
-        is_whole = len(table.columns) != len(set(data.columns_named))
+        is_whole = len(table.columns) != len(needed)
         has_plan = data.future or table.isna().any(axis=None)
         if is_whole or "known" in data.model_fields_set or not has_plan:
             return table
@@ -113,7 +114,7 @@ def _text_columns(data: DataSpec) -> list[str] | None:
     if not data.has_roles or data.decimal == ",":
         return None
     times = () if data.shape == "date_columns" else data.time_columns
-    return [*(data.id or ()), *times, *data.categorical]
+    return [*(data.id or ()), *times, *data.categorical, *data.where]
 
 
 def read_source(data: DataSpec, registry: Registry, folder: Path) -> tuple[pd.DataFrame, DataSpec]:

@@ -42,10 +42,10 @@ def tidy_grid(
     tables: list[pd.DataFrame], data: DataSpec, request: ReadRequest, reader: Reader
 ) -> Grid:
     """Lay out a long table and any future table."""
-    if data.fill or data.timezone or data.id_match == "loose" or data.duplicates == "count":
-        raise needs_parser("data: `fill`, `timezone`, `id_match` and `duplicates` mend a table.")
-    if data.exclude or data.successors or data.as_of is not None:
-        raise needs_parser("data: `exclude`, `successors` and `as_of` change a table's history.")
+    mends = "where", "date_format", "fill", "timezone", "exclude", "successors", "as_of"
+    asked = [key for key in mends if getattr(data, key) not in (None, (), {})]
+    if asked or data.id_match == "loose" or data.duplicates == "count":
+        raise needs_parser(f"data: `{[*asked, 'id_match` or `duplicates'][0]}` mends a table.")
     both = pd.concat(tables, ignore_index=True)
     ids, target = list(data.id or ()), data.target_column
     series = np.asarray(both.groupby(ids or np.zeros(len(both)), observed=True).ngroup(), np.int64)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast import InputError, Run, ratio
+from manycast import Calendar, InputError, Run, ratio
 from manycast_analysis.keys import key_columns, labels
 from manycast_analysis.values import beside
 from manycast_files.parsing.columns import factorized
@@ -20,7 +20,7 @@ _UNTOLD = "executor", "cache", "output"
 _SERIES = "series"
 
 
-def _points(run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _points(run: Run, calendar: Calendar) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The run's keys by the name of each series; and its means, by name, step and time."""
     spec, table = run.spec, run.forecast
     keys = table[key_columns(table, spec)].iloc[:: spec.horizon].reset_index(drop=True)
@@ -43,7 +43,7 @@ def _points(run: Run) -> tuple[pd.DataFrame, pd.DataFrame]:
     points = {
         "name": np.repeat(names, spec.horizon),
         "step": np.tile(np.arange(spec.horizon), len(keys)),
-        "tick": run.trained.calendar.ticks(times)[codes],
+        "tick": calendar.ticks(times)[codes],
         "mean": table["mean"].to_numpy(),
     }
     return keys.set_axis(pd.MultiIndex.from_arrays([names, level])), pd.DataFrame(points)
@@ -59,7 +59,7 @@ def forecast_changes(old: Run, new: Run) -> tuple[pd.DataFrame, pd.DataFrame, st
     if (old.trained.calendar.unit, old.trained.calendar.step) != (calendar.unit, calendar.step):
         kinds = f"{old.trained.calendar.describe()}, and the other {calendar.describe()}"
         raise InputError(f"One run is {kinds}, so their forecasts cannot be compared.")
-    (old_keys, before), (new_keys, after) = _points(old), _points(new)
+    (old_keys, before), (new_keys, after) = _points(old, calendar), _points(new, calendar)
     shared = before.merge(after, on=["name", "tick"])
     by = "tick" if len(shared) else "step"
     shared = shared if len(shared) else before.merge(after, on=["name", "step"])

@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from manycast_files.parsing.schedule import LAST, NEAREST
+
 Kind = Literal[
     "month", "quarter", "year", "4-4-5", "4-5-4", "5-4-4", "fiscal_quarter", "fiscal_year"
 ]
@@ -39,8 +41,8 @@ def period_starts(
             ]
         else:
             # The year before ends on the week's last day that is nearest to, or last in, its month.
-            back = (opening.weekday() - week_starts) % 7
-            opening -= pd.Timedelta(days=back - 7 * (rule == "nearest" and back > 3))
+            earliest = opening + pd.Timedelta(days=NEAREST if rule == "nearest" else LAST)
+            opening = earliest + pd.Timedelta(days=(week_starts - earliest.weekday()) % 7)
             weeks = _WEEKS.get(kind) or [int(count) for count in kind.split("-")] * 4
             days = [
                 opening + pd.Timedelta(weeks=int(count)) for count in np.cumsum([0, *weeks[:-1]])

@@ -188,11 +188,13 @@ def _off_the_grid(times: pd.Index[Any], history: Panel) -> Bools:
     calendar = history.calendar
     ticks = calendar.ticks(times)
     stray = history.shared & ((ticks - history.origins[0]) % calendar.step != 0)
-    if calendar.unit == "day":
+    if calendar.unit in ("day", "period"):
         dated, stated = (
             pd.DatetimeIndex(one).normalize() for one in (calendar.times(ticks), times)
         )
         stray |= dated != stated
+    elif calendar.unit == "hours":
+        stray |= calendar.times(ticks) != times
     return np.asarray(stray)
 
 

@@ -15,6 +15,7 @@ from manycast import InputError, Ints, Workbench, label, reader_of
 from manycast_files.entries import Cells, cells_of, read_entries, refuse_strays, spelt_as
 from manycast_files.lookup import AbsentSeries, Catalogue, Clock, Selection
 from manycast_files.parsing.columns import rows_of
+from manycast_files.parsing.schedule import Schedule
 
 KINDS = "multiply", "add", "set", "total"
 APPLIED = "applied"
@@ -120,7 +121,9 @@ def placed(written: Sequence[str | Cells], bench: Workbench) -> Iterator[Placed]
 def _refuse_split_steps(one: Override, clock: Clock, place: str) -> None:
     """A total of the weeks that are dated in March would not be March's total in `periods`."""
     calendar = clock.calendar
-    if calendar.unit != "day" or calendar.step == 1:
+    if calendar.unit != "period" and (calendar.unit != "day" or calendar.step == 1):
+        return
+    if isinstance(calendar, Schedule) and calendar.months == 1:
         return
     for time in filter(None, (one.start, one.end)):
         start, end = (pd.Timestamp(edge[0]) for edge in clock.period(time, place))
@@ -154,7 +157,7 @@ def _rest_of_total(
 
 def _text(clock: Clock, tick: int) -> str:
     calendar = clock.calendar
-    is_intraday = calendar.unit in ("elapsed", "clock")
+    is_intraday = calendar.unit in ("elapsed", "clock", "hours")
     return str(calendar.times(np.array([tick]))[0]) if is_intraday else calendar.label(tick)
 
 

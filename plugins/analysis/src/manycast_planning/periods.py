@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field
 
 from manycast import Floats, InputError, Ints, Options, Section, Workbench, pluralize
 from manycast_analysis.values import beside
+from manycast_files.parsing.schedule import Schedule
 from manycast_planning.dependence import Dependence
 from manycast_planning.fiscal import Kind, YearEnd, period_starts
 from manycast_planning.nodes import Nodes
@@ -138,7 +139,12 @@ class PeriodsSection(Section[Workbench]):
     def _spans(self, bench: Workbench, steps: Ints) -> tuple[Any, Any]:
         """When each of these steps from the origin starts and stops, on the local clock."""
         calendar = bench.history.calendar
-        times = calendar.local_times(bench.history.origins[0] + calendar.step * steps)
+        ticks = bench.history.origins[0] + calendar.step * steps
+        if isinstance(calendar, Schedule):
+            if calendar.unit == "period" and calendar.seasons[0] < 24:
+                raise InputError(f"periods: the data is in periods already: {calendar.describe()}.")
+            return calendar.bounds(ticks)
+        times = calendar.local_times(ticks)
         if calendar.unit in ("elapsed", "clock"):
             return times, times + np.timedelta64(calendar.step, "us")
         days = times.astype("M8[D]")

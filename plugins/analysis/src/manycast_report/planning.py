@@ -46,7 +46,7 @@ def lead_time(view: View) -> str:
     """Return the largest series' demand over their lead times, or nothing without `lead_time`."""
     if (found := view.run.sections.get("lead_time")) is None:
         return ""
-    points, scores = view.points(found), view.run.sections.get("lead_time_backtest")
+    points, scores = view.points(found, False), view.run.sections.get("lead_time_backtest")
     own = np.flatnonzero(view.leaves[points.series])
     shown = own[np.argsort(-points["mean"][own], kind="stable")[:_MOST_SERIES]]
     (low, lowest), *_, (high, highest) = [*view.quantiles.items()] * 2
@@ -82,7 +82,7 @@ def periods(view: View) -> str:
     """Return the sum of all series in each period, or nothing without `periods`."""
     if (found := view.run.sections.get("periods")) is None or found.empty:
         return ""
-    points = view.points(found)
+    points = view.points(found, False)
     top = 0 if view.count == 1 else view.grand_total
     own = points.where(view.leaves[points.series] if top is None else points.series == top)
     (low, lowest), *_, (high, highest) = [*view.quantiles.items()] * 2

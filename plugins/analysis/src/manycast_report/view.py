@@ -164,7 +164,7 @@ class View:
     def sums(self, series: Ints, values: NDArray[Any] | None = None) -> Floats:
         return np.bincount(series, values, self.count).astype(float)
 
-    def points(self, table: pd.DataFrame) -> Points:
+    def points(self, table: pd.DataFrame, has_times: bool = True) -> Points:
         """Find the series of each row of one of the run's tables."""
         ours, theirs = np.zeros(self.count, np.int64), np.zeros(len(table), np.int64)
         for name in self.keys:
@@ -174,7 +174,8 @@ class View:
             ours, pairs = pd.factorize(ours * (len(distinct) + 1) + codes + 1)
             theirs = pd.Index(pairs).get_indexer(pd.Index(theirs * (len(distinct) + 1) + found + 1))
         series = np.unique(ours, return_index=True)[1][theirs]
-        return Points(table, series, self.taken)
+        # A table of sums has no time column, so there its name pushes none of ours aside.
+        return Points(table, series, self.taken if has_times else self.taken[:-1])
 
 
 def time_labels(times: NDArray[Any]) -> list[Any]:

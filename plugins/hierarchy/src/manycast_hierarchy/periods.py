@@ -36,6 +36,11 @@ class Period:
     """From January, which is 0."""
 
     def __post_init__(self) -> None:
+        if self.fine.unit in ("hours", "period"):
+            raise InputError(
+                f"reconcile.temporal: it needs even steps, and the data is {self.fine.describe()}. "
+                "The key `periods` sums such a forecast by month."
+            )
         if self.fewest_steps() < 2:
             raise InputError(
                 f"reconcile.temporal: the data is {self.fine.describe()}, and a {self.name} is not "

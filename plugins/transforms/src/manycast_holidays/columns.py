@@ -99,7 +99,7 @@ def _columns(
     if calendar.unit == "month":
         first = days.astype("M8[M]") - (step - 1 if calendar.day in _MONTH_ENDS else 0)
         return {"holidays_in_period": count(first.astype("M8[D]"), (first + step).astype("M8[D]"))}
-    if step > (1 if calendar.unit == "day" else _MICROSECONDS_A_DAY):
+    if calendar.unit == "period" or step > (1 if calendar.unit == "day" else _MICROSECONDS_A_DAY):
         # Nothing says whether a week goes by its first day or its last, so a model gets both.
         return {
             "holidays_in_period": count(days, later),
@@ -108,6 +108,10 @@ def _columns(
             "holiday_name_up_to_date": name(earlier + _DAY, days + _DAY),
         }
     # Where weekends are closed, the day before a Monday's holiday is the Friday.
+    if calendar.unit == "hours":
+        week = calendar.seasons[-1]
+        open_days = np.unique(_days(calendar, np.arange(ticks[0] - week, ticks[-1] + week + 1)))
+        earlier, later = (open_days[np.searchsorted(open_days, days) + way] for way in (-1, 1))
     earlier, later = np.minimum(earlier, days - _DAY), np.maximum(later, days + _DAY)
     on = count(days, days + _DAY)
     codes = np.array([*(labels.index(found[date].name) for date in dates), 0])

@@ -14,6 +14,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from manycast import InputError
+from manycast_files.parsing.slots import starts_of
+
 _MONTHS = (
     "january february march april may june july august september october november december",
     "januar februar marz april mai juni juli august september oktober november dezember",
@@ -48,6 +51,8 @@ _PLAIN_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
 _ORDERS = {"day_first": "DMY", "month_first": "MDY", "year_first": "YMD"}
 _LAST_SHORT_YEAR = 44
 _LONGEST = 80
+NEXT_DAY = " next day"
+"""Follows a time of day that lies after the midnight which ends its date."""
 
 Offsets = Literal["local", "instants"] | None
 """Whether times with offsets are wanted as the clock read, or as instants; or as suits them."""
@@ -78,22 +83,26 @@ def read_dates(
     order: str | None = None,
     monthly: bool | None = None,
     offsets: Offsets = None,
+    from_january: bool = False,
 ) -> ParsedDates:
-    """A column's distinct values, as they first appear. `monthly` is what its frequency says."""
+    """A column's distinct values, as they first appear. `monthly` is what its frequency says.
+
+    Weeks are ISO's, unless they count `from_january`.
+    """
     plain = pd.Series(texts, dtype=object).str.strip()
     if plain.str.fullmatch(_PLAIN_ISO).all():
         try:
             return ParsedDates(pd.DatetimeIndex(pd.to_datetime(plain, format="ISO8601")))
         except ValueError:
             pass  # Such as 24:00, or a year before 1677.
-    stamps = pd.DataFrame(map(_stamp, plain), columns=list(_Stamp._fields))
+    stamps = pd.DataFrame(map(_stamp, starts_of(list(plain))), columns=list(_Stamp._fields))
     codes, dates = pd.factorize(stamps["date"])
     forms, fields = zip(*map(_fields, dates), strict=True)
     usual = Counter(filter(None, forms)).most_common(1)
     readings = {}
     for name in [order] if order in _ORDERS else _ORDERS:
         days = [
-            _day(form, own, _ORDERS[name]) if usual and form == usual[0][0] else None
+            _day(form, own, _ORDERS[name], from_january) if usual and form == usual[0][0] else None
             for form, own in zip(forms, fields, strict=True)
         ]
         readings[name] = np.array(days, "M8[D]")
@@ -105,6 +114,21 @@ def read_dates(
     return ParsedDates(
         _timed(readings[best][codes], stamps, offsets), best if is_open else None, others
     )
+
+
+def read_format(texts: Sequence[str], form: str) -> pd.DatetimeIndex:
+    """Read texts by `strptime`'s codes. Those of another form are NaT."""
+    if not re.search("%[YyG]", form):
+        raise InputError(f"data.date_format: {form!r} has no year. Write it as %Y, or as %y.")
+    written = pd.Series(starts_of([text.strip() for text in texts]), dtype=object)
+    if re.search("%[UWV]", form) and not re.search("%[aAuw]", form):
+        # Without a weekday, a week's number would be ignored.
+        written, form = written + (" 0" if "%U" in form else " 1"), f"{form} %w"
+    try:
+        has_zone = bool(re.search("%[zZ]", form))
+        return pd.DatetimeIndex(pd.to_datetime(written, "coerce", format=form, utc=has_zone))
+    except (ValueError, re.error) as error:
+        raise InputError(f"data.date_format: cannot use {form!r}: {error}") from None
 
 
 def length_named(text: str) -> pd.DateOffset | None:
@@ -122,13 +146,14 @@ def length_named(text: str) -> pd.DateOffset | None:
 
 def _stamp(text: str) -> _Stamp:
     text = unicodedata.normalize("NFKC", text[:_LONGEST])
-    if not (found := _STAMP.fullmatch(text)):
+    if not (found := _STAMP.fullmatch(text.removesuffix(NEXT_DAY))):
         return _Stamp(text)
     date, hour, minute, second, half, sign, hours, minutes, name, zone = found.groups("")
     if int(hour) > (12 if half else 24):
         return _Stamp("")
     clock = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour)
     seconds = 3600 * clock + 60 * int(minute) + float(second.replace(",", ".") or 0)
+    seconds += 86_400 * text.endswith(NEXT_DAY)
     offset = float(f"{sign}1") * (int(hours) + int(minutes or 0) / 60) if sign else _HOURS.get(name)
     return _Stamp(date, seconds, np.nan if offset is None else 3600 * offset, zone)
 
@@ -153,7 +178,7 @@ def _fields(date: str) -> tuple[str, list[tuple[str, int]]]:
     return "" if "?" in form else "Mn" if form == "nM" else form, words
 
 
-def _day(form: str, words: list[tuple[str, int]], order: str) -> dt.date | None:
+def _day(form: str, words: list[tuple[str, int]], order: str, from_january: bool) -> dt.date | None:
     numbers = [word for word in words if word[0] not in "QW"]
     if "Y" in form:
         year = form.replace("Q", "").replace("W", "").index("Y")
@@ -173,6 +198,9 @@ def _day(form: str, words: list[tuple[str, int]], order: str) -> dt.date | None:
         return None
     first, second = numbers[0][1], numbers[1][1] if numbers[1:] else 1
     try:
+        if "W" in form and from_january:
+            start = dt.date(value, 1, 1) + dt.timedelta(7 * (first - 1) + second - 1)
+            return start if start.year == value else None
         if "W" in form:
             return dt.date.fromisocalendar(value, first, second)
         return dt.date(value, 3 * first - 2 if "Q" in form else first, second)

@@ -11,13 +11,16 @@ import pandas as pd
 
 from manycast import Bools, Calendar, InputError, Ints, time_label
 from manycast_files.parsing.columns import chunks_of
+from manycast_files.parsing.opening_hours import HOURS, stated_hours, usual_hours
+from manycast_files.parsing.schedule import A_MONDAY, DAY, MINUTE, Schedule
+from manycast_files.parsing.uneven import MONTHS, find_periods, kind_of, periods_named
 
 _SECOND = 1_000_000  # microseconds
-DAY = 86_400 * _SECOND
-MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 _LENGTHS: dict[str, tuple[str, int]] = {
     alias: length
     for aliases, length in {
+        "us microsecond microseconds": ("elapsed", 1),
+        "millisecond milliseconds": ("elapsed", 1_000),
         "s sec second seconds": ("elapsed", _SECOND),
         "t min minute minutes": ("elapsed", 60 * _SECOND),
         "h hour hours hourly": ("elapsed", 3600 * _SECOND),
@@ -39,23 +42,49 @@ class Frequency(NamedTuple):
     """The spec's `frequency`, parsed by `Frequency.of(text)`."""
 
     unit: str
-    """One of "elapsed" (microseconds), "day", "weekdays", "month" or "integer"."""
+    """One of "elapsed" (microseconds), "day", "weekdays", "month", "period" or "integer"."""
     length: int
-    """Of one step, in that unit."""
+    """Of one step, in that unit. It is 0 for opening hours whose step is left open."""
     alias: str
-    anchor: str
+    """For uneven periods, all of the text."""
+    anchor: str = ""
+    hours: str = ""
+    """Opening hours: spelt out, or the words `opening hours`."""
 
     @classmethod
     def of(cls, stated: str) -> Frequency:
         """Parse a frequency as a spec states it, such as `daily`, `30min` or `W-SUN`."""
-        match = re.fullmatch(r"([1-9]\d{0,8})?\s*([a-z]*)(?:-([a-z]{3}))?", stated.strip().lower())
+        # As in pandas, MS is the start of a month and ms is a millisecond.
+        text = re.sub(r"(?<=\d)\s*ms$", "milliseconds", stated.strip()).lower()
+        if kind_of(text):
+            return cls("period", 1, text)
+        text = re.sub(r"^(\d*)bh$", r"\1h mon-fri 09:00-17:00", text).removeprefix("every ")
+        if hours := HOURS.fullmatch(text):
+            step = cls.of(hours[1]) if hours[1] else cls("elapsed", 0, "")
+            is_timed = step.length or hours[2] == "opening hours"
+            if step.unit != "elapsed" or step.length % MINUTE or step.hours or not is_timed:
+                raise InputError(
+                    f"data.frequency: {stated!r} needs a step of whole minutes or hours, as in "
+                    "`30min Mon-Fri 09:00-17:00`."
+                )
+            return step._replace(hours=hours[2])
+        match = re.fullmatch(r"([1-9]\d{0,8})?\s*([a-z]*)(?:-([a-z]{3}))?", text)
         if not match or not match[0] or (match[2] and match[2] not in _LENGTHS):
             raise InputError(
                 f"data.frequency: cannot read {stated!r}. Write hourly, daily, weekdays, weekly, "
-                "monthly, quarterly or yearly; a length such as 30min or 2W; or a pandas alias."
+                "monthly, quarterly or yearly; a length such as 100ms, 30min or 2W; a pandas "
+                "alias; or opening hours, twice a month, 4-4-5 or weeks from 1 January."
             )
         unit, length = _LENGTHS.get(match[2], ("integer", 1))
         return cls(unit, int(match[1] or 1) * length, match[2], (match[3] or "").upper())
+
+    @property
+    def schedule(self) -> Schedule | None:
+        """The uneven periods or the opening hours, if it states them in full."""
+        if self.unit == "period":
+            return periods_named(self.alias)
+        is_spelt = self.hours not in ("", "opening hours")
+        return stated_hours(self.hours, self.length) if is_spelt else None
 
     @property
     def dated_by_end(self) -> bool:
@@ -68,10 +97,8 @@ class Frequency(NamedTuple):
         if self.unit == "month":
             return MONTHS.index(self.anchor) + self.dated_by_end if self.anchor in MONTHS else 0
         weekday = self.anchor.capitalize()
-        # Day 4 was a Monday.
-        return 4 + (
-            Calendar.WEEKDAY_NAMES.index(weekday) if weekday in Calendar.WEEKDAY_NAMES else 0
-        )
+        names = Calendar.WEEKDAY_NAMES
+        return A_MONDAY + (names.index(weekday) if weekday in names else 0)
 
 
 @dataclass(frozen=True)
@@ -131,8 +158,13 @@ class _Trial:
         )
 
 
-def find_calendar(evidence: Evidence, stated: str | None, gaps_stated: bool) -> Calendar:
-    """The grid of the times. Rows off it are for the caller to refuse, as it can name them."""
+def find_calendar(
+    evidence: Evidence, stated: str | None, gaps: str | None, horizon: int = 1
+) -> Calendar:
+    """The grid of the times. Rows off it are for the caller to refuse, as it can name them.
+
+    `stated` and `gaps` are the spec's `frequency` and `gaps`.
+    """
     trials = [_Trial.of(calendar, evidence) for calendar in _candidates(evidence.distinct)]
     if stated is None:
         if not len(evidence.earlier):
@@ -140,17 +172,22 @@ def find_calendar(evidence: Evidence, stated: str | None, gaps_stated: bool) -> 
                 "data.frequency: no series has two different times, so the frequency is unknown. "
                 "Check `time` and `id`, or state it, as in `frequency: daily`."
             )
-        return _inferred(trials, evidence)
+        calendar = _inferred(trials, evidence, horizon)
+        # With `gaps: zero` the closed hours are steps like any others, with sales of nothing.
+        hours = None if gaps == "zero" else opening_hours(evidence, calendar)
+        if hours and (gaps is None or not hours.is_closed(evidence.distinct).any()):
+            return hours
+        return calendar
+    if (frequency := Frequency.of(stated)).hours or frequency.unit == "period":
+        return _stated_schedule(stated, trials, evidence, horizon)
     calendar = _stated(stated, trials, evidence)
     if len(evidence.earlier) > 1:
         ticks = calendar.ticks(evidence.distinct)
         trial = _Trial.of(calendar, evidence)
-        gaps = ticks[evidence.later] - ticks[evidence.earlier]
-        too_fine = trial.anchored < _MOSTLY or (gaps % calendar.step == 0).mean() < _MOSTLY
+        apart = ticks[evidence.later] - ticks[evidence.earlier]
+        too_fine = trial.anchored < _MOSTLY or (apart % calendar.step == 0).mean() < _MOSTLY
         # Sparse rows may be far apart by chance, but then the spec says what a gap means.
-        too_coarse = (
-            coarser_calendar(evidence, calendar) if gaps_stated else gaps.min() > calendar.step
-        )
+        too_coarse = coarser_calendar(evidence, calendar) if gaps else apart.min() > calendar.step
         if too_fine or too_coarse:
             raise _contradiction(stated, trials, evidence)
     return calendar
@@ -159,7 +196,16 @@ def find_calendar(evidence: Evidence, stated: str | None, gaps_stated: bool) -> 
 def calendar_of(times: pd.Index[Any], frequency: str | None = None) -> Calendar:
     """Find the calendar that sorted, distinct times lie on, or raise `InputError`."""
     earlier = np.arange(len(times) - 1)
-    return find_calendar(Evidence(times, earlier, earlier + 1), frequency, True)
+    return find_calendar(Evidence(times, earlier, earlier + 1), frequency, "missing")
+
+
+def opening_hours(evidence: Evidence, calendar: Calendar) -> Schedule | None:
+    """Return the opening hours that times on a calendar of hours or minutes plainly keep to."""
+    step = calendar.step
+    if calendar.unit not in ("elapsed", "clock") or step % MINUTE or DAY % step:
+        return None
+    hours = usual_hours(evidence.distinct, step, is_stated=False)
+    return hours and replace(hours, zone=calendar.zone)
 
 
 def coarser_calendar(evidence: Evidence, calendar: Calendar) -> Calendar | None:
@@ -205,7 +251,7 @@ def _open_days(wall: pd.DatetimeIndex) -> str:
     return mask if filled >= _MOSTLY else Calendar.EVERY_DAY
 
 
-def _inferred(trials: list[_Trial], evidence: Evidence) -> Calendar:
+def _inferred(trials: list[_Trial], evidence: Evidence, horizon: int = 0) -> Calendar:
     # Series on different weekdays, each weekly, are not one daily calendar with closed days.
     trials = [
         t for t in trials if t.calendar.weekdays == Calendar.EVERY_DAY or t.calendar.step == 1
@@ -215,6 +261,10 @@ def _inferred(trials: list[_Trial], evidence: Evidence) -> Calendar:
     for trial in exact:
         if trial.neighbours >= 0.5:
             return trial.calendar
+    if isinstance(times := evidence.distinct, pd.DatetimeIndex) and (
+        periods := find_periods(times, None, horizon)
+    ):
+        return periods
     best = max(exact, key=lambda trial: trial.neighbours, default=None)
     for trial in trials:
         if trial.anchored >= _MOSTLY and trial.regular >= _MOSTLY - 0.1:
@@ -228,8 +278,27 @@ def _inferred(trials: list[_Trial], evidence: Evidence) -> Calendar:
     )
 
 
+def _stated_schedule(
+    stated: str, trials: list[_Trial], evidence: Evidence, horizon: int
+) -> Schedule:
+    frequency, times, found = Frequency.of(stated), evidence.distinct, None
+    if isinstance(times, pd.DatetimeIndex) and frequency.unit == "period":
+        found = find_periods(times, stated, horizon)
+    elif isinstance(times, pd.DatetimeIndex):
+        length = frequency.length or _inferred(trials, evidence).step
+        if not length % MINUTE:
+            found = frequency.schedule or usual_hours(times, length, is_stated=True)
+            found = found and replace(found, zone=times.tz)
+        ticks = found.ticks(times[~found.is_closed(times)]) if found else np.empty(0)
+        if not len(ticks) or len(np.unique(ticks)) < _MOSTLY * len(ticks):
+            found = None
+    if found is None:
+        raise _contradiction(stated, trials, evidence)
+    return found
+
+
 def _stated(stated: str, trials: list[_Trial], evidence: Evidence) -> Calendar:
-    unit, length, alias, anchor = Frequency.of(stated)
+    unit, length, alias, anchor, _ = Frequency.of(stated)
     if trials[0].calendar.unit == "integer" and unit == "integer":
         return Calendar(step=length)
     if trials[0].calendar.unit == "integer" and _LENGTHS[alias] == ("month", 12):

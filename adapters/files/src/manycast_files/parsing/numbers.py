@@ -16,7 +16,13 @@ from manycast import DataSpec, Floats, Reader, label, listing
 from manycast_files.parsing.columns import factorized, rows_of
 
 # These mean "no value" only among numbers: as a label, NA is Namibia.
-_NO_VALUE = re.compile(r"|na|n/a|n\.a\.?|nan|null|none|\\n|\?|\.{1,3}|#[a-z/0]+[!?]?|-+")
+_NO_VALUE = re.compile(
+    r"|na|n/a|n\.a\.?|nan|null|none|\\n|\?|\.{1,3}|#[a-z/0]+[!?]?|-+|:|[\[(][a-z]{1,3}[\])]"
+)
+# Eurostat's letters, and others in brackets. Those that could multiply, such as k and m, are none.
+FLAG = r"(?:\s+(?!bn)[bcdefnprsuz]{1,3}|\s*[\[(][a-jl-z]{1,3}[\])]|\s*[*\u2020\u2021]+)"
+"""A mark after a number that says how good it is, such as p for provisional."""
+_FLAGGED = re.compile(rf"(.*[\d%:]){FLAG}")
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 _WORDS |= {"infinity": np.inf, "-infinity": -np.inf}
 _DASHES = str.maketrans("\u2212\u2013\u2014\u2019", "---'")
@@ -44,6 +50,7 @@ class _Cell(NamedTuple):
     comma: float
     unit: str = ""
     empty: bool = False
+    flagged: bool = False
 
 
 def _cell(value: object) -> _Cell:
@@ -56,8 +63,11 @@ def _cell(value: object) -> _Cell:
         return _Cell(number, number)
     if _NO_VALUE.fullmatch(text):
         return _Cell(np.nan, np.nan, empty=True)
-    if len(text) > 60 or not (parts := _PARTS.fullmatch(text)):
+    if len(text) > 60:
         return _Cell(np.nan, np.nan)
+    if not (parts := _PARTS.fullmatch(text)):
+        flagged = _FLAGGED.fullmatch(text)
+        return _cell(flagged[1])._replace(flagged=True) if flagged else _Cell(np.nan, np.nan)
     lead, before, middle, digits, power, after, tail, last = parts.groups("")
     signs, unit = "".join(f"{lead}{middle}{tail}".split()), before or after or last
     if not digits:
@@ -82,6 +92,7 @@ class _Column:
     values: Mapping[str, Floats]
     units: Sequence[str]
     empty: Any
+    flagged: Any
 
     @classmethod
     def of(cls, column: pd.Series[Any], markers: Sequence[object] = ()) -> _Column:
@@ -93,7 +104,11 @@ class _Column:
             for mark, name in ((".", "point"), (",", "comma"))
         }
         empty = cells["empty"].to_numpy(bool) | marked
-        return cls(codes, distinct, values, sorted(set(cells["unit"]) - {""}), empty)
+        flagged, units = cells["flagged"].to_numpy(bool) & ~empty, set(cells["unit"]) - {""}
+        if units and (cells["unit"][flagged] == "").any():
+            # Among pounds, 50 p is no provisional 50.
+            units.add(str(distinct[flagged.argmax()]).split()[-1])
+        return cls(codes, distinct, values, sorted(units), empty, flagged)
 
     @property
     def evidence(self) -> str | None:
@@ -133,6 +148,8 @@ def holds_numbers(
         return False
     values = _some(column).dropna().unique()[:_SAMPLED]
     cells = [_cell(value) for value in values if str(value).strip() not in (markers or ())]
+    # Labels such as "12 B" look like flagged numbers, so those prove nothing.
+    cells = [cell for cell in cells if not cell.flagged]
     read = sum(not (np.isnan(cell.point) and np.isnan(cell.comma)) for cell in cells)
     return read > share * sum(not cell.empty for cell in cells)
 
@@ -216,6 +233,8 @@ def _values(
         )
     elif own.units == ["%"]:
         reader.notes.append("Percentages are read as fractions: 12% is 0.12.")
+    if own.flagged.any():
+        reader.notes.append("Flags after numbers, such as p for provisional, are ignored.")
     if marks := [repr(text) for one in own.distinct[own.empty] if (text := str(one).strip())]:
         reader.notes.append(f"Taken as missing, not as zero: cells that hold {listing(marks)}.")
     return values

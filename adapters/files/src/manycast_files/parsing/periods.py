@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from manycast import Bools, DataSpec, Floats, InputError, Ints, Reader, pluralize, time_label
-from manycast_files.parsing.frequency import DAY, Frequency, calendar_of
+from manycast_files.parsing.frequency import Frequency, calendar_of
+from manycast_files.parsing.schedule import DAY, wall_clock
 
 _LARGEST_ESTIMATE = 0.1
 _MANY_ABSENT, _REGULAR = 0.05, 0.8
@@ -24,6 +25,9 @@ def by_period(
 ) -> tuple[pd.DatetimeIndex, Floats]:
     """Return each time's period, and a target whose sum over a period is that period's."""
     stated = Frequency.of(str(data.frequency))
+    schedule = stated.schedule
+    if not stated.length or (stated.unit == "period" and not schedule):
+        return times, target
     starts, ends = _bounds(times, stated)
     period, seen = pd.factorize(starts, sort=True)[0][codes], ~np.isnan(target)
     calendars = series if data.origin == "own" else np.zeros(len(series), np.int64)
@@ -34,7 +38,7 @@ def by_period(
     if (spans["min"] == spans["max"]).all() and offsets.nunique() == 1:
         return times, target
 
-    labels = ends - pd.DateOffset(days=1) if stated.dated_by_end else starts
+    labels = ends - pd.DateOffset(days=1) if (schedule or stated).dated_by_end else starts
     verb = {"sum": "summed", "mean": "averaged", "count": "counted"}[data.duplicates]
     reader.notes.append(f"Rows are {verb} by period ({data.frequency}).")
     share = np.ones(len(target))
@@ -56,16 +60,19 @@ def _bounds(
 ) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
     """The start of each time's period, and of the next, on the local calendar."""
     wall, length = times.tz_localize(None).as_unit("us").to_numpy(), stated.length
+    schedule = stated.schedule
     if stated.unit == "elapsed":
-        starts = times - pd.to_timedelta(wall.astype(np.int64) % length, "us").as_unit(times.unit)
+        late = (wall_clock(times) - (schedule.slots[0] if schedule else 0)) % length
+        starts = times - pd.to_timedelta(late, "us").as_unit(times.unit)
         return starts, starts + pd.Timedelta(microseconds=length)
     ticks = wall.astype("M8[M]" if stated.unit == "month" else "M8[D]")
     ticks = ticks - (ticks.astype(np.int64) - stated.phase) % length
+    edges = schedule.bounds(schedule.ticks_at(wall_clock(times))) if schedule else None
     starts, ends = (
         pd.DatetimeIndex(edge.astype("M8[us]"))
         .as_unit(times.unit)
         .tz_localize(times.tz, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
-        for edge in (ticks, ticks + length)
+        for edge in edges or (ticks, ticks + length)
     )
     return starts, ends
 

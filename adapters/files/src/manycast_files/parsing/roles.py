@@ -8,10 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from manycast import DataSpec, InputError, Reader, listing, require_columns, require_named
+from manycast import DataSpec, InputError, Reader, label, listing, require_columns, require_named
 from manycast_files.parsing.columns import count_distinct
+from manycast_files.parsing.dates import read_format
 
 _MANY_REPEATS, _FEW_REPEATS = 0.15, 3
+_SURVEYED, _FEW_SERIES = 50_000, 10
 _TIME_NAMES = frozenset({"ds", "date", "time", "timestamp", "datetime"})
 _PERIOD_NAMES = frozenset({"t", "step", "period", "year", "quarter", "month", "week", "day"})
 # A store has a region and an item a description, so these give way to a column that says the same.
@@ -29,6 +31,9 @@ def find_time(table: pd.DataFrame, data: DataSpec, reader: Reader) -> str | tupl
         return data.time
     free = _free(table, data)
     dated = [name for name in free if reader.holds("dates", table[name])]
+    if form := data.date_format:
+        heads = {name: list(map(label, table[name].dropna().head(20))) for name in free}
+        dated = [name for name in free if len(read_format(heads[name], form).dropna())] or dated
     units = [
         own[0]
         for unit in ("year", "quarter", "month", "week", "day")
@@ -67,7 +72,30 @@ def with_roles(table: pd.DataFrame, data: DataSpec, reader: Reader) -> DataSpec:
         target = _only("target", free, named(others, TARGET_NAMES), numeric, lone)
         free.remove(target)
     ids = find_ids(table, data.time_columns, free, data, reader) if data.id is None else data.id
+    if ids and data.id is None:
+        _refuse_single_times(table, ids, free, data)
     return data.model_copy(update={"id": ids, "target": target})
+
+
+def _refuse_single_times(
+    table: pd.DataFrame, ids: Sequence[str], free: Sequence[str], data: DataSpec
+) -> None:
+    """An order's number tells rows apart too, but what it names has no history."""
+    top, time = table.head(_SURVEYED), data.time_columns
+    for rows in top, table:
+        series = count_distinct([rows[name] for name in ids])
+        points = count_distinct([rows[name] for name in (*ids, *time)])
+        if series < _FEW_SERIES or points >= 2 * series:
+            return
+    if count_distinct([table[name] for name in time]) > _FEW_REPEATS:
+        name = max(ids, key=lambda name: count_distinct([top[name]]))
+        others = [one for one in free if one != name and 10 * top[one].nunique() < len(top)]
+        raise InputError(
+            f"data.id: most values of {name!r}, such as {label(table[name].dropna().iloc[0])!r}, "
+            "have just one time, as an order's number does. Name the columns that tell series "
+            f"apart{f', as in `id: [{others[0]}]`' if others else ''}, or write `id: []` for one "
+            "series. To add up transactions, state a `frequency` and `duplicates: sum`."
+        )
 
 
 def _free(table: pd.DataFrame, data: DataSpec) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,17 @@ from pandas.api import types
 
 from manycast import DataSpec, InputError, Ints, Reader, label, time_label
 from manycast_files.parsing.columns import factorized
-from manycast_files.parsing.dates import CLOCK, Offsets, read_dates
+from manycast_files.parsing.dates import CLOCK, Offsets, read_dates, read_format
 from manycast_files.parsing.frequency import Frequency
+from manycast_files.parsing.schedule import MINUTE
+from manycast_files.parsing.slots import starts_of
+from manycast_files.parsing.uneven import FROM_JANUARY, kind_of
 
 _DATE_NAME = re.compile(r"^ds$|date|datum|fecha|time|month|week|quarter")
 _EXCEL_DAYS, _EXCEL_EPOCH = (18_264, 73_050), "1899-12-30"
 _UNIX_SECONDS = 3e8, 4.1e9
 _SAMPLED = 200
+_ISO = re.compile(r"\d{4}(-[\dQW]\d\d?(-\d\d([T ]\d\d:\d\d.*)?)?)?")
 _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 _UNITS = {
     r"week|woche|semaine|semana|^(k?w|wk)\b": "W{}",
@@ -33,21 +37,35 @@ def parse_times(
 ) -> tuple[pd.Index[Any], str | None]:
     """Whole numbers or timestamps, null for what is neither; and the form that was worked out.
 
-    The result is named after a time zone if the text names one.
+    The form is a value of `data.dates`, or `FROM_JANUARY` for weeks that are not ISO's. The result
+    is named after a time zone if the text names one.
     """
+    if data.date_format:
+        written = [label(value).strip() for value in values]
+        stated = read_format(written, data.date_format)
+        # A plan, or a range in the spec, may be in ISO's form whatever the table's is.
+        if len(stated.dropna()) or not all(map(_ISO.fullmatch, written)):
+            return stated, None
     numbers = pd.Series(values)
     if values.dtype.kind not in "iuf":
         texts = pd.Series([label(value).strip() for value in values], dtype=object)
         texts = _spelt_out(texts, data)
         numbers = pd.to_numeric(texts.where(texts.str.fullmatch(r"-?\d+(\.\d+)?")))
-        months = texts.str.fullmatch(r"(19|20)\d\d\.(0[1-9]|1[0-2])").all()
-        if months or numbers.notna().sum() <= len(values) / 2:
+        if _are_months(texts) or numbers.notna().sum() <= len(values) / 2:
             return _from_text(list(texts), data, reader)
     return _from_numbers(numbers, data, reader)
 
 
+def _are_months(texts: pd.Series[str]) -> bool:
+    """Whether they are such as 2018.01 or 01.2018, which look like numbers."""
+    year, month = r"(19|20)\d\d", r"(0[1-9]|1[0-2])"
+    return bool(texts.str.fullmatch(rf"{year}\.{month}|({month}|\d)\.{year}").mean() > 0.9)
+
+
 def _spelt_out(texts: pd.Series[str], data: DataSpec) -> pd.Series[str]:
     """What 2023-24 stands for where it is no month: a financial year, or a week."""
+    if _unit(data.time_column, data) == "W{}":
+        texts = texts.str.replace(r"^(\d\d?)[./](\d{4})$", r"\2-\1", regex=True)
     parts = texts.str.extract(r"^(\d{4})[-/ ](\d\d?|\d{4})$")
     if parts[0].hasnans or len(texts) < 2:
         return texts
@@ -60,6 +78,8 @@ def _unit(name: str, data: DataSpec) -> str | None:
     """How to write a bare number of a column that follows a year, so that it says what it is."""
     stated = Frequency.of(data.frequency) if data.frequency else None
     by_step = {("day", 7): "W{}", ("month", 3): "Q{}", ("month", 1): "{}"}
+    if kind_of(data.frequency or "") == "weeks":
+        return "W{}"
     by_name = (form for words, form in _UNITS.items() if re.search(words, name.lower()))
     return next(by_name, None) or (by_step.get((stated.unit, stated.length)) if stated else None)
 
@@ -74,7 +94,8 @@ def holds_dates(column: pd.Series[Any]) -> bool:
         label(value).strip() for value in column.head(50 * _SAMPLED).dropna().unique()[:_SAMPLED]
     ]
     # A number with a point in it, such as 2024.5, is no date.
-    texts = ["" if re.fullmatch(r"[-+]?[\d]*[.,]?\d*", text) else text for text in texts]
+    if not _are_months(pd.Series(texts, dtype=object)):
+        texts = ["" if re.fullmatch(r"[-+]?[\d]*[.,]?\d*", text) else text for text in texts]
     return bool(texts) and 2 * len(read_dates(texts).times.dropna()) > len(texts)
 
 
@@ -82,10 +103,12 @@ def holds_clock(column: pd.Series[Any]) -> bool:
     """Whether it holds times of day."""
     values = column.head(_SAMPLED).dropna().unique()
     texts = [part_of_time(value) if not isinstance(value, float) else "" for value in values]
-    clocks = sum(
-        bool(re.fullmatch(CLOCK, text)) and (":" in text or text.count(".") == 2) for text in texts
-    )
-    return 2 * clocks > len(texts)
+    return 2 * sum(map(is_clock, starts_of(texts))) > len(texts)
+
+
+def is_clock(text: str) -> bool:
+    """Whether it is a time of day, and could be no number."""
+    return bool(re.fullmatch(CLOCK, text)) and (":" in text or text.count(".") == 2)
 
 
 def _from_text(
@@ -98,7 +121,15 @@ def _from_text(
         and Frequency.of(data.frequency).unit != "elapsed"
     )
     offsets: Offsets = "instants" if data.timezone else "local" if by_days else None
-    reading = read_dates(texts, data.dates, monthly, offsets)
+    from_january = kind_of(data.frequency or "") == "weeks"
+    reading = read_dates(texts, data.dates, monthly, offsets, from_january)
+    if reading.times.hasnans and not from_january:
+        weeks = read_dates(texts, data.dates, monthly, offsets, from_january=True).times
+        if (gained := np.flatnonzero(np.logical_and(reading.times.isna(), weeks.notna()))).size:
+            reader.notes.append(
+                f"Weeks are counted from 1 January, since ISO's calendar has no {texts[gained[0]]}."
+            )
+            return weeks, FROM_JANUARY
     if reading.rivals:
         both = [reading, *reading.rivals]
         first = int((both[0].times != both[1].times).argmax())
@@ -181,10 +212,8 @@ def joined_parts(columns: Sequence[pd.Series[Any]], data: DataSpec) -> tuple[Int
     for column in columns[1:]:
         more, values = factorized(column)
         parts = np.array(list(map(part_of_time, values)), object)
-        if len(parts) and parts[0].isdecimal() and len(texts):
-            parts = np.array(
-                list(map(_form(texts[0], str(column.name), data).format, parts)), object
-            )
+        if len(parts) and parts[0].isdecimal() and len(texts) and not data.date_format:
+            parts = np.array(_numbered(parts, texts[0], str(column.name), data), object)
         filled, pairs = (codes >= 0) & (more >= 0), codes * np.int64(len(parts)) + more
         codes = np.full(len(codes), -1)
         codes[filled], pairs = pd.factorize(pairs[filled])
@@ -192,17 +221,25 @@ def joined_parts(columns: Sequence[pd.Series[Any]], data: DataSpec) -> tuple[Int
     return codes, pd.Index(texts)
 
 
-def _form(before: str, name: str, data: DataSpec) -> str:
-    """What a bare number is, after so much of a time."""
+def _numbered(numbers: Iterable[str], before: str, name: str, data: DataSpec) -> list[str]:
+    """Write out what bare numbers are, after so much of a time."""
     count = len(re.findall(r"\d+|[^\W\d]{3,}", before))
     if count > 2 or (len(before) == 8 and before.isdecimal()):
-        return "{}:00"
+        stated = Frequency.of(data.frequency or "hourly")
+        minutes = stated.length // MINUTE if stated.unit == "elapsed" else 60
+        return [part_of_day(int(one), minutes) if one.isdecimal() else one for one in numbers]
     if form := "{}" if count == 2 or len(data.time_columns) > 2 else _unit(name, data):
-        return form
+        return list(map(form.format, numbers))
     raise InputError(
         f"data.frequency: {name!r} may number months, quarters or weeks. Write "
         "`frequency: monthly`, `quarterly` or `weekly`."
     )
+
+
+def part_of_day(number: int, minutes: int) -> str:
+    """The time of a numbered hour; or the start of a shorter period, where those count from 1."""
+    start = (number - 1) * minutes if 0 < minutes < 60 else 60 * number
+    return f"{start // 60}:{start % 60:02}"
 
 
 def part_of_time(value: Any) -> str:

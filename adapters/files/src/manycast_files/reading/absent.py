@@ -208,7 +208,7 @@ def fill_known(history: Panel, points: Ints, by_date: ByDate, notes: list[str]) 
         found = values.index.get_indexer(pd.Index(wanted))
         before, after, dated = column[previous], column[following], found >= 0
         guessed = ~dated & ((before < after) | (before > after))
-        if guessed.mean() > _MOST_GUESSED:
+        if guessed.sum() > _MOST_GUESSED * len(guessed):
             raise InputError(
                 f"data.known: {name!r} is unknown for the rows that `gaps: zero` fills in, and it "
                 f"changes across {guessed.mean():.0%} of them. Carried forward, a change would "
@@ -229,9 +229,9 @@ def fill_plan(
     `cells` are the series and steps that have a row. The history gains any new labels.
     """
     columns = {name: np.hstack([history.last(1, history.known[name]), plan[name]]) for name in plan}
-    present = np.zeros(next(iter(columns.values())).shape, bool)
+    width = next(iter(columns.values())).shape[1]
+    present = np.zeros((len(history), width), bool)
     present[:, 0] = present[cells[0], cells[1] + 1] = True
-    width = present.shape[1]
     ahead = replace(
         history,
         values=np.zeros(present.size),

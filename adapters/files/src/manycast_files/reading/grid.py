@@ -63,9 +63,10 @@ def read_grid(
     whole: WholeTable | None = None,
 ) -> Grid:
     """Lay out a long table and any future table, and ask about whatever is in doubt."""
-    rows = read_rows(tables, data, request.calendar, reader, is_part=whole is not None)
+    rows = read_rows(tables, data, request, reader, is_part=whole is not None)
     rows, fills = with_fills(rows, data, request.calendar is not None, reader)
     found = {"dates": data.dates or rows.times.form, "decimal": data.decimal or reader.decimal}
+    found["frequency"] = rows.times.frequency or data.frequency
     seasons = data.seasons or rows.calendar.seasons
     data = data.model_copy(update={"seasons": seasons, "fill": fills, **found})
     demand, future, stopped = _lay_out(rows, data, request, reader, whole)

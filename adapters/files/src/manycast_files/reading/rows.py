@@ -18,6 +18,7 @@ from manycast import (
     InputError,
     Ints,
     Reader,
+    ReadRequest,
     first_and_last,
     label,
     pluralize,
@@ -27,9 +28,17 @@ from manycast import (
 )
 from manycast_files.parsing import columns
 from manycast_files.parsing.columns import rows_of
-from manycast_files.parsing.frequency import Evidence, Frequency, coarser_calendar, find_calendar
+from manycast_files.parsing.frequency import (
+    Evidence,
+    Frequency,
+    coarser_calendar,
+    find_calendar,
+    opening_hours,
+)
 from manycast_files.parsing.periods import by_period
+from manycast_files.parsing.schedule import Schedule
 from manycast_files.parsing.shapes import EMPTY_CELL
+from manycast_files.parsing.where import rows_where
 from manycast_files.reading.as_of import as_of
 from manycast_files.reading.cells import ask_about_markers, read_values
 from manycast_files.reading.exclusions import MARKS, marks_of
@@ -127,18 +136,20 @@ def run_starts(*arrays: Ints) -> Ints:
 def read_rows(
     tables: list[pd.DataFrame],
     data: DataSpec,
-    calendar: Calendar | None,
+    request: ReadRequest,
     reader: Reader,
     is_part: bool = False,
 ) -> Rows:
-    """The rows of both tables. `calendar` is a saved run's, and is otherwise worked out.
+    """The rows of both tables, on a saved run's calendar or else on one that is worked out.
 
     After a problem it goes on with a guess, so as to find the others. It drops the columns of
     the first table once it has read them, which frees their memory.
     """
-    table = tables[0]
+    table, calendar = tables[0], request.calendar
+    tables = [table, *(rows_where(plan, data, None) for plan in tables[1:])]
     series, keys = series_of(tables, data.id or ())
     times = read_times(tables, series, data, calendar, reader)
+    data = data.model_copy(update={"frequency": times.frequency or data.frequency})
     for name in set(data.time_columns) - {*data.covariates, *(data.id or ()), data.target_column}:
         del table[name]
     if respelt := with_one_spelling(tables, keys, times.codes, data, reader):
@@ -184,7 +195,7 @@ def read_rows(
         return " and ".join(rows_of(one, some) for one, some in parts if len(some))
 
     if calendar is None or not is_part:
-        calendar = _calendar_of(rows, data, calendar)
+        calendar = _calendar_of(rows, data, request, reader)
     rows, stray = _on_calendar(rows, data, calendar, place, reader)
     if stray is not None:
         rows, source = (
@@ -215,11 +226,22 @@ def _with_blanks_as_zero(blank: Bools, series: Ints, times: Ints, target: Floats
     return np.where(np.pad(blank, (0, len(target) - len(blank))) & inside, 0, target)
 
 
-def _calendar_of(rows: Rows, data: DataSpec, calendar: Calendar | None) -> Calendar:
+def _calendar_of(rows: Rows, data: DataSpec, request: ReadRequest, reader: Reader) -> Calendar:
     """That of the table's own rows; or a saved run's, provided that they do not contradict it."""
     evidence = Evidence.of(rows.times.distinct, rows.series, rows.ticks, rows.recorded)
-    if calendar is None:
-        return find_calendar(evidence, data.frequency, data.gaps is not None)
+    if (calendar := request.calendar) is None:
+        calendar = find_calendar(evidence, data.frequency, data.gaps, request.horizon)
+        if isinstance(calendar, Schedule) and calendar.unit == "period" and calendar.days:
+            reader.notes.append(
+                "The dates have had no 53rd week, so the forecast has none. To get one when it is "
+                "due, say when the year ends, as in `frequency: 4-4-5 last Sat Dec`."
+            )
+        if not data.frequency and data.gaps == "zero" and opening_hours(evidence, calendar):
+            reader.notes.append(
+                "The closed hours are forecast too, as zeros. To leave them out, write "
+                "`frequency: opening hours`."
+            )
+        return calendar
     if coarser := coarser_calendar(evidence, calendar):
         raise InputError(
             f"The table is {coarser.describe()}, but the run's data was {calendar.describe()}."
@@ -241,7 +263,26 @@ def _on_calendar(
     exact = np.asarray(calendar.times(ticks) == distinct)
     if exact.all() and not np.ptp(ticks % calendar.step):
         return rows, None
+    if isinstance(calendar, Schedule) and calendar.length:
+        closed = _outside_hours(rows, calendar.is_closed(distinct)[codes], data, place, reader)
+        stray = _strays(rows, codes, exact[codes] | closed, True, place, reader)
+        return rows, closed if stray is None else closed | stray
     return rows, _strays(rows, codes, exact[codes], data.origin != "own", place, reader)
+
+
+def _outside_hours(
+    rows: Rows, closed: Bools, data: DataSpec, place: Place, reader: Reader
+) -> Bools:
+    """The `closed` rows to leave out: all if the spec spells out the hours, or else the empty."""
+    has_value = closed & ~np.isnan(rows.target) & (rows.target != 0)
+    if not (data.frequency and Frequency.of(data.frequency).schedule):
+        return np.asarray(closed & ~has_value)
+    if has_value.any():
+        reader.notes.append(
+            f"Left out, being outside the opening hours: {pluralize(int(has_value.sum()), 'value')}"
+            f" ({place(np.flatnonzero(has_value))})."
+        )
+    return closed
 
 
 def _order(rows: Rows) -> Ints | None:
@@ -270,6 +311,14 @@ def _strays(
     way_out = ", or write `origin: own` if calendars differ by series" if whole_series else ""
     if rows.calendar.weekdays != Calendar.EVERY_DAY:
         way_out = ", or write `frequency: daily` if any day can have a row"
+    if rows.calendar.unit == "hours":
+        step = Calendar("clock", getattr(rows.calendar, "length", 1)).describe()
+        way_out = (
+            f"; or write `frequency: {rows.calendar.describe()}` to leave such rows out, or "
+            f"`frequency: {step}` if any time can have a row"
+        )
+    elif rows.calendar.unit == "period":
+        way_out = ", or state the `frequency` and run the spec again"
     reader.problems.append(
         f"data.time: {series_name(rows.keys, rows.series[row])} has a row at "
         f"{time_label(rows.times.distinct[codes[row]])}, which does not fit the rest: they are "

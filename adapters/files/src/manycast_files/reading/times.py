@@ -10,9 +10,13 @@ from zoneinfo import available_timezones
 import numpy as np
 import pandas as pd
 
-from manycast import Calendar, DataSpec, InputError, Ints, Reader, label, time_label
+from manycast import Bools, Calendar, DataSpec, InputError, Ints, Reader, label, time_label
 from manycast_files.parsing.columns import factorized, narrowed, rows_of
 from manycast_files.parsing.stamps import joined_parts
+from manycast_files.parsing.uneven import FROM_JANUARY
+from manycast_files.parsing.where import keys_that_keep
+
+_FEW_SLIPS = 2
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Times:
     """The type in which the user holds times: a dtype, or `datetime.date`."""
     form: str | None = None
     """How the dates were read, as `data.dates` would say it, where that had to be worked out."""
+    frequency: str | None = None
+    """Likewise for `data.frequency`, where the dates' own form settles it."""
 
     def recoded(self, times: pd.Index[Any], codes: Ints | None = None) -> Times:
         """With other times in place of `distinct`. They may repeat, or be NaT."""
@@ -48,13 +54,16 @@ def read_times(
     name, size = data.time_column, len(tables[0])
     if calendar and (calendar.unit == "integer" or not data.frequency):
         data = _spaced_like(calendar.times(np.arange(3) * calendar.step), data)
+        if calendar.describe().startswith(FROM_JANUARY):
+            data = data.model_copy(update={"frequency": FROM_JANUARY})
     times = _times_of(tables[0], series[:size], data, reader)
     if calendar is not None:
         like = calendar.times(np.zeros(1, np.int64))
         times = replace(times, distinct=_alike(times.distinct, like, name, "the run's data"))
     for table in tables[1:]:
         # A plan has too few dates to tell their form by itself.
-        settled = data.model_copy(update={"dates": data.dates or times.form})
+        found = {"dates": data.dates or times.form, "frequency": times.frequency or data.frequency}
+        settled = data.model_copy(update=found)
         other = _times_of(table, series[size:], _spaced_like(times.distinct, settled), reader)
         both = times.distinct.append(_alike(other.distinct, times.distinct, name, "the table"))
         later = np.where(other.codes < 0, -1, other.codes + len(times.distinct))
@@ -117,11 +126,13 @@ def _times_of(table: pd.DataFrame, series: Ints, data: DataSpec, reader: Reader)
         like = "like the others" if len(parsed.dropna()) > 1 else "that manycast reads"
         reader.problems.append(
             f"{place(bad)}: {label(distinct[codes[bad.argmax()]])!r} is not a time {like}. "
-            "Write all in one form, such as 2024-03-31, 2024-03-31 14:30 or whole numbers."
+            + _way_out(table, data, bad)
         )
         if 2 * bad.sum() > len(bad):
             reader.refuse()
-    times = Times(codes, distinct, _style(distinct, parsed), form).recoded(parsed.rename(None))
+    form, frequency = (None, form) if form == FROM_JANUARY else (form, None)
+    times = Times(codes, distinct, _style(distinct, parsed), form, frequency)
+    times = times.recoded(_to_microseconds(parsed, name, data).rename(None))
     if isinstance(times.distinct.dtype, pd.Int64Dtype):
         times = replace(times, distinct=times.distinct.astype(np.int64))
     if (zone := data.timezone or parsed.name) and isinstance(times.distinct, pd.DatetimeIndex):
@@ -133,6 +144,37 @@ def _times_of(table: pd.DataFrame, series: Ints, data: DataSpec, reader: Reader)
             )
         times = local
     return times
+
+
+def _way_out(table: pd.DataFrame, data: DataSpec, bad: Bools) -> str:
+    """What to do about the rows whose times cannot be read."""
+    if data.date_format:
+        return f"It does not match `date_format`, which is {data.date_format!r}."
+    if bad.sum() > _FEW_SLIPS and (line := keys_that_keep(table, data.time_column, ~bad)):
+        return f"To read only the rows like the others, write `{line}`."
+    usual = "Write all in one form, such as 2024-03-31, 2024-03-31 14:30 or whole numbers"
+    if len(data.time_columns) > 1 and not data.frequency and 0.4 < bad.mean() < 1:
+        return f"{usual}. If it numbers the half hours of a day, write `frequency: 30min`."
+    if 2 * bad.sum() <= len(bad):
+        return f"{usual}."
+    return f'{usual}; or state their form, as in `date_format: "%d%b%Y"` for 31MAR2024.'
+
+
+def _to_microseconds(times: pd.Index[Any], name: str, data: DataSpec) -> pd.Index[Any]:
+    """Without any nanoseconds, which no calendar counts."""
+    if (
+        not isinstance(times, pd.DatetimeIndex)
+        or times.unit != "ns"
+        or not np.any(times.nanosecond)
+    ):
+        return times
+    rounded = (times + pd.Timedelta(500, "ns")).as_unit("us").as_unit("ns")
+    if rounded.nunique() < times.nunique() and data.duplicates == "refuse":
+        raise InputError(
+            f"Column {name} has times less than a microsecond apart, which is the shortest step. "
+            "Number the steps instead, or state a longer `frequency` and `duplicates: mean`."
+        )
+    return rounded
 
 
 def _style(distinct: pd.Index[Any], parsed: pd.Index[Any]) -> Any:

@@ -24,6 +24,12 @@ _PERIODS = re.compile(
 )
 
 
+class PlanQuestion(str):
+    """The problem that says that some unused `columns` look like a plan."""
+
+    columns: list[str]
+
+
 def ask_about_unused(
     tables: list[pd.DataFrame],
     series: Ints,
@@ -69,12 +75,14 @@ def ask_about_unused(
         if is_plan and not _only_dates_rows(table[name], codes[used], ranks, times, reader):
             planned.append(name)
     if planned:
-        reader.problems.append(
+        question = PlanQuestion(
             f"data.known: {listing([repr(name) for name in planned], 8)} "
             f"{'has' if len(planned) == 1 else 'have'} values after the last observed time, as a "
             f"plan does. Write `known: [{', '.join(planned)}]` to forecast with that, or "
             "`known: []` to ignore it."
         )
+        question.columns = planned
+        reader.problems.append(question)
 
 
 def _tells_series_apart(column: pd.Series[Any], rows: pd.DataFrame, reader: Reader) -> bool:

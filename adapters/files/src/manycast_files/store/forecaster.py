@@ -85,7 +85,7 @@ class PartForecaster:
         def grid(
             tables: list[pd.DataFrame], data: DataSpec, request: ReadRequest, reader: Reader
         ) -> Grid:
-            rows = read_rows(tables, data, request.calendar, reader, is_part=True)
+            rows = read_rows(tables, data, request, reader, is_part=True)
             found.update(values_by_date(with_fills(rows, data, True, reader)[0], data.known))
             raise InputError("The rest of the reading is not needed.")
 

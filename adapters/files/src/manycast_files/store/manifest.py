@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, JsonValue
 
@@ -15,6 +15,7 @@ from manycast import InputError, Spec, Unit, configure
 FORMAT = 1
 MANIFEST = "model/manifest.json"
 _MICROSECONDS_A_DAY = 86_400_000_000
+_Offset = Annotated[int, Field(gt=-(2**50), lt=2**50)]
 _DECISIVE = "calendar", "vocabulary", "series", "models", "gap", "tables", "tiers", "reconciler"
 
 
@@ -48,11 +49,25 @@ class SavedCalendar(BaseModel):
     zone: None
 
 
+class SavedSchedule(SavedCalendar):
+    """Likewise for a calendar of opening hours or of uneven periods."""
+
+    name: str
+    slots: Annotated[tuple[_Offset, ...], Field(min_length=1)]
+    days: Literal[0, 7, 364]
+    months: Literal[0, 1, 12]
+    first_month: Annotated[int, Field(ge=0, lt=12)]
+    shift: Annotated[int, Field(ge=-7, lt=364)]
+    weekday: Annotated[int, Field(ge=0, lt=7)] | None
+    length: _Offset
+    dated_by_end: bool
+
+
 class SavedTier(BaseModel):
     """The spec, series and models of one tier."""
 
     spec: Spec
-    calendar: SavedCalendar
+    calendar: SavedCalendar | SavedSchedule
     vocabulary: dict[str, tuple[str, ...]]
     series: list[str]
     models: list[ModelEntry]

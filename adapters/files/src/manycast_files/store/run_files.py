@@ -24,12 +24,14 @@ from manycast import (
     replacing_file,
     write_files,
 )
+from manycast_files.parsing.schedule import Schedule
 from manycast_files.read import File
 from manycast_files.store.atomic import contents
 from manycast_files.store.layout import IN_PARTS, SAMPLE, SPEC, TABLES, fits_in, table_files
 from manycast_files.store.manifest import (
     FORMAT,
     MANIFEST,
+    SavedSchedule,
     SavedTier,
     checksum_of,
     checksum_of_files,
@@ -178,7 +180,8 @@ def _trained(saved: SavedTier, root: str, fits: Mapping[str, Mapping[str, bytes]
         ]
         stretch = None if model.stretch is None else np.array(model.stretch)
         models[model.name] = SavedModel(parts, stretch, model.details)
-    calendar = Calendar(**saved.calendar.model_dump())
+    kind = Schedule if isinstance(saved.calendar, SavedSchedule) else Calendar
+    calendar = kind(**saved.calendar.model_dump())
     series, labels = frozenset(saved.series), saved.vocabulary
     return TrainedState(
         saved.spec, calendar, series, labels, models, gap=saved.gap, origin=saved.origin

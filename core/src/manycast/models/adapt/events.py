@@ -35,7 +35,8 @@ class Week:
             return None
         ticks = origin + np.arange(1 - length, horizon + 1) * calendar.step
         clock = calendar.local_times(ticks).astype("M8[us]").astype(np.int64)
-        return cls(clock // (DAY // per_day) % (7 * per_day), per_day, days * per_day)
+        within = ticks if calendar.unit == "hours" else clock // (DAY // per_day)
+        return cls(clock // DAY % 7 * per_day + within % per_day, per_day, days * per_day)
 
     def profile(self, target: Floats, chosen: Bools) -> Floats:
         """The mean of the `chosen` points, as (weekday, step of the day); NaN where none is."""

@@ -89,9 +89,9 @@ class Batch:
         calendar, season = self.history.calendar, self.task.seasons[0]
         if week := calendar.week:
             return week[0] if week[1] == 1 else 3 * week[1]
-        if calendar.unit == "day" or season == 52:
+        if calendar.unit == "day" or season == 52 or (calendar.unit == "period" and season > 13):
             return _WEEKS
-        return 2 if calendar.unit == "month" or season in (1, 4, 12) else season
+        return 2 if calendar.unit in ("month", "period") or season in (1, 4, 12) else season
 
     def _is_intermittent(self, runs: Ints) -> Bools:
         """Zeros are ordinary in such a series, and each sale would be an outlier."""

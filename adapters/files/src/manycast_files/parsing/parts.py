@@ -1,0 +1,107 @@
+"""Labels that finish a time, as months finish a year, and times of day finish a date."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from manycast import DataSpec, InputError
+from manycast_files.parsing.dates import NEXT_DAY, length_named, read_dates
+from manycast_files.parsing.slots import starts_of
+from manycast_files.parsing.stamps import is_clock, part_of_day
+
+Parts = dict[str, str]
+"""For each label, the text to put after the start of a time."""
+
+_UNITS = r"h[ehr]?|hour(?: ending)?|p|period|slot|d|day|w|wk|kw|week|m|month|q|quarter"
+_NUMBERED = re.compile(rf"({_UNITS}|)[\W_]*(\d{{1,3}})", re.I)
+_SPLIT_YEAR = re.compile(r"(?:FY ?)?(\d{4})[-/](\d\d|\d{4})", re.I)
+_IN_A_YEAR = {4: "Q{}", 12: "{}", 52: "W{}", 53: "W{}"}
+MAY_NOT_EXIST = ("29", "30", "31", "W53")
+"""The parts that not every month or year has."""
+
+
+class Unclear(InputError):
+    """Labels are bare numbers, which may number parts of a time or anything else."""
+
+
+def parts_among(labels: Sequence[str], start: str, is_sure: bool) -> Parts:
+    """Find the parts of a time such as `start`, if most labels are those.
+
+    Bare numbers are parts only if `is_sure`, and otherwise raise `Unclear`.
+    """
+    clocks = {one: own for one, own in zip(labels, starts_of(labels), strict=True) if is_clock(own)}
+    words = [one for one in labels if re.fullmatch(r"[^\W\d]{3,}\.?|[Qq][1-4]", one)]
+    dates = read_dates([f"2000 {one}" for one in words]).times if words else ()
+    months = {one: one for one, day in zip(words, dates, strict=True) if pd.notna(day)}
+    length = pd.DateOffset(years=1) if _first_year(start) else length_named(start)
+    named = months if length == pd.DateOffset(years=1) else clocks
+    parts = max(named, _numbered(labels, length), key=len) if length else {}
+    if len(parts) < 4 or 2 * len(parts) <= len(labels):
+        return {}
+    if not is_sure and all(map(str.isdecimal, parts)):
+        raise Unclear(f"{next(iter(parts))} to {[*parts][-1]} may number the parts of {start!r}")
+    return _past_midnight(parts) if parts is clocks else parts
+
+
+def _numbered(labels: Sequence[str], length: pd.DateOffset) -> Parts:
+    """Such as H1 to H24, or 1 to 31: as many as that length of time has of some unit."""
+    runs = defaultdict[str, dict[str, int]](dict)
+    for found in filter(None, map(_NUMBERED.fullmatch, labels)):
+        runs[found[1].lower()][found[0]] = int(found[2])
+    run = max(runs.values(), key=len, default={})
+    first, count = min(run.values(), default=2), len(run)
+    if first > 1 or sorted(run.values()) != list(range(first, first + count)):
+        return {}
+    if length == pd.DateOffset(days=1) and count in (24, 48, 96, 144, 288):
+        late = (1 - first) * (count > 24)
+        return {one: part_of_day(number + late, 1_440 // count) for one, number in run.items()}
+    form = _IN_A_YEAR.get(count) if length == pd.DateOffset(years=1) else None
+    form = "{}" if length == pd.DateOffset(months=1) and count == 31 else form
+    return {one: form.format(number) for one, number in run.items()} if form and first else {}
+
+
+def _past_midnight(clocks: Parts) -> Parts:
+    """A day that runs from 00:30 to 00:00, or from 06:00 to 05:00, ends on the next date."""
+    turn = _turn(read_dates([f"2000-01-01 {one}" for one in clocks.values()]).times)
+    return {one: own + NEXT_DAY * (at >= turn) for at, (one, own) in enumerate(clocks.items())}
+
+
+def _turn(times: pd.DatetimeIndex) -> int:
+    """Where times that otherwise rise start again from below the first; or else their number."""
+    falls = np.flatnonzero(times[1:] < times[:-1])
+    return int(falls[0]) + 1 if len(falls) == 1 and times[-1] < times[0] else len(times)
+
+
+def _first_year(text: str) -> int | None:
+    """Of a financial year such as 2023/24."""
+    found = _SPLIT_YEAR.fullmatch(text)
+    is_year = found and (int(found[1]) + 1 - int(found[2])) % 100 == 0
+    return int(found[1]) if found and is_year else None
+
+
+def starts_for(starts: Sequence[str], parts: Mapping[str, str], data: DataSpec) -> list[list[str]]:
+    """Return the text to put before each part, as (start, part).
+
+    It is the start itself, except that a financial year's months lie in two calendar years.
+    """
+    years = [_first_year(start) for start in starts]
+    turn, names = len(parts), list(parts.values())
+    if all(re.fullmatch(r"[^\W\d]{3,}\.?", name) for name in names):
+        turn = _turn(read_dates([f"2000 {name}" for name in names]).times)
+    if 2 * sum(map(bool, years)) <= len(years):
+        if turn < len(parts) and data.dates != "year_first":
+            raise InputError(
+                f"data.dates: the months run from {names[0]} to {names[-1]}, so {starts[0]!r} may "
+                "be a financial year. If so, write the years as in 2023/24. If they are calendar "
+                "years, write `dates: year_first`."
+            )
+        years = [None] * len(starts)
+    return [
+        [str(year + (at >= turn)) if year else start for at in range(len(parts))]
+        for start, year in zip(starts, years, strict=True)
+    ]
