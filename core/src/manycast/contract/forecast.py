@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
@@ -137,12 +137,9 @@ class Forecast:
     def take(self, rows: Ints) -> Forecast:
         """Return the forecasts of the series at `rows`, in that order."""
         hit = np.flatnonzero(self.fell_back()[rows])
-        return Forecast(
-            self.mean[rows],
-            None if self.quantiles is None else self.quantiles[rows],
-            {int(row): self.failures[rows[row]] for row in hit},
-            None if self.paths is None else self.paths[rows],
-        )
+        failures = {int(row): self.failures[rows[row]] for row in hit}
+        quantiles, paths = self._quantiles_and_paths(lambda array: array[rows])
+        return Forecast(self.mean[rows], quantiles, failures, paths)
 
     def rescaled(self, factor: Floats | float, shift: Floats) -> Forecast:
         """Return `factor * forecast + shift`. Both must broadcast to (series, horizon).
@@ -151,12 +148,12 @@ class Forecast:
         [[15.0, 25.0]]
         """
         wide_factor, wide_shift = np.asarray(factor)[..., None], shift[..., None]
-        return replace(
-            self,
-            mean=self.mean * factor + shift,
-            quantiles=None if self.quantiles is None else self.quantiles * wide_factor + wide_shift,
-            paths=None if self.paths is None else self.paths * wide_factor + wide_shift,
-        )
+        quantiles, paths = self._quantiles_and_paths(lambda array: array * wide_factor + wide_shift)
+        return replace(self, mean=self.mean * factor + shift, quantiles=quantiles, paths=paths)
+
+    def _quantiles_and_paths(self, change: Callable[[Floats], Floats]) -> list[Floats | None]:
+        """Change the two alike, leaving None where the forecast lacks one."""
+        return [None if array is None else change(array) for array in (self.quantiles, self.paths)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """What can be made of the work that finished within `time_limit`, and did not fail."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from pydantic import ValidationError
 
@@ -13,23 +13,14 @@ _PER_MEMBER = ("members", "weights", "prior")
 """An ensemble's options that may hold one value for each member."""
 
 
-@dataclass(frozen=True)
-class Finished:
-    """The models and folds that can be used after the deadline."""
-
-    plan: Plan
-    """With only the models that can be used. It delivers seasonal naive if its own is lost."""
-    folds: Sequence[int]
-    """The positions of the folds that all scored models finished."""
-    scored: Collection[str]
-
-
 def keep_finished(
     plan: Plan, folds: Sequence[Collection[str]], final: Collection[str] | None
-) -> Finished:
+) -> tuple[Plan, list[int], set[str]]:
     """Cut a plan down to the work that finished in time.
 
     `folds` and `final` name the models that finished there. A backtest alone has no `final`.
+    Return the plan, which delivers seasonal naive if its own model is lost; the positions of the
+    folds that all scored models finished; and the names of those models.
     """
     backtested = {BASELINE}.union(*folds) if folds else plan.nodes.keys()
     usable = _restricted(plan, backtested if final is None else final)
@@ -46,9 +37,7 @@ def keep_finished(
     for name, node in usable.nodes.items():
         if common and (node.members or own[name] >= common) and scored >= set(node.needs):
             scored.add(name)
-    return Finished(
-        delivering(usable, BASELINE if lost else plan.delivered), sorted(common), scored
-    )
+    return delivering(usable, BASELINE if lost else plan.delivered), sorted(common), scored
 
 
 def delivering(plan: Plan, name: str) -> Plan:
@@ -59,7 +48,7 @@ def delivering(plan: Plan, name: str) -> Plan:
 
 def is_dispensable(plan: Plan, name: str) -> bool:
     """Whether a model reaches the delivered forecast only through ensembles, which can spare it."""
-    users = [node for node in plan.feeding(plan.delivered) if name in node.members]
+    users = [node for node in plan.feeding() if name in node.members]
     return bool(users) and all(isinstance(node.model, Ensemble) for node in users)
 
 

@@ -1,25 +1,20 @@
 """One of a run's fitted models, opened on some data so that a plugin can question it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from manycast.contract.executors import Work
-from manycast.contract.forecast import Forecast, Future
-from manycast.contract.models import Fitted
-from manycast.contract.panel import Floats, Ints, Panel
+from manycast.contract.forecast import Forecast
+from manycast.contract.panel import Floats, Ints
 from manycast.engine import tier_tables
 from manycast.engine.base_models import SavedModel
-from manycast.engine.jobs import Job
+from manycast.engine.jobs import Answer, Job, Question
 from manycast.engine.plan import Node, Plan
 from manycast.engine.predict import PredictResult
 from manycast.engine.requests import requests_for
-
-Answer = TypeVar("Answer")
-Question = Callable[[Fitted, Panel, Future, Ints], Answer]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +52,7 @@ class FittedModel:
             forecasts = {name: self._result.models[name].forecast for name in node.members}
             future, fit = replace(origin.future, forecasts=forecasts), self._saved.parts[0]
             job = Job(node.factory, origin.task, origin.history, future, fit, False)
-            yield np.arange(len(rows)), _answer(question, job, places, 1)
+            yield np.arange(len(rows)), job.answer(question, places, 1)
             return
         if capabilities.scope == "local":
             origin, places = origin.narrowed(places), np.arange(len(places))
@@ -65,13 +60,8 @@ class FittedModel:
         for request in requests_for(node, origin, self._saved.parts, False, False):
             if len(asked := np.flatnonzero(np.isin(request.rows, places))):
                 # Through the executor, which keeps two runtimes out of one process.
-                call = partial(_answer, question, request.job(), asked)
+                call = partial(request.job().answer, question, asked)
                 works.append(Work(call, runtime=capabilities.runtime, safe=capabilities.safe))
                 covered.append(np.searchsorted(places, request.rows[asked]))
         for index, answer in self._plan.executor.run(works):
             yield covered[index], answer
-
-
-def _answer(question: Question[Answer], job: Job, rows: Ints, threads: int) -> Answer:
-    with job.opened(threads) as fitted:
-        return question(fitted, job.history, job.future, rows)

@@ -85,12 +85,11 @@ def train_tier(
     results, final = _fit(plan, folds, present, context)
     if context.deadline is None:
         return _learn(plan, folds, results, plan.nodes, present, final)
-    left = keep_finished(plan, results, None if present is None else final)
-    folds, results = [folds[i] for i in left.folds], [results[i] for i in left.folds]
-    usable = left.plan
+    usable, kept, scored = keep_finished(plan, results, None if present is None else final)
+    folds, results = [folds[i] for i in kept], [results[i] for i in kept]
     if usable.delivered != plan.delivered:
-        usable = delivering(usable, _best(_learn(usable, folds, results, left.scored, None, {})))
-    return _learn(usable, folds, results, left.scored, present, final)
+        usable = delivering(usable, _best(_learn(usable, folds, results, scored, None, {})))
+    return _learn(usable, folds, results, scored, present, final)
 
 
 def _fit(

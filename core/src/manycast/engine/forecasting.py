@@ -53,7 +53,7 @@ def finish_forecast(
     """
     levels = origin.task.quantiles
     if own.quantiles is None:
-        own = origin.with_naive_quantiles(own)
+        own = replace(own, quantiles=own.mean[..., None] + origin.naive_spread)
     # Quantiles of sparse counts move in whole steps, which no scaling can match.
     forecast = own if scale is None else calibrated(own, scale, ~origin.sparse, levels)
     if not counts:
@@ -79,7 +79,7 @@ def _combine(
 
 def with_left_out(plan: Plan, forecasts: Forecasts, failed: dict[str, str]) -> Forecasts:
     """Say that the `failed` members were left out. If none works, their fallbacks were blended."""
-    if all(node.members or node.name in failed for node in plan.feeding(plan.delivered)):
+    if all(node.members or node.name in failed for node in plan.feeding()):
         return forecasts
     return {**forecasts, plan.delivered: replace(forecasts[plan.delivered], left_out=failed)}
 

@@ -2,12 +2,13 @@
 
 import errno
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -24,6 +25,8 @@ from manycast.models.adapt.wrapper import check_shape
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT
 _scratch = partial(TemporaryDirectory, prefix="manycast-")
+Answer = TypeVar("Answer")
+Question = Callable[[Fitted, Panel, Future, Ints], Answer]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +79,7 @@ class Job:
         with quiet(), ExitStack() as stack:
             model, start = self.factory.build(), time.perf_counter()
             try:
-                fitted = stack.enter_context(self._fitted(model, task))
+                fitted = self._fitted(model, task, stack)
                 forecast = Forecast(np.empty((0, task.horizon)))
                 if len(self.history):
                     forecast = fitted.predict(self.history, self.future)
@@ -95,24 +98,23 @@ class Job:
                 parts = [SerializedFit(read_files(folder), series, self.group)]
             return JobResult(forecast, time.perf_counter() - start, parts, fitted.details())
 
-    @contextmanager
-    def opened(self, threads: int) -> Iterator[Fitted]:
-        """The fit that would forecast, for asking it something else."""
-        task = replace(self.task, threads=threads)
-        with quiet(), self._fitted(self.factory.build(), task) as fitted:
-            yield fitted
+    def answer(self, question: Question[Answer], rows: Ints, threads: int) -> Answer:
+        """Put a question about the series at `rows` to the fit that would forecast them."""
+        with quiet(), ExitStack() as stack:
+            fitted = self._fitted(self.factory.build(), replace(self.task, threads=threads), stack)
+            return question(fitted, self.history, self.future, rows)
 
-    def _fitted(self, own: Model, task: Task) -> AbstractContextManager[Fitted]:
-        model = own if own.member_names() else adapt_model(own, task)
-        if not isinstance(source := self.source, SerializedFit):
-            return nullcontext(model.fit(self.history if source is None else source, task))
-        if not ((capabilities := own.capabilities(task)).safe and capabilities.reusable):
-            return _loaded(model, source, task)
-        copies, key = _REUSED.setdefault(source, {}), (task.horizon, task.threads)
-        if key not in copies:
-            with _loaded(model, source, task) as fitted:
-                copies[key] = fitted
-        return nullcontext(copies[key])
+    def _fitted(self, own: Model, task: Task, stack: ExitStack) -> Fitted:
+        """Fit the model, or load its earlier fit from a folder that `stack` removes."""
+        model, source = own if own.member_names() else adapt_model(own, task), self.source
+        if not isinstance(source, SerializedFit):
+            return model.fit(self.history if source is None else source, task)
+        capabilities, key = own.capabilities(task), (task.horizon, task.threads)
+        held = _REUSED.setdefault(source, {}) if capabilities.safe and capabilities.reusable else {}
+        if key not in held:
+            write_files(source.files, folder := Path(stack.enter_context(_scratch())))
+            held[key] = model.load(folder, task)
+        return held[key]
 
     def _after_failure(self, error: Exception, threads: int) -> JobResult:
         """Halve a local model's series until those at fault stand alone."""
@@ -129,13 +131,6 @@ class Job:
             series, self.task.horizon, [(rows, job(threads)) for rows, job in halves]
         )
         return replace(result, error=reason_of(error))
-
-
-@contextmanager
-def _loaded(model: Model, source: SerializedFit, task: Task) -> Iterator[Fitted]:
-    with _scratch() as folder:
-        write_files(source.files, Path(folder))
-        yield model.load(Path(folder), task)
 
 
 def _is_the_machines(error: Exception) -> bool:

@@ -146,7 +146,7 @@ def fallback_notes(plan: Plan, origin: Origin, forecasts: Forecasts) -> Iterator
     for name, reasons in delivered.missed.items():
         folds = f"{pluralize(len(reasons), 'fold')} of the backtest ({reasons[0]})"
         yield f"{name} failed on every series in {folds}, and was not judged there."
-    for node in plan.feeding(plan.delivered):
+    for node in plan.feeding():
         failures = forecasts[node.name].forecast.failures
         failures = {row: why for row, why in failures.items() if origin.history.observed[row]}
         if node.fallback and failures and node.name not in delivered.left_out:

@@ -79,12 +79,10 @@ class Origin:
     def sparse(self) -> Bools:
         return sparse_counts(self.training)[self.rows]
 
-    def with_naive_quantiles(self, forecast: Forecast) -> Forecast:
-        """A point forecast, with the baselines' spread on what known covariates leave."""
-        return replace(forecast, quantiles=forecast.mean[..., None] + self._naive_spread)
-
     @cached_property
-    def _naive_spread(self) -> Floats:
+    def naive_spread(self) -> Floats:
+        """For a point forecast: the baselines' quantiles about it, net of known covariates."""
+
         def around_effect(history: Panel, future: Future) -> Forecast:
             rest, effect = unexplained(history, future, self.task)
             return with_naive_quantiles(Forecast(effect), rest, self.task)

@@ -68,9 +68,9 @@ class Plan:
     def delivered(self) -> str:
         return str(self.spec.forecast)
 
-    def feeding(self, name: str) -> list[Node]:
-        """A model and its members at any depth."""
-        found = {name}
+    def feeding(self) -> list[Node]:
+        """The delivered model and its members at any depth."""
+        found = {self.delivered}
         for node in reversed(self.nodes.values()):
             if node.name in found:
                 found.update(node.members)

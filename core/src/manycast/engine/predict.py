@@ -69,7 +69,7 @@ def _predict_tier(
     *results, base = run_base_models(plan, [*earlier, stage], context)
     for fold, own, found in zip(folds, earlier, results, strict=True):
         store.add(fold, forecast_origin(plan, own, found, BacktestStore()))
-    feeding = [node.name for node in plan.feeding(plan.delivered)]
+    feeding = [node.name for node in plan.feeding()]
     failed = {
         name: why
         for name, result in base.items()

@@ -51,7 +51,7 @@ def prediction_of(
     if result.tiers:
         notes += tier_tables.notes(plan, *result.tiers[:2])
         series = tier_tables.series_table(data, result.tiers, series)
-    wrappers = (one for node in plan.feeding(plan.delivered) for one in node.factory.wrappers)
+    wrappers = (one for node in plan.feeding() for one in node.factory.wrappers)
     for wrapper in {type(one): one for one in wrappers}.values():
         own, more = wrapper.describe_series(origin.history, origin.future, forecast.mean, plan.task)
         series = tables.beside(series, dict(own.set_axis(origin.rows).reindex(series.index)))

@@ -77,15 +77,11 @@ def _remarks(
 
 def shortfalls(node: Node, losses: dict[str, float]) -> Iterator[str]:
     """Which of its best member and seasonal naive a model failed to beat."""
-    rivals = {}
-    if len(node.members) > 1:
-        best = min(node.members, key=lambda name: losses[name])
-        rivals[best] = f"its best member, {best}"
-    if node.name != BASELINE:
-        rivals.setdefault(BASELINE, BASELINE)
-    for name, text in rivals.items():
-        if losses[node.name] >= losses[name]:
-            yield f"does not beat {text}"
+    best = min(node.members, key=losses.__getitem__) if len(node.members) > 1 else None
+    if best is not None and losses[node.name] >= losses[best]:
+        yield f"does not beat its best member, {best}"
+    if BASELINE not in (node.name, best) and losses[node.name] >= losses[BASELINE]:
+        yield f"does not beat {BASELINE}"
 
 
 def _scores_of(plan: Plan, store: BacktestStore) -> Mapping[str, Mapping[str, Split]]:

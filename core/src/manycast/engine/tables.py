@@ -109,7 +109,7 @@ def series_table(
             return set().union(*(sources(member, row) for member in node.members))
         return set() if row in forecasts[node.name].forecast.failures else {node.name}
 
-    for node in plan.feeding(plan.delivered):
+    for node in plan.feeding():
         if node.name in forecasts[plan.delivered].left_out:
             continue
         for row, reason in forecasts[node.name].forecast.failures.items():

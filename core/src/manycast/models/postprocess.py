@@ -40,12 +40,9 @@ def _stays_under(history: Panel, limit: float) -> Bools:
 
 
 def postprocess(
-    forecast: Forecast, fallback: Forecast, bounds: Floats, levels: Sequence[float] = ()
+    forecast: Forecast, fallback: Forecast, bounds: Floats, levels: Sequence[float]
 ) -> tuple[Forecast, Bools]:
-    """Take `fallback` for series that failed, sort, clip; and say which series were clipped.
-
-    Sample paths are kept only if the quantiles' `levels` are given.
-    """
+    """Take `fallback` for series that failed, sort, clip; and say which series were clipped."""
     failed = forecast.fell_back()
     mean = np.where(failed[:, None], fallback.mean, forecast.mean)
     bands = np.sort(np.where(failed[:, None, None], fallback.bands, forecast.bands), axis=-1)
@@ -53,7 +50,7 @@ def postprocess(
     outside = (np.minimum(mean, bands[..., 0]) < low) | (np.maximum(mean, bands[..., -1]) > high)
     low_3d, high_3d = low[..., None], high[..., None]
     paths = None
-    if forecast.paths is not None and levels:
+    if forecast.paths is not None:
         paths = _completed(forecast.paths, Forecast(mean, bands), levels).clip(low_3d, high_3d)
     safe = Forecast(mean.clip(low, high), bands.clip(low_3d, high_3d), forecast.failures, paths)
     return safe, outside.any(axis=1)
