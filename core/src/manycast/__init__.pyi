@@ -90,7 +90,6 @@ from .contract.spec import Seconds as Seconds
 from .contract.spec import Spec as Spec
 from .contract.transforms import Changed as Changed
 from .contract.transforms import Transform as Transform
-from .data.plain import reader_of as reader_of
 from .data.read import Examination as Examination
 from .data.read import examine as examine
 from .data.sources import LoadedSpec as LoadedSpec
@@ -98,6 +97,7 @@ from .data.table import header_key as header_key
 from .data.table import require_columns as require_columns
 from .data.table import require_named as require_named
 from .data.table import retyped as retyped
+from .data.tidy import reader_of as reader_of
 from .engine.base_models import SavedModel as SavedModel
 from .engine.factory import DeclaredModel as DeclaredModel
 from .engine.factory import Wrapper as Wrapper
@@ -120,13 +120,13 @@ from .execution.workers import Patience as Patience
 from .execution.workers import Workers as Workers
 from .models.adapt.imputation import impute as impute
 from .models.adapt.regression import unexplained as unexplained
-from .models.adapt.subsets import Standalone as Standalone
 from .models.adapt.wrapper import Complete as Complete
+from .models.adapt.wrapper import Standalone as Standalone
 from .models.calibration import fit_conformal_scale as fit_conformal_scale
 from .models.calibration import with_paths_of as with_paths_of
 from .models.groups import labels_of as labels_of
 from .models.influence import Bounded as Bounded
-from .registry.installation import installed_sources as installed_sources
-from .registry.installation import library_versions as library_versions
 from .registry.plugins import Registry as Registry
+from .registry.plugins import installed_sources as installed_sources
+from .registry.plugins import library_versions as library_versions
 from .registry.spec_file import encoding_of as encoding_of

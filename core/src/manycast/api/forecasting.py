@@ -23,8 +23,7 @@ from manycast.engine.predict import PredictResult
 from manycast.engine.prediction import backtest_tables, prediction_of
 from manycast.engine.problem import Problem, check_spec, prepare
 from manycast.engine.train import train
-from manycast.registry.installation import library_versions
-from manycast.registry.plugins import Registry
+from manycast.registry.plugins import Registry, library_versions
 from manycast.registry.spec_file import SpecLike
 
 

@@ -29,11 +29,10 @@ from manycast.data.read import Data, read_again
 from manycast.data.sources import LoadedSpec, read_file, sections_of
 from manycast.data.table import like, to_pandas
 from manycast.engine import tables
-from manycast.engine.fitted import FittedModel
 from manycast.engine.fitting import TrainedState
 from manycast.engine.middleware import Context
 from manycast.engine.plan import Plan
-from manycast.engine.predict import PredictResult, predict
+from manycast.engine.predict import FittedModel, PredictResult, predict
 from manycast.engine.prediction import Prediction, newer_prediction
 from manycast.engine.problem import Problem, resume
 from manycast.registry.plugins import Registry

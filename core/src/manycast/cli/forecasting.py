@@ -1,5 +1,7 @@
 """The commands that read data: run, predict, backtest and check."""
 
+import sys
+import time
 from argparse import Namespace
 from dataclasses import replace
 from functools import partial
@@ -16,8 +18,8 @@ from manycast.api.text import describe_data, describe_notes
 from manycast.cli import COLUMN_FLAGS
 from manycast.contract.errors import InputError, pluralize
 from manycast.contract.hooks import Command
+from manycast.contract.keeping import IMPORTED_AT
 from manycast.data.sources import LoadedSpec
-from manycast.engine.deadline import started
 from manycast.engine.middleware import Context
 from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import parse_spec, read_yaml
@@ -58,7 +60,7 @@ def run(options: Namespace) -> None:
         return
     store.check(loaded.inputs, loaded.spec)
     check_output(loaded)
-    context = Context.of(loaded, True, started())
+    context = Context.of(loaded, True, _started())
     if printed := store.restore(context.middleware):
         _say(printed)
         forecast = store.load().tables["forecast"] if loaded.spec.output else None
@@ -138,7 +140,7 @@ def _check_outputs(command: Command, options: Namespace, bench: Workbench) -> No
 
 def backtest(options: Namespace) -> None:
     """Print the leaderboard alone."""
-    context = Context.of(loaded := spec_from(options), True, started())
+    context = Context.of(loaded := spec_from(options), True, _started())
     _say(f"{describe_data(problem := api.backtest_problem(loaded))}\n")
     print(api.backtest_run(problem, loaded, context))
 
@@ -149,3 +151,10 @@ def check(options: Namespace) -> None:
     if description:
         _say(description, end="\n\n" if report.problems else "\n")
     report.refuse()
+
+
+def _started() -> float:
+    """When the run began: now, or for the command, when its process first imported manycast."""
+    program = Path(sys.argv[0] if sys.argv else "")
+    is_command = program.stem == "manycast" or program.parts[-2:] == ("manycast", "__main__.py")
+    return IMPORTED_AT if is_command else time.monotonic()

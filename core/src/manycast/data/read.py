@@ -16,9 +16,9 @@ from manycast.contract.options import Options, configure
 from manycast.contract.panel import Ints, Panel
 from manycast.contract.parsers import Grid, Reader, ReadRequest
 from manycast.contract.spec import DataSpec, Spec
-from manycast.data.plain import reader_of
 from manycast.data.sources import LoadedSpec, open_source, read_file, read_source, source_options
 from manycast.data.table import as_table, require_columns
+from manycast.data.tidy import reader_of
 from manycast.registry.plugins import Registry
 
 _SURVEYED_ROWS = 2_000

@@ -1,19 +1,21 @@
 """Running the base models, which are those that need no other model's forecast."""
 
+import time
 from collections import Counter
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from pydantic import JsonValue
 from tqdm import tqdm
 
 from manycast.contract.errors import ModelError
+from manycast.contract.executors import Executor, Result, Stoppable, Work
 from manycast.contract.forecast import Forecast
 from manycast.contract.keeping import keeping
 from manycast.contract.panel import Floats
-from manycast.engine.deadline import run_until
 from manycast.engine.finished import is_dispensable
 from manycast.engine.jobs import JobResult, SerializedFit
 from manycast.engine.middleware import Context, Results
@@ -156,6 +158,29 @@ def _in_time(plan: Plan, deadline: float, requests: Sequence[JobRequest]) -> Res
             yield request, request(1)
         else:
             (here if baseline or instant else elsewhere).append(request)
-    for executor, some in ((None, here), (plan.executor, elsewhere)):
-        for position, result in run_until(executor, [request.work() for request in some], deadline):
-            yield some[position], result
+    yield from ((request, request(1)) for request in here if time.monotonic() < deadline)
+    for position, result in _run_until(plan.executor, [one.work() for one in elsewhere], deadline):
+        yield elsewhere[position], result
+
+
+def _run_until(
+    executor: Executor, jobs: Sequence[Work[Result]], deadline: float
+) -> Iterator[tuple[int, Result]]:
+    """The jobs that finish by `deadline`, which is a time of `time.monotonic`."""
+    if not jobs or time.monotonic() >= deadline:
+        return
+    if isinstance(executor, Stoppable):
+        yield from executor.run_until(jobs, deadline)
+    else:
+        # Its running jobs cannot be stopped, but each can decline to start. They may be on other
+        # machines, which share only the time of day.
+        end = time.time() + deadline - time.monotonic()
+        timed: list[Work[Any]] = [
+            replace(job, call=partial(_unless_late, job.call, end)) for job in jobs
+        ]
+        for index, results in executor.run(timed):
+            yield from ((index, result) for result in results)
+
+
+def _unless_late(call: Callable[[int], Result], end: float, threads: int) -> Any:
+    return [call(threads)] if time.time() < end else []

@@ -20,8 +20,7 @@ from manycast.contract.host import quiet
 from manycast.contract.models import Fitted, Model, Task
 from manycast.contract.panel import Ints, Panel
 from manycast.engine.factory import ModelFactory
-from manycast.models.adapt.subsets import adapt_model
-from manycast.models.adapt.wrapper import check_shape
+from manycast.models.adapt.wrapper import adapt_model, check_shape
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT
 _scratch = partial(TemporaryDirectory, prefix="manycast-")

@@ -18,13 +18,12 @@ from manycast.contract.errors import InputError, pluralize
 from manycast.contract.evaluators import Outcomes
 from manycast.contract.forecast import Forecast, Future
 from manycast.contract.models import Task
-from manycast.contract.panel import Bools, Floats, Ints, Panel
+from manycast.contract.panel import Bools, Floats, Ints, Panel, first_and_last
 from manycast.contract.parsers import longest_silence
 from manycast.contract.spec import Spec
 from manycast.data.read import Data
-from manycast.data.value import values_ahead
+from manycast.models.adapt.imputation import with_unplanned
 from manycast.models.adapt.regression import unexplained
-from manycast.models.adapt.unplanned import with_unplanned
 from manycast.models.baselines import with_naive_quantiles
 from manycast.models.postprocess import bounds_of
 
@@ -250,7 +249,26 @@ def outcomes_of(
     scale, squared, level = history.in_batches(sizes)[rows].T
     # Changes as small as rounding errors would make one series' score swamp all others.
     varies = scale > 1e-12 * level
-    values = values_ahead(value, history, future)
+    values = _values_ahead(value, history, future)
     scale, squared = np.where(varies, [scale, squared], np.nan)
     fold, values = np.full(len(rows), number), None if values is None else values[rows]
     return Outcomes(actual[rows], scale, squared, rows, fold, task.quantiles, values)
+
+
+def _values_ahead(name: str | None, history: Panel, future: Future) -> Floats | None:
+    """What `data.value` says a unit is worth at each step after `history`, as (series, horizon).
+
+    It is the last one seen by the origin, unless a known covariate gives one for the step itself.
+    """
+    if name is None:
+        return None
+    changing = {**history.known, **history.past}
+    if name in history.static:
+        latest = history.static[name]
+    elif name in changing:
+        _, last = first_and_last(~np.isnan(changing[name]), history.offsets)
+        latest = np.append(changing[name], np.nan)[last]
+    else:
+        return None
+    values = np.repeat(latest[:, None], future.horizon, axis=1)
+    return np.where(np.isnan(plan := future.known.get(name, values)), values, plan)

@@ -16,7 +16,6 @@ from manycast.contract.panel import Floats, Panel
 from manycast.contract.reconcilers import Reconciler, Tier
 from manycast.contract.spec import Spec
 from manycast.data.read import Data
-from manycast.data.value import worth_of
 from manycast.engine.origins import Fold, Origin, outcomes_of
 from manycast.engine.plan import Plan, check_against, make_plan, with_models, with_pins
 from manycast.models.postprocess import Bounds, bounds_of
@@ -95,7 +94,7 @@ class Tiers:
         known = {name: origin.spread(ahead) for name, ahead in origin.future.known.items()}
         future = Future(origin.task.horizon, known)
         tiers = self.reconciler.tiers(history, future, active, origin.task)
-        worth = worth_of(value, history.tail(self.spec.horizon))
+        worth = _worth_of(value, history.tail(self.spec.horizon))
         sales = self.reconciler.tiers(worth, future, active, origin.task)
 
         folds, number = list[Fold](), int(fold.outcomes.fold[0])
@@ -196,3 +195,13 @@ def _step_scale(history: Panel) -> Floats:
     squares = np.where(steps < history.spread_out(first), history.changes(1) ** 2, np.nan)
     scale = history.mean(squares)
     return np.where(scale > 0, scale, np.nan)
+
+
+def _worth_of(name: str | None, history: Panel) -> Panel:
+    """The target's size times its `data.value`, with 0 for what is unknown."""
+    worth: Floats = np.abs(history.values)
+    if name and name in history.static:
+        worth *= history.spread_out(history.static[name])
+    elif name:
+        worth *= {**history.known, **history.past}[name]
+    return replace(history, values=np.nan_to_num(worth))

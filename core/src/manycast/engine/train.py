@@ -4,7 +4,7 @@ tiers -> folds and the present -> each tier's models -> reconcile -> scores
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -16,7 +16,6 @@ from manycast.contract.keeping import keeping
 from manycast.engine import notes as noted
 from manycast.engine import tier_tables
 from manycast.engine.base_models import SavedModel
-from manycast.engine.deadline import last_moment
 from manycast.engine.fitting import TrainedState, TrainedTier, TrainedTiers, train_tier
 from manycast.engine.middleware import Context
 from manycast.engine.origins import Origin, cut_folds, present
@@ -27,6 +26,14 @@ from manycast.engine.reconciling import Reconciliation, reconcile_folds
 from manycast.engine.scores import leaderboard
 from manycast.engine.store import BacktestStore
 from manycast.engine.tiers import Cut, Tiers, heading, name_of, only_summed
+
+# What follows the fits, in seconds on one core, with a margin: stopping workers and exiting; each
+# number that is settled, scored and saved; each that an ensemble weighs in learning its weights.
+_FIXED, _PER_NUMBER, _PER_WEIGHED = 0.7, 4e-7, 6e-7
+# Likewise to reconcile at one origin: in all, and for each point.
+_RECONCILING, _PER_RECONCILED = 0.15, 4e-5
+_MOST_POINTS_WEIGHED = 100_000
+_SPARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +60,7 @@ def train(problem: Problem, context: Context, final_fit: bool = True) -> TrainRe
     origins = tiers.origins(present(data, plan.spec, plan.task), tiers.present) if final_fit else []
     folds = cut_folds(data.history, plan.spec, plan.task, notes)
     sizes = [len(tier.history) for tier in tiers.present]
-    context = replace(context, deadline=last_moment(plan, context.start, sizes, len(folds)))
+    context = replace(context, deadline=_last_moment(plan, context.start, sizes, len(folds)))
     cuts = [tiers.cut(data.history, fold) for fold in folds]
     trained_tiers = _train_tiers(problem, cuts, origins, context, notes)
     leaves, stores, levels = cast(TrainedTier, trained_tiers[0]), [], None
@@ -116,3 +123,18 @@ def _final(
     state = replace(state, tiers=states, reconciler=now.learn(stores))
     both = now.adjust(plans, results, state.reconciler)
     return state, PredictResult(origins[0], leaves.forecasts, both)
+
+
+def _last_moment(plan: Plan, start: float, series: Sequence[int], folds: int) -> float | None:
+    """When fitting must stop, to leave time for the results. `series` counts each tier's."""
+    if plan.spec.time_limit is None:
+        return None
+    points, width = sum(series) * plan.task.horizon, len(plan.task.quantiles) + 1
+    members = sum(len(node.members) for node in plan.nodes.values())
+    weighed = sum(min(points * seen, _MOST_POINTS_WEIGHED) for seen in range(folds + 1))
+    reserve = _FIXED + width * (
+        _PER_NUMBER * points * (folds + 1) * len(plan.nodes) + _PER_WEIGHED * weighed * members
+    )
+    if plan.reconciler:
+        reserve += (folds + 1) * (_RECONCILING + _PER_RECONCILED * series[0] * plan.task.horizon)
+    return start + plan.spec.time_limit * (1 - _SPARE) - reserve

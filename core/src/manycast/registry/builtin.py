@@ -29,4 +29,4 @@ def manycast_executors() -> dict[str, Deferred]:
 
 @hookimpl
 def manycast_parsers() -> dict[str, Deferred]:
-    return {"plain": Deferred("manycast.data.plain:PlainParser", "Typed columns and ISO dates.")}
+    return {"plain": Deferred("manycast.data.tidy:PlainParser", "Typed columns and ISO dates.")}

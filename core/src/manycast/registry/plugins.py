@@ -1,11 +1,14 @@
-"""What the installed plugins announce, looked up by kind and name."""
+"""Which plugins are installed, and what they announce, looked up by kind and name."""
 
 import os
+import re
 import sys
 import tomllib
-from collections.abc import Iterable
-from functools import lru_cache
-from importlib.metadata import EntryPoint, entry_points
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -155,7 +158,7 @@ def install_hint(kind: Kind, name: str) -> str:
     return f"Install its plugin from manycast's checkout: pip install {_HOMES[kind, name]}"
 
 
-def installed_plugins() -> list[EntryPoint]:
+def installed_plugins() -> list[metadata.EntryPoint]:
     """List the `manycast` entry points of the installed distributions."""
     folders = (folder or "." for folder in sys.path)
     return _plugins_in(
@@ -164,11 +167,36 @@ def installed_plugins() -> list[EntryPoint]:
 
 
 @lru_cache(maxsize=1)
-def _plugins_in(folders: object) -> list[EntryPoint]:
+def _plugins_in(folders: object) -> list[metadata.EntryPoint]:
     """Searching every package takes longer than a small run, so it waits for a folder to change."""
-    return sorted(entry_points(group="manycast"), key=lambda point: point.value)
+    return sorted(metadata.entry_points(group="manycast"), key=lambda point: point.value)
 
 
 def resolve(entry: Any) -> Any:
     """Return what a hook announced, importing it first if it is `Deferred`."""
     return entry.load() if isinstance(entry, Deferred) else entry
+
+
+@cache
+def library_versions() -> Mapping[str, str]:
+    """The versions of core, of each plugin, and of what they directly depend on."""
+    points = installed_plugins()
+    own = [metadata.distribution("manycast-core"), *(point.dist for point in points if point.dist)]
+    versions = {package.name: package.version for package in own}
+    for requirement in (line for package in own for line in package.requires or ()):
+        name = re.split(r"[^\w.-]", requirement)[0]
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return dict(sorted(versions.items()))
+
+
+def installed_sources() -> dict[str, list[Path]]:
+    """List the files of core and of each installed plugin, by its top module."""
+    names = {point.module.partition(".")[0] for point in installed_plugins()}
+    sources = {}
+    for spec in filter(None, map(find_spec, sorted({"manycast", *names}))):
+        folders = spec.submodule_search_locations or ()
+        found = [path for one in folders for path in Path(one).rglob("*") if path.is_file()]
+        files = sorted(path for path in found if ".pyc" not in path.suffixes)
+        sources[spec.name] = files or [Path(spec.origin or "")]
+    return sources

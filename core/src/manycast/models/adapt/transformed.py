@@ -15,8 +15,7 @@ from manycast.contract.models import Capabilities, Fitted, Model, Task
 from manycast.contract.panel import Bools, Floats, Ints, Panel
 from manycast.contract.transforms import Changed, Transform
 from manycast.models.adapt.regression import unexplained
-from manycast.models.adapt.subsets import Refitted, adapt_model
-from manycast.models.adapt.wrapper import Complete, WrappedFit, check_shape
+from manycast.models.adapt.wrapper import Complete, Refitted, WrappedFit, adapt_model, check_shape
 from manycast.models.baselines import with_naive_quantiles
 
 # For each transform, what it learned of each series, by the series' id.
