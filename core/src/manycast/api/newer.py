@@ -22,17 +22,10 @@ from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import read_spec, read_yaml
 
 # Of the keys under `data`: those that only say how a table is read, and those that a fit fixes.
-_READING = {
-    "gaps",
-    "origin",
-    "duplicates",
-    "id_match",
-    "fill",
-    "extrapolate",
-    "date_format",
-    "where",
-}
-_READING |= {"dates", "decimal", "missing", "timezone", "stopped_after", "exclude", "successors"}
+_OF_ROWS = {"where", "exclude", "duplicates", "gaps"}
+_OF_SERIES = {"id_match", "origin", "stopped_after", "successors"}
+_OF_CELLS = {"dates", "date_format", "timezone", "decimal", "missing", "fill", "extrapolate"}
+_READING = _OF_ROWS | _OF_SERIES | _OF_CELLS
 _FITTED = "target", "known", "past", "static", "holidays", "bounds"
 
 

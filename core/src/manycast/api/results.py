@@ -142,9 +142,7 @@ class Run:
     @property
     def weights(self) -> dict[str, Any]:
         """For each ensemble, its members' weights."""
-        return {
-            name: facts["weights"] for name, facts in self.details.items() if "weights" in facts
-        }
+        return {name: own["weights"] for name, own in self.details.items() if "weights" in own}
 
     def predict(
         self, data: object, future: object = None, *, progress: bool = True, **keys: Any
@@ -298,9 +296,8 @@ class Workbench:
     def changed(self, history: Panel | None = None, future: Future | None = None) -> Workbench:
         """Return a workbench with another history or future for the same series."""
         history = self.history if history is None else history
-        return replace(
-            self, _data=replace(self._data, history=history, future=future or self.future)
-        )
+        data = replace(self._data, history=history, future=future or self.future)
+        return replace(self, _data=data)
 
     def with_plan(self, future: object) -> Workbench:
         """Read again with another future table, or a file relative to the spec."""

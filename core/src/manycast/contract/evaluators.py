@@ -60,9 +60,8 @@ class Outcomes:
 
     def after(self, gap: int) -> Outcomes:
         """Mark the first `gap` steps as unknown, so that they are not scored."""
-        return replace(
-            self, actual=np.where(np.arange(self.actual.shape[1]) < gap, np.nan, self.actual)
-        )
+        in_gap = np.arange(self.actual.shape[1]) < gap
+        return replace(self, actual=np.where(in_gap, np.nan, self.actual))
 
     def take(self, rows: Ints) -> Outcomes:
         """Return the outcomes at `rows`, in that order."""

@@ -72,12 +72,10 @@ class Forecast:
             return whole
 
         mean = gather([part.mean for _, part in pieces])
-        return cls(
-            np.full((series, horizon), np.nan) if mean is None else mean,
-            gather([part.quantiles for _, part in pieces]),
-            {int(rows[row]): why for rows, part in pieces for row, why in part.failures.items()},
-            gather([part.paths for _, part in pieces]),
-        )
+        mean = np.full((series, horizon), np.nan) if mean is None else mean
+        quantiles = gather([part.quantiles for _, part in pieces])
+        failures = {int(rows[i]): why for rows, part in pieces for i, why in part.failures.items()}
+        return cls(mean, quantiles, failures, paths=gather([part.paths for _, part in pieces]))
 
     @classmethod
     def stacked(cls, parts: Sequence[Forecast]) -> Forecast:
@@ -179,11 +177,9 @@ class Future:
 
     def take(self, rows: Ints) -> Future:
         """Return the future of the series at `rows`, in that order."""
-        return Future(
-            self.horizon,
-            {name: column[rows] for name, column in self.known.items()},
-            {name: forecast.take(rows) for name, forecast in self.forecasts.items()},
-        )
+        known = {name: column[rows] for name, column in self.known.items()}
+        forecasts = {name: forecast.take(rows) for name, forecast in self.forecasts.items()}
+        return Future(self.horizon, known, forecasts)
 
 
 def normal_scores(levels: Sequence[float]) -> Floats:

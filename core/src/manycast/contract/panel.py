@@ -66,12 +66,9 @@ class Panel:
         [3, 1]
         """
         arrays = [np.asarray(values, np.float64) for values in series]
-        return cls(
-            np.concatenate(arrays),
-            offsets_of(np.array([len(values) for values in arrays])),
-            pd.DataFrame({"series": range(len(arrays))}),
-            np.zeros(len(arrays), np.int64),
-        )
+        offsets = offsets_of(np.array([len(values) for values in arrays]))
+        keys = pd.DataFrame({"series": range(len(arrays))})
+        return cls(np.concatenate(arrays), offsets, keys, origins=np.zeros(len(arrays), np.int64))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -269,13 +266,9 @@ class Panel:
             index = _runs(starts[rows], lengths[rows])
             for source, column in zip(old, new, strict=True):
                 column[offsets[rows[0]] : offsets[rows[-1] + 1]] = source[index]
-        return replace(
-            self,
-            values=new[0],
-            offsets=offsets,
-            known=dict(zip(self.known, new[1:], strict=False)),
-            past=dict(zip(self.past, new[1 + len(self.known) :], strict=True)),
-        )
+        known = dict(zip(self.known, new[1:], strict=False))
+        past = dict(zip(self.past, new[1 + len(self.known) :], strict=True))
+        return replace(self, values=new[0], offsets=offsets, known=known, past=past)
 
 
 def _runs(starts: Ints, lengths: Ints) -> Ints:

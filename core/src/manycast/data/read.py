@@ -112,9 +112,8 @@ def examine(
         if spec.sections:
             resolved = spec.model_copy(update={"data": read.spec})
             request = replace(request, needed=spec.steps, calendar=read.history.calendar)
-            read = replace(
-                read, again=partial(read_again, resolved, registry, request, True, table)
-            )
+            again = partial(read_again, resolved, registry, request, True, table)
+            read = replace(read, again=again)
         found.data, found.roles = read, read.spec
     return found
 

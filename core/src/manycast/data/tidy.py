@@ -166,9 +166,8 @@ def _values(
     rows = pd.DataFrame(dict(zip(numeric, numbers, strict=True)))
     categories = {}
     for name in data.categorical:
-        codes, labels = (
-            both[name].astype(object).map(label, "ignore").replace("", None).factorize(sort=True)
-        )
+        texts = both[name].astype(object).map(label, "ignore").replace("", None)
+        codes, labels = texts.factorize(sort=True)
         rows[name], categories[name] = np.where(codes < 0, np.nan, codes), tuple(labels)
     if np.isinf(rows).any(axis=None) or both[list(data.id or ())].isna().any(axis=None):
         raise needs_parser("data: a value is infinite, or an id is empty.")
@@ -277,9 +276,8 @@ class PlainParser(Parser):
             raise needs_parser(place)
         steps = pd.Index(texts.astype(np.int64))
         are_steps = (data.frequency or "").isdecimal()
-        if are_steps or (
-            steps.min() <= _LARGEST_FIRST_STEP and data.dates not in ("excel", "unix")
-        ):
+        may_be_dates = steps.min() > _LARGEST_FIRST_STEP or data.dates in ("excel", "unix")
+        if are_steps or not may_be_dates:
             return steps, None
         raise needs_parser(f"{place} If it is a plain step, write `frequency: 1`.")
 

@@ -107,9 +107,8 @@ def _fit(
         sooner = deadline
         if deadline is not None and len(folds) > 1:
             sooner = deadline - _LATER_FOLDS * (deadline - time.monotonic())
-        first, *last = run(
-            [replace(stages[0], keep=True), *final], replace(context, deadline=sooner)
-        )
+        fitting = [replace(stages[0], keep=True), *final]
+        first, *last = run(fitting, replace(context, deadline=sooner))
         saved = {name: SavedModel(result.parts) for name, result in first.items()}
         fitted = [node for node in nodes if node.name in saved]
         later = run([Stage(fold.origin, fitted, saved=saved) for fold in folds[1:]], context)

@@ -126,10 +126,8 @@ class Job:
             (rows, replace(self, history=self.history.take(rows), future=self.future.take(rows)))
             for rows in np.array_split(np.arange(series), 2)
         ]
-        result = gather_results(
-            series, self.task.horizon, [(rows, job(threads)) for rows, job in halves]
-        )
-        return replace(result, error=reason_of(error))
+        results = [(rows, job(threads)) for rows, job in halves]
+        return replace(gather_results(series, self.task.horizon, results), error=reason_of(error))
 
 
 def _is_the_machines(error: Exception) -> bool:
@@ -160,9 +158,7 @@ def gather_results(
     for rows, _ in results:
         untried[rows] = False
     failures = dict.fromkeys(np.flatnonzero(untried).tolist(), TOO_SHORT) | dict(forecast.failures)
-    return JobResult(
-        replace(forecast, failures=failures),
-        sum(result.seconds for _, result in results),
-        [part for _, result in results for part in result.parts],
-        refused=any(result.refused for _, result in results),
-    )
+    seconds = sum(result.seconds for _, result in results)
+    parts = [part for _, result in results for part in result.parts]
+    refused = any(result.refused for _, result in results)
+    return JobResult(replace(forecast, failures=failures), seconds, parts, refused=refused)

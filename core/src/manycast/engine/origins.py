@@ -158,9 +158,8 @@ def windowed(history: Panel, spec: Spec) -> Panel:
     """The sliding window, counted back from each series' last observed value."""
     if spec.backtest.window is None:
         return history
-    return history.tail(
-        np.nan_to_num(history.silence(), posinf=0).astype(int) + spec.backtest.window
-    )
+    silence = np.nan_to_num(history.silence(), posinf=0).astype(int)
+    return history.tail(silence + spec.backtest.window)
 
 
 def with_window(spec: Spec, history: Panel, notes: list[str]) -> Spec:

@@ -167,14 +167,11 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
         delivered = spec.forecast or next(reversed(others), delivered)
         kept = _ordered(nodes, delivered, BASELINE, *others)
         nodes = {name: node for name, node in nodes.items() if name in kept}
-    return Plan(
-        spec.model_copy(update={"forecast": delivered}),
-        task,
-        {name: nodes[name] for name in _ordered(nodes, *nodes)},
-        evaluators,
-        configured(spec.executor, registry, "executor"),
-        configured(spec.reconcile, registry, "reconciler", "reconcile") if spec.reconcile else None,
-    )
+    spec = spec.model_copy(update={"forecast": delivered})
+    nodes = {name: nodes[name] for name in _ordered(nodes, *nodes)}
+    executor = configured(spec.executor, registry, "executor")
+    reconciler = spec.reconcile and configured(spec.reconcile, registry, "reconciler", "reconcile")
+    return Plan(spec, task, nodes, evaluators, executor, reconciler)
 
 
 def _require_declared(name: str, declared: Collection[str], place: str) -> None:

@@ -88,9 +88,8 @@ def _add(tier: TierForecast, fold: Fold, store: BacktestStore, seconds: float) -
         fold = replace(fold, outcomes=replace(outcomes, actual=outcomes.actual * stretch))
     both = {BASE: tier.base.take(rows), RECONCILED: replace(tier.reconciled, paths=None).take(rows)}
     none = np.zeros(len(rows), bool)
-    store.add(
-        fold, {key: ModelForecast(one, one, None, none, seconds) for key, one in both.items()}
-    )
+    results = {key: ModelForecast(one, one, None, none, seconds) for key, one in both.items()}
+    store.add(fold, results)
 
 
 def results_in(trained: TrainedTier, fold: Fold) -> Forecasts:

@@ -73,15 +73,9 @@ class JobRequest:
             # A local chunk's cost shows only by running it, unless there are very many.
             many = len(self.origin.rows) > _CHUNKS * _LARGEST_CHUNK and not capabilities.vectorised
             slow = many if capabilities.scope == "local" else own.sum() > _CHUNK_POINTS / 2
-        return Work(
-            self,
-            bool(slow),
-            capabilities.runtime,
-            safe=capabilities.safe,
-            series=len(own) if self._is_divisible else 0,
-            kind=f"{self.node.name} {int(own.max()).bit_length()}",
-            if_lost=_lost,
-        )
+        series = len(own) if self._is_divisible else 0
+        kind = f"{self.node.name} {int(own.max()).bit_length()}"
+        return Work(self, bool(slow), capabilities.runtime, capabilities.safe, series, kind, _lost)
 
     def after(self, result: JobResult) -> tuple[JobResult | None, list[JobRequest]]:
         """Return the result if it is final for these rows, and any requests that must follow."""

@@ -75,9 +75,8 @@ def joined(
         base = above.get(totals.plan.delivered) if totals else None
         results = {name: _stacked(own, above.get(name, base)) for name, own in below.items()}
         reconciled = [own.results[index][RECONCILED] for own in stores[:2]]
-        results[leaves.plan.spec.delivered_name] = replace(
-            _stacked(*reconciled), seconds=reconciled[0].seconds
-        )
+        coherent = replace(_stacked(*reconciled), seconds=reconciled[0].seconds)
+        results[leaves.plan.spec.delivered_name] = coherent
         shifted = replace(high.outcomes, series=high.outcomes.series + offset)
         outcomes = Outcomes.stacked([low.outcomes, shifted])
         outcomes = replace(outcomes, ids=[*low.outcomes.ids, *high.outcomes.ids])

@@ -81,9 +81,8 @@ class SeasonalNaive(Baseline):
         value = long.values[long.offsets[1:, None] - 1 - nearest.astype(np.int64)]
         spread = _deviation(long, long.changes(season))[:, None]
         mean[rows] = np.where(found, value, mean[rows])
-        deviation[rows] = np.where(
-            found, spread * np.sqrt((nearest + steps) / season), deviation[rows]
-        )
+        cycles = (nearest + steps) / season
+        deviation[rows] = np.where(found, spread * np.sqrt(cycles), deviation[rows])
         return mean, deviation
 
 

@@ -104,9 +104,8 @@ def calibrated(
     factors, rows = scale[..., : median.shape[1], :], usable[:, None, None]
     moved, paths = np.where(rows, median + (bands - median) * factors, bands), forecast.paths
     if paths is not None:
-        paths = np.where(
-            rows, _mapped(paths, np.sort(bands), np.sort(moved), factors, levels), paths
-        )
+        mapped = _mapped(paths, np.sort(bands), np.sort(moved), factors, levels)
+        paths = np.where(rows, mapped, paths)
     return replace(forecast, quantiles=moved, paths=paths)
 
 

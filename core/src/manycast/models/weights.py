@@ -69,11 +69,9 @@ class Evidence:
         worst = np.nanmean(errors_of(outcomes, self.forecasts), axis=2).max(axis=0)
         scale = np.maximum(worst, _SLIGHT * level)
         given = unscaled & (exact | unscaled.all()) & (scale > 0)
-        return replace(
-            outcomes,
-            scale=np.where(given, scale, outcomes.scale),
-            squared_scale=np.where(given, scale**2, outcomes.squared_scale),
-        )
+        squared = np.where(given, scale**2, outcomes.squared_scale)
+        scale = np.where(given, scale, outcomes.scale)
+        return replace(outcomes, scale=scale, squared_scale=squared)
 
     def __len__(self) -> int:
         return len(self.outcomes.actual)

@@ -19,19 +19,7 @@ from manycast.engine.jobs import Job
 from manycast.engine.origins import present
 from manycast.models.baselines import Naive
 from manycast.testing import common
-from manycast.testing.common import (
-    COVARIATES,
-    HORIZON,
-    LAST_OBSERVED,
-    LEVELS,
-    SWING,
-    Entry,
-    Plugins,
-    require,
-    require_close,
-    run_on,
-    sample_table,
-)
+from manycast.testing.common import LEVELS, SWING, Entry, Plugins, require, require_close, run_on
 
 # Float32 backends round at about this, at the sample's levels.
 _SAME = 1e-3
@@ -43,7 +31,8 @@ def _values(forecast: pd.DataFrame) -> Floats:
 
 def _first_job(model: Entry, plugins: Plugins, table: pd.DataFrame) -> tuple[Job, Capabilities]:
     """Prepare the engine's job that fits the model with every covariate and forecasts."""
-    problem = open_problem(LoadedSpec.of(common.spec_for(model, data=COVARIATES), plugins), table)
+    spec = common.spec_for(model, data=common.COVARIATES)
+    problem = open_problem(LoadedSpec.of(spec, plugins), table)
     plan, node = problem.plan, problem.plan.nodes["subject"]
     origin = present(problem.data, plan.spec, plan.task)
     history, task = origin.history, origin.task
@@ -63,7 +52,7 @@ def _sound_run(table: pd.DataFrame, model: Entry, plugins: Plugins, **keys: Any)
 def check_each_series_gets_its_own_forecast(model: Entry, plugins: Plugins = ()) -> None:
     """It forecasts at any quantile levels, with no fallback and no file left behind."""
     with TemporaryDirectory() as folder, chdir(folder):
-        run = _sound_run(sample_table(), model, plugins, quantiles=[0.02, 0.35, 0.8])
+        run = _sound_run(common.sample_table(), model, plugins, quantiles=[0.02, 0.35, 0.8])
         require(not os.listdir(), f"it left files in the working folder: {os.listdir()}")
     common.require_near_levels(run)
     require((np.diff(_values(run.forecast)[:, 1:]).mean(0) > 0).all(), "two levels are the same")
@@ -71,7 +60,7 @@ def check_each_series_gets_its_own_forecast(model: Entry, plugins: Plugins = ())
 
 def check_claimed_quantiles_are_given(model: Entry, plugins: Plugins = ()) -> None:
     """A model that claims quantiles gives them, at the levels that the task asks for."""
-    job, claims = _first_job(model, plugins, sample_table())
+    job, claims = _first_job(model, plugins, common.sample_table())
     if not claims.quantiles or job.future.forecasts:
         return
     tasks = (replace(job.task, quantiles=(low, 0.5, 1 - low)) for low in (0.3, 0.02))
@@ -83,7 +72,7 @@ def check_claimed_quantiles_are_given(model: Entry, plugins: Plugins = ()) -> No
 
 def check_order_does_not_matter(model: Entry, plugins: Plugins = ()) -> None:
     """`predict` may be handed the series and the covariates in another order than `fit` was."""
-    table = sample_table()
+    table = common.sample_table()
     table["y"] += 5 * table["price"]
     job, capabilities = _first_job(model, plugins, table)
     fitted, history, backwards = job(1), job.history, np.arange(len(LEVELS))[::-1]
@@ -105,32 +94,32 @@ def check_claimed_covariates_are_used(model: Entry, plugins: Plugins = ()) -> No
     `slow` model that has learned under a tenth of the effect need only be moved, since tests
     train such a model for very few steps.
     """
-    table = sample_table()
+    table = common.sample_table()
     _, claims = _first_job(model, plugins, table)
     if not (claims.known or claims.past or claims.static):
         return
     slope = SWING * (5 - table["size"])
     table["y"] += slope * table["price"] + 2 * SWING * table["visits"].shift(fill_value=0)
-    run = _sound_run(table, model, plugins, data=COVARIATES)
+    run = _sound_run(table, model, plugins, data=common.COVARIATES)
 
     def response(column: str, high: Any, low: Any) -> Floats:
         one, other = (_values(run.predict(table.assign(**{column: x}))) for x in (high, low))
         moved, bands = (one - other)[:, 0], (one - other)[:, 1:]
         require(np.abs(moved).max() > _SAME, f"it ignores the covariate {column!r}")
         require(np.abs(bands).max() > _SAME, f"its quantiles ignore the covariate {column!r}")
-        return moved.reshape(len(LEVELS), HORIZON)
+        return moved.reshape(len(LEVELS), common.HORIZON)
 
     if claims.known:
         # The first series' price rises at the first step, the second's at the second, and so on.
-        pulse, price = np.eye(len(LEVELS), HORIZON), table[["price", "price"]].to_numpy(copy=True)
+        pulse = np.eye(len(LEVELS), common.HORIZON)
+        price = table[["price", "price"]].to_numpy(copy=True)
         price[table["y"].isna()] = np.outer(pulse, [1, -1])
         moved = response("price", *price.T)
         untrained = claims.slow and np.abs(moved).max() < 2 * slope.max() / 10
         right = moved.diagonal() > np.abs(moved * (1 - pulse)).max(axis=1) + _SAME
         reason = "a known covariate acts with the wrong sign, or on the wrong step or series"
-        require(
-            untrained or right.all(), f"{reason}: the diagonal should lead in\n{moved.round(1)}"
-        )
+        evidence = f"the diagonal should lead in\n{moved.round(1)}"
+        require(untrained or right.all(), f"{reason}: {evidence}")
     if claims.past:
         # The values are moved as well, since a model that refits would undo a change of scale.
         response("visits", 3 * table["visits"], -3 * np.roll(table["visits"], 2))
@@ -141,7 +130,7 @@ def check_claimed_covariates_are_used(model: Entry, plugins: Plugins = ()) -> No
 
 def check_gaps_are_not_values(model: Entry, plugins: Plugins = ()) -> None:
     """An absent row or an empty cell neither shifts the season nor counts as zero."""
-    table = sample_table()
+    table = common.sample_table()
     run = run_on(table, model, plugins)
     gappy = table.drop(index=[20, 91])
     gappy.loc[[41, 42, 130], "y"] = np.nan
@@ -153,21 +142,21 @@ def check_gaps_are_not_values(model: Entry, plugins: Plugins = ()) -> None:
 
 def check_short_and_flat_series(model: Entry, plugins: Plugins = ()) -> None:
     """Short and flat series are forecast sensibly or fall back, and do the others no harm."""
-    table = sample_table()
+    table = common.sample_table()
     first = table[table["id"] == "10"].dropna()
     extra = [first.tail(count).assign(id=f"last {count}") for count in (1, 2, 5)]
     extra += [first.assign(id=f"flat {value}", y=float(value)) for value in (0, 7)]
     forecast = _sound_run(pd.concat([table, *extra]), model, plugins).forecast.set_index("id")
     for value in (0, 7):
         flat = forecast.loc[[f"flat {value}"], "mean"]
-        require_close(flat, [value] * HORIZON, 1e-6, "a flat series moved")
+        require_close(flat, [value] * common.HORIZON, 1e-6, "a flat series moved")
     short = forecast[forecast.index.str.startswith("last")]
     require((short["q0.9"] > short["q0.1"]).all(), "a short series has an interval of no width")
 
 
 def check_extreme_levels(model: Entry, plugins: Plugins = ()) -> None:
     """Variation and intervals survive adding 1e9, and multiplying by 1e-6."""
-    table = sample_table()
+    table = common.sample_table()
     plain = _values(run_on(table, model, plugins).forecast)
     for factor, shift in ((1, 1e9), (1e-6, 0)):
         run = _sound_run(table.assign(y=table["y"] * factor + shift), model, plugins)
@@ -179,20 +168,19 @@ def check_extreme_levels(model: Entry, plugins: Plugins = ()) -> None:
 
 def check_nothing_leaks_into_a_fold(model: Entry, plugins: Plugins = ()) -> None:
     """Later values of the target and of past covariates do not change a fold's forecast."""
-    table = sample_table()
+    table = common.sample_table()
     changed = table.copy()
-    origin = LAST_OBSERVED - pd.DateOffset(months=3 * HORIZON)
+    origin = common.LAST_OBSERVED - pd.DateOffset(months=3 * common.HORIZON)
     changed.loc[table["date"] > origin, ["y", "visits"]] += 15
-    one, other = (
-        _values(run_on(rows, model, plugins, data=COVARIATES, backtest={"folds": 1}).backtest)
-        for rows in (table, changed)
-    )
+    keys = {"data": common.COVARIATES, "backtest": {"folds": 1}}
+    runs = [run_on(rows, model, plugins, **keys) for rows in (table, changed)]
+    one, other = (_values(run.backtest) for run in runs)
     require_close(one, other, _SAME, "a fold saw what came after its origin")
 
 
 def check_inputs_are_left_alone(model: Entry, plugins: Plugins = ()) -> None:
     """Panels share memory, so a model that writes to one corrupts the other models' data."""
-    job, _ = _first_job(model, plugins, sample_table())
+    job, _ = _first_job(model, plugins, common.sample_table())
     columns = job.history.known, job.history.past, job.history.static, job.future.known
     arrays = [job.history.values, *(array for kind in columns for array in kind.values())]
     before = [array.copy() for array in arrays]
@@ -202,8 +190,8 @@ def check_inputs_are_left_alone(model: Entry, plugins: Plugins = ()) -> None:
 
 def check_save_and_load(model: Entry, plugins: Plugins = ()) -> None:
     """What it saves gives the same forecast, and loading runs no code from it."""
-    table = sample_table()
-    run = run_on(table, model, plugins, data=COVARIATES)
+    table = common.sample_table()
+    run = run_on(table, model, plugins, data=common.COVARIATES)
     loaded = run.predict_in_full(table, progress=False).forecast
     require_close(_values(loaded), _values(run.forecast), _SAME, "loading changed the forecast")
 
@@ -236,14 +224,14 @@ def check_the_seed_decides(model: Entry, plugins: Plugins = ()) -> None:
     for ambient in (1, 2):
         with contained():
             np.random.seed(ambient)  # noqa: NPY002
-            results.append(_values(run_on(sample_table(), model, plugins, seed=7).forecast))
+            results.append(_values(run_on(common.sample_table(), model, plugins, seed=7).forecast))
     require_close(results[0], results[1], 1e-9, "two runs with one seed differ")
 
 
 def check_a_misspelt_option_is_refused(model: Entry, plugins: Plugins = ()) -> None:
     """An unknown option is refused before any fit, even where the backend would swallow it."""
     spec = common.spec_for(common.with_misspelt_option(model))
-    common.require_refusal(spec, sample_table(), plugins)
+    common.require_refusal(spec, common.sample_table(), plugins)
 
 
 MODEL_CHECKS = tuple(check for name, check in globals().items() if name.startswith("check_"))

@@ -117,9 +117,7 @@ def _design(history: Panel, future: Future, index: int) -> tuple[Floats, list[st
     columns, names, sizes = [np.zeros(length + future.horizon)], [""], [1.0]
     of_labels: dict[bytes, Floats] = {}
     for name in sorted(history.known, key=lambda name: (name not in history.categories, name)):
-        column = np.concatenate(
-            [history.known[name][history.span(index)], future.known[name][index]]
-        )
+        column = np.append(history.known[name][history.span(index)], future.known[name][index])
         is_label = name in history.categories
         own, events = _columns(column, length, is_label)
         when = (events > 0).tobytes()

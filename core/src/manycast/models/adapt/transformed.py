@@ -85,9 +85,8 @@ class Transformed(Complete):
                 continue
             numbers = _numbers(transform, chain.history, task, learned[index] if learned else {})
             chain.learned.append(dict(zip(chain.history.ids, numbers.tolist(), strict=True)))
-            chain.add(
-                transform.apply(chain.history, chain.future, task, numbers), capabilities.known
-            )
+            changed = transform.apply(chain.history, chain.future, task, numbers)
+            chain.add(changed, capabilities.known)
         chain.keep(chain.history.observed >= capabilities.shortest)
         return chain
 
