@@ -105,15 +105,18 @@ class Job:
 
     def _fitted(self, own: Model, task: Task, stack: ExitStack) -> Fitted:
         """Fit the model, or load its earlier fit from a folder that `stack` removes."""
-        model, source = own if own.member_names() else adapt_model(own, task), self.source
-        if not isinstance(source, SerializedFit):
+        model = own if own.member_names() else adapt_model(own, task)
+        if not isinstance(source := self.source, SerializedFit):
             return model.fit(self.history if source is None else source, task)
-        capabilities, key = own.capabilities(task), (task.horizon, task.threads)
-        held = _REUSED.setdefault(source, {}) if capabilities.safe and capabilities.reusable else {}
-        if key not in held:
+        if not ((capabilities := own.capabilities(task)).safe and capabilities.reusable):
             write_files(source.files, folder := Path(stack.enter_context(_scratch())))
-            held[key] = model.load(folder, task)
-        return held[key]
+            return model.load(folder, task)
+        copies, key = _REUSED.setdefault(source, {}), (task.horizon, task.threads)
+        if key not in copies:
+            with _scratch() as scratch:
+                write_files(source.files, Path(scratch))
+                copies[key] = model.load(Path(scratch), task)
+        return copies[key]
 
     def _after_failure(self, error: Exception, threads: int) -> JobResult:
         """Halve a local model's series until those at fault stand alone."""

@@ -170,7 +170,8 @@ def make_plan(spec: Spec, registry: Registry, only_delivered: bool = False) -> P
     spec = spec.model_copy(update={"forecast": delivered})
     nodes = {name: nodes[name] for name in _ordered(nodes, *nodes)}
     executor = configured(spec.executor, registry, "executor")
-    reconciler = spec.reconcile and configured(spec.reconcile, registry, "reconciler", "reconcile")
+    choice = spec.reconcile
+    reconciler = configured(choice, registry, "reconciler", "reconcile") if choice else None
     return Plan(spec, task, nodes, evaluators, executor, reconciler)
 
 

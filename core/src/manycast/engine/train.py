@@ -27,8 +27,9 @@ from manycast.engine.scores import leaderboard
 from manycast.engine.store import BacktestStore
 from manycast.engine.tiers import Cut, Tiers, heading, name_of, only_summed
 
-# What follows the fits, in seconds on one core, with a margin: stopping workers and exiting; each
-# number that is settled, scored and saved; each that an ensemble weighs in learning its weights.
+# What `time_limit` must leave for after the fits, in seconds on one core, with a margin: stopping
+# workers and exiting; each number that is settled, scored and saved; each that an ensemble weighs
+# in learning its weights.
 _FIXED, _PER_NUMBER, _PER_WEIGHED = 0.7, 4e-7, 6e-7
 # Likewise to reconcile at one origin: in all, and for each point.
 _RECONCILING, _PER_RECONCILED = 0.15, 4e-5
