@@ -44,7 +44,6 @@ TOPICS = {
         "contract.hooks",
         "contract.sections",
         "registry.plugins",
-        "registry.installation",
         "data.sources",
     ],
     "Executors and middleware": ["contract.executors", "contract.keeping", "execution", "engine"],
