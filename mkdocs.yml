@@ -21,6 +21,7 @@ nav:
       - getting-started/tutorial.md
   - How-to guides:
       - how-to/data.md
+      - how-to/calendars.md
       - how-to/plans.md
       - how-to/untidy-history.md
       - how-to/demand.md

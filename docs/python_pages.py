@@ -36,7 +36,6 @@ TOPICS = {
         "models",
         "contract.distributions",
         "contract.host",
-        "engine.validation",
     ],
     "Specs and plugins": [
         "contract.spec",

@@ -60,7 +60,7 @@ def test_years_as_headers_and_a_header_that_is_nearly_a_date():
     assert points(read(frame, id="name")) == {("a", 2020 + i): 1 + i for i in range(4)}
     with pytest.raises(InputError, match="header '2024-13-01' is not a date"):
         read(BY_DATE.rename(columns={BY_DATE.columns[5]: "2024-13-01"}))
-    for last in ("2024*", "2024 (p)", "Jan-24"):
+    for last in ("2024*", "2024 (H1)", "Jan-24"):
         with pytest.raises(InputError, match="is not a date like those beside it"):
             read(frame.assign(**{last: 5}))
 

@@ -295,6 +295,7 @@ def test_a_slow_seller_outside_the_sample_is_asked_about(dask, tmp_path):
         ({"data": {"known": ["prise"]}}, "no column 'prise'. Did you mean 'price'?"),
         ({"data": {"future": "plan.csv"}}, "must be Parquet"),
         ({"data": {"successors": {"old": 1, "new": 2}}}, "remove `successors`"),
+        ({"data": {"where": {"price": 1}}}, "remove `where`"),
     ],
 )
 def test_what_cannot_run_in_parts_is_refused_before_any_work(

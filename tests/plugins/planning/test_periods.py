@@ -126,3 +126,21 @@ def test_months_sum_to_a_financial_year_and_predict_moves_on():
 def test_bad_periods_are_refused(frame, periods, words):
     with pytest.raises(InputError, match=words):
         manycast.check(spec(periods=periods), frame)
+
+
+@pytest.mark.parametrize("name", ["period", "start", "mean_"])
+def test_the_report_has_the_periods_whatever_the_time_column_is_called(name, tmp_path):
+    frame = weekly().rename(columns={"date": name})
+    run(frame, "naive", 8, data={"time": name}, periods="month").save(tmp_path / "run")
+    assert "2025-02 (month)" in (tmp_path / "run/report.html").read_text()
+
+
+@pytest.mark.parametrize(("freq", "horizon"), [("SME", 5), ("bh", 400)])
+def test_uneven_steps_are_summed_by_month(freq, horizon):
+    dates = pd.date_range("2024-01-01", "2024-11-15 12:00", freq=freq)
+    frame = pd.DataFrame({"id": "a", "date": dates, "y": seasonal(len(dates), season=8)})
+    result = run(frame, "seasonal_naive", horizon, periods="month")
+    both = pd.concat([frame.set_index("date")["y"], result.forecast.set_index("date")["mean"]])
+    sums = result.periods.set_index("period")["mean"]
+    for month in ("2024-11", "2024-12"):
+        assert sums[month] == pytest.approx(both[month].sum())

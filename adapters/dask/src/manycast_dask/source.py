@@ -45,6 +45,8 @@ class Source:
             raise self._refusal("add up the rows of each period first, and remove `duplicates`")
         if data.successors or not all(isinstance(one, str) for one in data.exclude):
             raise self._refusal("remove `successors`, and mark rows for `exclude` by a column")
+        if data.where:
+            raise self._refusal("save the rows that you want as a table, and remove `where`")
         found = headers_of(self.table.schema, data.columns_named)
         if absent := [name for name in data.columns_named if name not in found]:
             hint = suggest(absent[0], self.table.schema.names)

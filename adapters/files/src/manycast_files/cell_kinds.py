@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from manycast_files.parsing.numbers import FLAG
+from manycast_files.parsing.slots import without_footnote
 
 Row = Sequence[str]
 
@@ -36,7 +37,7 @@ def lists_dates(row: Row, after: Row) -> bool:
     """Whether it is the header of a table with a column per date."""
 
     def dates(cells: Row) -> int:
-        cells = [cell.strip()[:60] for cell in cells]
+        cells = [without_footnote(cell.strip()[:60]) for cell in cells]
         compact = [cell for cell in cells if COMPACT_DATE.fullmatch(cell)]
         steps = np.diff(list(map(int, compact)))
         # Values near 2,000 may rise too, but not by the same step each time.

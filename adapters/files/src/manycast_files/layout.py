@@ -18,6 +18,7 @@ from manycast_files.cell_range import CellRange
 from manycast_files.second_table import first_table
 
 SAMPLED_ROWS = 300
+_TIME_AMONG = 5  # columns, from the left
 BLANK = re.compile(r"[\s,;]*")
 _TIME_NAME = re.compile(r"^(ds|date|datum|fecha|time|year|quarter|month|week|day|period)", re.I)
 
@@ -125,12 +126,14 @@ def _padded(rows: Sequence[Row], which: Sequence[int]) -> list[list[str]]:
 
 
 def _described(rows: Sequence[Row]) -> Bools:
-    """Flag the first rows that have only words in what is otherwise a first column of dates."""
-    firsts = [row[0].strip()[:60] for row in rows]
-    later = firsts[len(firsts) // 2 :]
-    dates = sum(bool(DATE.fullmatch(cell) or COMPACT_DATE.fullmatch(cell)) for cell in later)
-    has_no_digit = np.array([not re.search(r"\d", cell) for cell in firsts], bool)
-    return np.logical_and.accumulate(has_no_digit) & (2 * dates > len(later))
+    """Flag the first rows that have only words in what is otherwise a column of dates."""
+    later = rows[len(rows) // 2 :]
+    for place in range(min(len(rows[0]), _TIME_AMONG) if rows else 0):
+        cells = (row[place].strip()[:60] for row in later)
+        dates = sum(bool(DATE.fullmatch(one) or COMPACT_DATE.fullmatch(one)) for one in cells)
+        if 2 * dates > len(later):
+            return np.logical_and.accumulate([not re.search(r"\d", one[place]) for one in rows])
+    return np.zeros(len(rows), bool)
 
 
 def _joined(rows: Sequence[Row]) -> list[str]:
@@ -183,8 +186,9 @@ def _found(rows: Sequence[Row], filled: list[int], hints: Hints) -> tuple[int | 
     is_first = counts > np.append(0, np.maximum.accumulate(counts * (worded > 0))[:-1])
     dated = is_first & np.array(list(map(lists_dates, cells, [*cells[1:], []])))
     # Statistics offices describe each column above the data: its unit, its first date, its size.
-    described = _described(cells) & (_described(cells).sum() > 2)
-    dated &= ~described
+    described = _described(cells)
+    if described.sum() > 2 and (counts[described] >= counts.max() - 1).sum() > 2:
+        dated &= ~described
     is_data = (valued >= max(min(2, numeric.sum()), 1)) & (worded == 0) & ~dated
     first = next((at for at in np.flatnonzero(is_data) if is_data[at : at + 4].mean() > 0.5), 1)
 
@@ -192,8 +196,8 @@ def _found(rows: Sequence[Row], filled: list[int], hints: Hints) -> tuple[int | 
         return (
             dated[at],
             not (valued[at] and any(map(DATE.fullmatch, cells[at]))),
-            described[at] and len(set(cells[at])) == len(cells[at]) and not valued[at],
             2 * worded[at] + valued[at] > numeric.sum(),
+            len({cell for cell in cells[at] if not BLANK.fullmatch(cell)}) == counts[at],
             any(_TIME_NAME.match(cell.strip()) for cell in cells[at]),
             counts[at],
             at,
@@ -206,6 +210,7 @@ def _found(rows: Sequence[Row], filled: list[int], hints: Hints) -> tuple[int | 
         return None, filled[min(above, default=first)]
     header = max(heads, key=likeness)
     # Rows of units or notes may follow it. One with any value is data, however faulty.
+    described &= described[header + 1 :].sum() > 1
     faulty = (at for at in range(header + 1, first) if valued[at] and not described[at])
     start = next(faulty, max(first, header + 1))
     return filled[header], [*filled, len(rows)][start]

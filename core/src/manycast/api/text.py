@@ -119,7 +119,8 @@ def _leaderboard(spec: Spec, table: DataFrame) -> list[str]:
     for metric in dict.fromkeys((spec.metric, *_SHOWN)):
         if metric in table:
             columns[metric] = _formatted(table[metric].to_numpy(), metric)
-    legend = [f"* is delivered. Ranked by {spec.metric}; lower is better."]
+    metric = "sql, the scaled quantile loss" if spec.metric == "sql" else spec.metric
+    legend = [f"* is delivered. Ranked by {metric}; lower is better."]
     if len(spec.quantiles) > 1:
         legend[0] += f" Coverage should be {spec.quantiles[-1] - spec.quantiles[0]:.0%}."
     # Runs saved by earlier releases lack these columns.

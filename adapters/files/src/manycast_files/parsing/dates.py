@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from manycast import InputError
-from manycast_files.parsing.slots import starts_of
+from manycast_files.parsing.slots import starts_of, without_footnote
 
 _MONTHS = (
     "january february march april may june july august september october november december",
@@ -33,7 +33,7 @@ _MONTH_OF = {
     for length in range(3, len(name) + 1)
     if name[:length] != "jui"
 } | {"mrz": 3, "mrt": 3}
-_PERIOD_OF = dict.fromkeys(("q", "qtr", "quarter"), "Q") | dict.fromkeys(
+_PERIOD_OF = dict.fromkeys(("q", "qtr", "quarter", "t"), "Q") | dict.fromkeys(
     ("w", "wk", "week", "kw"), "W"
 )
 _FILLER = re.compile(
@@ -47,6 +47,7 @@ _ZONE = (
     rf"\s*(?:(?:UTC|GMT)?([+-])(\d\d?):?(\d\d)?|({'|'.join(_HOURS)}))?\s*\[?([A-Z]\w+/[\w/-]+)?\]?"
 )
 _STAMP = re.compile(rf"(.*?\d\D+\d.*?|\d{{8}})[\sT,]+{CLOCK}{_ZONE}")
+_HALF_YEAR = re.compile(r"(?<![^\W\d])[HS]([12])(?!\d)")
 _PLAIN_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
 _ORDERS = {"day_first": "DMY", "month_first": "MDY", "year_first": "YMD"}
 _LAST_SHORT_YEAR = 44
@@ -138,6 +139,8 @@ def length_named(text: str) -> pd.DateOffset | None:
     if re.fullmatch(r"\d{4,5}", text):
         # A year, or a spreadsheet's number for a day.
         return pd.DateOffset(years=1) if len(text) == 4 else pd.DateOffset(days=1)
+    if _HALF_YEAR.search(text):
+        return pd.DateOffset(months=6)
     form, _ = _fields(text)
     if len(form.replace("W", "").replace("Q", "")) > 2:
         return pd.DateOffset(days=1)
@@ -171,6 +174,7 @@ def _word(token: str) -> tuple[str, int] | None:
 
 def _fields(date: str) -> tuple[str, list[tuple[str, int]]]:
     """The form, which all of a column must share, and the words."""
+    date = _HALF_YEAR.sub(lambda half: f"Q{2 * int(half[1]) - 1}", without_footnote(date))
     if compact := re.fullmatch(r"(\d{4})(\d\d)(\d\d)?", date):
         date = " ".join(filter(None, compact.groups()))
     words = list(filter(None, map(_word, re.findall(r"\d+|[^\W\d_]+", date.lower()))))

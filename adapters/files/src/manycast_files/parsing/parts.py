@@ -34,18 +34,42 @@ def parts_among(labels: Sequence[str], start: str, is_sure: bool) -> Parts:
 
     Bare numbers are parts only if `is_sure`, and otherwise raise `Unclear`.
     """
-    clocks = {one: own for one, own in zip(labels, starts_of(labels), strict=True) if is_clock(own)}
-    words = [one for one in labels if re.fullmatch(r"[^\W\d]{3,}\.?|[Qq][1-4]", one)]
-    dates = read_dates([f"2000 {one}" for one in words]).times if words else ()
-    months = {one: one for one, day in zip(words, dates, strict=True) if pd.notna(day)}
+    clocks, named = clocks_among(labels), {one: _month_or_quarter(one) for one in labels}
+    named = {one: own for one, own in named.items() if own}
+    dates = read_dates([f"2000 {own}" for own in named.values()]).times if named else ()
+    months = {one: named[one] for one, day in zip(named, dates, strict=True) if pd.notna(day)}
     length = pd.DateOffset(years=1) if _first_year(start) else length_named(start)
-    named = months if length == pd.DateOffset(years=1) else clocks
-    parts = max(named, _numbered(labels, length), key=len) if length else {}
+    spelt = months if length == pd.DateOffset(years=1) else clocks
+    parts = max(spelt, _numbered(labels, length), key=len) if length else {}
     if len(parts) < 4 or 2 * len(parts) <= len(labels):
         return {}
-    if not is_sure and all(map(str.isdecimal, parts)):
+    if not is_sure and parts is not clocks and all(map(str.isdecimal, parts)):
         raise Unclear(f"{next(iter(parts))} to {[*parts][-1]} may number the parts of {start!r}")
     return _past_midnight(parts) if parts is clocks else parts
+
+
+def clocks_among(labels: Sequence[str]) -> Parts:
+    """Find the times of day, such as `06:00-07:00`, `kWh 06:30`, `6 PM` or a whole day's `0630`."""
+    compact = [one for one in labels if re.fullmatch(r"([01]\d|2[0-4])[0-5]\d", one)]
+    steps = set(np.diff([60 * int(one[:2]) + int(one[2:]) for one in compact]) % 1_440)
+    if len(compact) > 11 and steps == {1_440 // len(compact)}:
+        return {one: f"{one[:2]}:{one[2:]}" for one in compact}
+    unit = r"^[^\W\d]+[\s_]+(?=\d\d?:)|\s*(h|hrs|uhr|\(\w+\))$"
+    texts = [re.sub(r"^(\d\d?)\s*([ap]m)$", r"\1:00 \2", one, flags=re.I) for one in labels]
+    texts = starts_of([re.sub(unit, "", one, flags=re.I) for one in texts])
+    found = {one: own for one, own in zip(labels, texts, strict=True) if is_clock(own)}
+    # Two measures for each time of day are no one series.
+    return found if len(set(found.values())) >= len(found) - 4 else {}
+
+
+def _month_or_quarter(label: str) -> str:
+    """The word in `March`, `03 - March` or `Jan-Mar`, or Q1 for `1st quarter`; or else ''."""
+    if quarter := re.fullmatch(r"[QT]([1-4])|([1-4])\D{0,4}\b(?:quart|qtr|trim)\D*", label, re.I):
+        return f"Q{quarter[1] or quarter[2]}"
+    found = re.fullmatch(
+        r"(?:M?\d\d?\W+)?([^\W\d]{3,}\.?)(?:\s*[-\u2013]\s*[^\W\d]{3,}\.?)?", label
+    )
+    return found[1] if found else ""
 
 
 def _numbered(labels: Sequence[str], length: pd.DateOffset) -> Parts:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence, Set
 from functools import cache
 from typing import Any
@@ -18,6 +19,7 @@ _TIME_NAMES = frozenset({"ds", "date", "time", "timestamp", "datetime"})
 _PERIOD_NAMES = frozenset({"t", "step", "period", "year", "quarter", "month", "week", "day"})
 # A store has a region and an item a description, so these give way to a column that says the same.
 _ATTRIBUTE_NAMES = frozenset({"region", "country", "state", "city", "category", "description"})
+_PART = re.compile("period|hour|slot|interval|month|week|quarter", re.I)
 TARGET_NAMES = frozenset({"y", "target", "value"})
 ID_NAMES = frozenset({"unique_id", "id", "item_id", "series", "series_id"})
 
@@ -179,9 +181,12 @@ def find_ids(
         if repeated(*rest) == repeats:
             chosen = rest
     if repeats >= _MANY_REPEATS * len(table):
+        parts = [name for name in free if _PART.search(name)][:1]
         raise InputError(
             f"data.id: many rows share a time in {time[0]!r}, and it is not plain which columns "
             f"tell series apart (unused: {listing(free, 12) or 'none'}). Name them in the spec or "
             "with --id; or write `id: []` and `duplicates: sum` for one series."
+            + f" If the time has two parts, write `time: [{', '.join([*time, *parts])}]`."
+            * bool(parts)
         )
     return tuple(chosen)

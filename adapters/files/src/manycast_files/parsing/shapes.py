@@ -5,48 +5,40 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from manycast import (
-    Bools,
     DataSpec,
-    Floats,
     InputError,
     Reader,
-    label,
     listing,
-    pluralize,
     require_columns,
     suggest,
 )
-from manycast_files.parsing.columns import factorized, rows_of
-from manycast_files.parsing.dates import CLOCK, read_dates, read_format
+from manycast_files.parsing.columns import factorized
+from manycast_files.parsing.date_columns import by_dates, date_columns
 from manycast_files.parsing.numbers import holds_numbers, read_numbers
-from manycast_files.parsing.parts import MAY_NOT_EXIST, Parts, Unclear, parts_among, starts_for
+from manycast_files.parsing.parts import (
+    Parts,
+    Unclear,
+    parts_among,
+    starts_for,
+)
 from manycast_files.parsing.roles import find_ids, find_time
-from manycast_files.parsing.stamps import parse_times, part_of_time
-from manycast_files.parsing.totals import TOTAL, totals_among, without_foot
+from manycast_files.parsing.stamps import part_of_time
+from manycast_files.parsing.totals import totals_among, without_foot
 from manycast_files.parsing.where import column_named, rows_of_frequency, rows_where
-
-Long = tuple[pd.DataFrame, DataSpec]
-EMPTY_CELL = "Unnamed: empty cell"
-"""A boolean column of the long table, which marks the empty cells of a wide one."""
+from manycast_files.parsing.wide import EMPTY_CELL, Long, empty_cells, timed
 
 # A column with one of these names has a role of its own, so it is not one series among many.
 _ROLE_NAMES = re.compile(
     r"y|target|value|unique_id|id|item_id|series|series_id"
     r"|units|sales|quantity|qty|price|cost|revenue|stock|demand"
 )
-_YEAR = re.compile(r"(19|20)\d\d((\d\d){0,2}(\.0)?|[-/](\d\d|\d{4}))")
-_WHOLE = re.compile(rf"^$|{TOTAL.pattern}|average|mean|annual|year|^all\b|^ytd", re.I)
-_LIKE_SIZES, _MANY_COLUMNS, _MOST_PARTS = 1_000, 10, 1_500
-_NEARLY_A_DATE = re.compile(
-    r"(?!ytd)([^\W\d]{3,9}\W*)?\d{2}\W*\d.*|(?!ytd)[^\W\d]{3,9}\W+\d\d", re.I
-)
+_LIKE_SIZES, _MANY_COLUMNS = 1_000, 10
 
 
 def long_table(table: pd.DataFrame, data: DataSpec, reader: Reader) -> Long:
@@ -63,14 +55,18 @@ def long_table(table: pd.DataFrame, data: DataSpec, reader: Reader) -> Long:
 def _reshaped(table: pd.DataFrame, data: DataSpec, reader: Reader) -> Long:
     has_target = data.target_column in table and not isinstance(data.target, tuple)
     may_be_dated = data.shape in (None, "date_columns") and not has_target
-    if may_be_dated and (dated := _date_columns(table, data, reader)):
-        return _by_dates(table, dated, data, reader)
+    if may_be_dated and (dated := date_columns(table, data, reader)):
+        return by_dates(table, dated, data, reader)
     undated = InputError("data.shape: no column is named by a date, such as 2024-03-31.")
     if may_be_dated and data.shape and data.time_column not in table:
         raise undated
     table = rows_where(table, data, reader)
     data = data.model_copy(update={"time": find_time(table, data, reader)})
     table = rows_of_frequency(without_foot(table, data, reader), data, reader)
+    if len(data.time_columns) > 1 and table[data.time_column].isna().mean() > 0.4:
+        # A year, or a date, stands only on the first of its rows.
+        table = table.assign(**{data.time_column: table[data.time_column].ffill()})
+        reader.notes.append(f"Empty cells of {data.time_column!r} take the value above them.")
     if data.shape == "long" or (has_target and set(data.id or ()) <= set(table)):
         return table, data
     if data.shape == "series_columns" or isinstance(data.target, tuple):
@@ -80,165 +76,6 @@ def _reshaped(table: pd.DataFrame, data: DataSpec, reader: Reader) -> Long:
     if data.shape:
         raise undated
     return _by_series(table, data, reader) if _is_wide(table, data) else (table, data)
-
-
-def _empty(table: pd.DataFrame, names: list[str]) -> Bools:
-    return (table[names].isna() | table[names].isin([""])).to_numpy()
-
-
-def _date_columns(table: pd.DataFrame, data: DataSpec, reader: Reader) -> list[str]:
-    names = [name for name in table.columns if re.search(r"\d", name) and not _is_clock(name)]
-    if len(names) < (1 if data.shape else 3) or data.time_column in table:
-        return []
-    years = [name for name in names if _YEAR.fullmatch(name)]
-    days = read_format(names, data.date_format) if data.date_format else read_dates(names).times
-    dated = [name for name, day in zip(names, days, strict=True) if pd.notna(day)]
-    steps = [name for name in names if name.isdecimal()] if data.shape else []
-    found = max(set(years), set(dated), set(steps), key=len)
-    if not found:
-        return []
-    # A header that is nearly a date is a mistake to name, not a column to pass over.
-    first = next(place for place, name in enumerate(names) if name in found)
-    found |= {
-        name
-        for name in names[max(first - 1, 0) :]
-        if _NEARLY_A_DATE.fullmatch(name)
-        and not TOTAL.search(name)
-        and name not in data.columns_named
-    }
-    if not data.shape and (
-        2 * len(found) < table.shape[1] or len(found) < 3 or _are_ids(table, found, reader)
-    ):
-        return []
-    return [name for name in table.columns if name in found]
-
-
-def _are_ids(table: pd.DataFrame, names: set[str], reader: Reader) -> bool:
-    """Columns named 2001, 2002 and so on beside a column of dates are stores, not years."""
-    try:
-        find_time(table.drop(columns=list(names)), DataSpec(), reader)
-    except InputError:
-        return False
-    return all(name.isdecimal() for name in names)
-
-
-def _by_dates(table: pd.DataFrame, dated: list[str], data: DataSpec, reader: Reader) -> Long:
-    named = {"id": data.id or (), "static": data.static, "time": [*dated, *data.time_columns[1:]]}
-    require_columns(table, named, "the table")
-    time, target = data.time_column or "date", data.target_column or "value"
-    data = data.model_copy(
-        update={"shape": "date_columns", "target": target, "time": data.time or time}
-    )
-    times, _ = parse_times(pd.Index(dated), data, Reader())
-    if times.hasnans:
-        raise InputError(
-            f"The header {dated[times.isna().argmax()]!r} is not a date like those beside it. "
-            "Write it as they are, or remove its column."
-        )
-    if data.where:
-        labels = _filled_down(table.drop(columns=dated), reader)
-        table = rows_where(table.assign(**dict(labels)), data, reader)
-    values = np.column_stack(read_numbers([table[name] for name in dated], data, reader))
-    rest = table.drop(columns=dated)
-    finer, parts = _part_rows(rest, dated[0], data)
-    kept = _rows_of_data(rest, values, finer, parts, reader)
-    rest, values = _filled_down(rest[kept], reader), values[kept]
-    own = rest.pop(finer).astype(object).map(part_of_time).to_numpy() if finer else None
-
-    ids = _row_ids(rest, own, data, reader) if data.id is None else data.id
-    carried = [name for name in rest.columns if name in (*ids, *data.covariates)]
-    long = rest[carried].take(np.repeat(np.arange(len(rest)), len(dated)))
-    long[target], long[EMPTY_CELL] = values.ravel(), _empty(table, dated)[kept].ravel()
-    if own is None:
-        long[time] = pd.Categorical(dated).take(np.tile(np.arange(len(dated)), len(rest)))
-    else:
-        places = pd.Index(list(parts)).get_indexer(pd.Index(own))
-        starts = np.array(starts_for(dated, parts, data), object).T[places].ravel()
-        ends = np.array([parts.get(one, one) for one in own], object).repeat(len(dated))
-        long = _timed(long, starts, ends, data.time_columns)
-    if ids and rest.assign(**{time: own}).duplicated([*ids, time]).any():
-        # Such as a sheet for each year: a series' other rows have the dates that this one lacks.
-        long = long[long[target].notna()]
-    unused = [repr(name) for name in rest.columns if name not in carried]
-    reader.notes.append(
-        f"Read with dates as columns: {pluralize(len(dated), 'date')}"
-        + (f", each divided by {finer!r}." if finer else ".")
-        + f" Not used: {listing(unused, 6)}." * bool(unused)
-    )
-    return long, data.model_copy(update={"id": ids})
-
-
-def _part_rows(labels: pd.DataFrame, header: str, data: DataSpec) -> tuple[str | None, Parts]:
-    """The column that divides each header's time, as months down the side divide years across."""
-    stated = list(data.time_columns[1:])
-    for name in stated or [name for name in labels.columns if name not in data.columns_named]:
-        distinct = labels[name].dropna().unique()[:_MOST_PARTS]
-        is_sure = bool(stated or re.search(r"\b(hour|period|day|week|month|quarter)", name, re.I))
-        with suppress(Unclear):
-            if parts := parts_among(list(map(part_of_time, distinct)), header, is_sure):
-                return name, parts
-    if stated:
-        raise InputError(
-            f"data.time: {stated[0]!r} does not hold the parts of {header!r}, such as the months "
-            "of a year or the hours of a day."
-        )
-    return None, {}
-
-
-def _rows_of_data(
-    labels: pd.DataFrame, values: Floats, finer: str | None, parts: Parts, reader: Reader
-) -> Bools:
-    """Flag the rows that are no totals, and no remarks at the foot."""
-    texts = [" ".join(map(str, filter(pd.notna, row))) for row in labels.to_numpy(object)]
-    is_empty = np.isnan(values).all(axis=1)
-    totals, last = totals_among(texts, values), np.flatnonzero(~is_empty).max(initial=0)
-    blank = np.arange(len(labels)) > last
-    if finer:
-        own = labels[finer].astype(object).map(part_of_time).mask(labels[finer].isna(), "")
-        is_other = ~own.isin(list(parts)).to_numpy()
-        totals |= is_other & own.str.contains(_WHOLE).to_numpy() & ~is_empty
-        blank |= is_other & is_empty
-    for why, rows in {"as a total": totals, "having no values": blank}.items():
-        if rows.any():
-            reader.notes.append(f"Left out {why}: {rows_of(labels, rows)}.")
-    return np.asarray(~(totals | blank))
-
-
-def _timed(long: pd.DataFrame, starts: Any, parts: Any, columns: Sequence[str]) -> pd.DataFrame:
-    """With each row's time in one column or two; and without the likes of an empty 30 February."""
-    if len(columns) > 1:
-        long[columns[0]], long[columns[1]] = starts, parts
-    else:
-        long[columns[0]] = pd.Series(starts + " " + parts).mask(starts == "").to_numpy()
-    return long[~(long[EMPTY_CELL].to_numpy() & np.isin(parts, MAY_NOT_EXIST))]
-
-
-def _filled_down(labels: pd.DataFrame, reader: Reader) -> pd.DataFrame:
-    """A pivot table names each outer group once, on its first row."""
-    labels = labels.copy()
-    for name in labels.columns[:-1]:
-        column = labels[name]
-        if (
-            column.hasnans
-            and pd.notna(column.iloc[0])
-            and column.dropna().is_unique
-            and not holds_numbers(column)
-        ):
-            labels[name] = column.ffill()
-            reader.notes.append(f"Empty cells of {name!r} take the label above them.")
-        else:
-            break
-    return labels
-
-
-def _row_ids(labels: pd.DataFrame, parts: Any, data: DataSpec, reader: Reader) -> tuple[str, ...]:
-    """`parts` is the part of each header's time that each row is of, or None."""
-    free = [name for name in labels.columns if name not in data.static]
-    time, rows = data.time_column, labels.assign(**{data.time_column: parts})
-    is_numbered = free and all(label(one).isdecimal() for one in labels[free[0]])
-    if is_numbered and not rows.duplicated([free[0], time]).any():
-        return (free[0],)
-    return find_ids(rows, (time,), free, data, reader, one_row_each=True)
 
 
 def _part_columns(table: pd.DataFrame, data: DataSpec) -> Parts:
@@ -258,20 +95,16 @@ def _part_columns(table: pd.DataFrame, data: DataSpec) -> Parts:
         ) from None
 
 
-def _is_clock(name: str) -> bool:
-    return re.match(CLOCK, name) is not None and ":" in name[:3]
-
-
 def _by_parts(table: pd.DataFrame, parts: Parts, data: DataSpec, reader: Reader) -> Long:
     time, target, names = data.time_columns[-1], data.target_column or "value", list(parts)
     values = np.column_stack(read_numbers([table[name] for name in names], data, reader))
     rest = table.drop(columns=names)
     long = rest.take(np.repeat(np.arange(len(rest)), len(parts)))
-    long[target], long[EMPTY_CELL] = values.ravel(), _empty(table, names).ravel()
+    long[target], long[EMPTY_CELL] = values.ravel(), empty_cells(table, names).ravel()
     codes, distinct = factorized(rest[time])
     starts = [*starts_for(list(map(part_of_time, distinct)), parts, data), [""] * len(parts)]
     ends = np.tile(np.array(list(parts.values()), object), len(rest))
-    long = _timed(long, np.array(starts, object)[codes].ravel(), ends, [time])
+    long = timed(long, np.array(starts, object)[codes].ravel(), ends, [time])
     reader.notes.append(
         f"Read with a row per {time!r}, and its parts as columns: {listing(names)}."
     )
@@ -348,7 +181,7 @@ def _by_series(table: pd.DataFrame, data: DataSpec, reader: Reader) -> Long:
     for name, part in zip(made, _split(names, made), strict=True):
         long[name] = np.repeat(part, len(table))
     long[target] = values.ravel()
-    long[EMPTY_CELL] = _empty(table, names).T.ravel()
+    long[EMPTY_CELL] = empty_cells(table, names).T.ravel()
     reader.notes.append(
         f"Read with a column per series: {listing(names, 8)}."
         + f" Not used, having no numbers: {listing(unused, 6)}." * bool(unused)

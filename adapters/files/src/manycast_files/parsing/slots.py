@@ -1,4 +1,4 @@
-"""Ranges of time, such as `06:00-07:00` or `2024-01-01/2024-01-07`, as their starts."""
+"""Ranges of time, such as `06:00-07:00` or `2024-01-01/2024-01-07`, and footnoted periods."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ _NOTE = r"(?:\s*\([A-Z/]{2,9}\))?"
 _SLOT = re.compile(rf"((?:.*?[\sT])?)({_CLOCK})({_TO}|-)({_CLOCK}){_NOTE}")
 _HOURS = re.compile(rf"((?:\d+\W\w+\W\d+\s)?)(\d\d?)(?:{_TO}|-)(\d\d?)")
 _DATES = re.compile(rf"(\S.{{5,}}?)(?:{_TO}|(?<=-\d\d)/)(\S.{{5,}}?){_NOTE}")
+_REMARK = r"[a-z]{1,2}|(?:prov|prel|est|rev)[a-z]*|YR\d{4}|note \d+"
+_FOOTNOTE = re.compile(rf"(?<=\w)\s*[\[(](?:{_REMARK})[\])]$", re.I)
 _SAMPLED, _LONGEST, _MOSTLY = 60, 80, 0.8
 _FURTHEST_WEST = 12 * 60  # minutes
 
@@ -34,6 +36,11 @@ def starts_of(texts: Sequence[str]) -> list[str]:
                     for one, text in zip(found, texts, strict=True)
                 ]
     return list(texts)
+
+
+def without_footnote(text: str) -> str:
+    """Drop a note after a period, as in `2023 [r]`. A star stays: it may mark part of a year."""
+    return text if ":" in text else _FOOTNOTE.sub("", text)
 
 
 def _are_slots(found: Sequence[re.Match[str]]) -> bool:
@@ -57,10 +64,10 @@ def _minutes(clock: str) -> int:
 
 
 def _are_hours(found: Sequence[re.Match[str]]) -> bool:
-    """Such as `00 - 01`. Bands of age or size are wider than one."""
-    hours = pd.DataFrame([one.groups()[1:] for one in found]).astype(int)
-    is_hour = (hours[0] < 24) & ((hours[1] - hours[0]) % 24 == 1)
-    return bool(is_hour.mean() >= _MOSTLY and hours[0].nunique() > 3)
+    """Such as `00 - 01`, or `00-03` if they fill the day. Bands of age or size do not."""
+    hours = pd.DataFrame([one.groups()[1:] for one in found]).astype(int).drop_duplicates()
+    lengths = ((hours[1] - hours[0]) % 24).where(hours[0] < 24)
+    return len(hours) > 3 and bool((lengths == 1).mean() >= _MOSTLY or lengths.sum() == 24)
 
 
 def _are_dates(found: Sequence[re.Match[str]]) -> bool:

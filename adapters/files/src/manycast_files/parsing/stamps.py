@@ -16,7 +16,7 @@ from manycast_files.parsing.columns import factorized
 from manycast_files.parsing.dates import CLOCK, Offsets, read_dates, read_format
 from manycast_files.parsing.frequency import Frequency
 from manycast_files.parsing.schedule import MINUTE
-from manycast_files.parsing.slots import starts_of
+from manycast_files.parsing.slots import starts_of, without_footnote
 from manycast_files.parsing.uneven import FROM_JANUARY, kind_of
 
 _DATE_NAME = re.compile(r"^ds$|date|datum|fecha|time|month|week|quarter")
@@ -49,6 +49,8 @@ def parse_times(
     numbers = pd.Series(values)
     if values.dtype.kind not in "iuf":
         texts = pd.Series([label(value).strip() for value in values], dtype=object)
+        if texts.str[-1:].isin(["]", ")"]).any():
+            texts = texts.map(without_footnote)
         texts = _spelt_out(texts, data)
         numbers = pd.to_numeric(texts.where(texts.str.fullmatch(r"-?\d+(\.\d+)?")))
         if _are_months(texts) or numbers.notna().sum() <= len(values) / 2:

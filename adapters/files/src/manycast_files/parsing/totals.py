@@ -20,6 +20,9 @@ _FOOT = 30
 def without_foot(table: pd.DataFrame, data: DataSpec, reader: Reader) -> pd.DataFrame:
     """Leave out the last rows that have no time, if they are totals or remarks."""
     times = table[data.time_column].tail(_FOOT)
+    if data.time_columns[1:]:
+        # A year may stand only on its first row, so a row with a later part is dated too.
+        times = times.mask(table[data.time_columns[-1]].tail(_FOOT).notna(), times.ffill())
     timeless = times.isna().to_numpy()
     if times.dtype.kind not in "Miuf" and not isinstance(times.dtype, pd.PeriodDtype):
         texts = times.astype(object).where(~timeless, "").astype(str).str.strip()

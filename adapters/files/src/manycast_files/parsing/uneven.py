@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +28,8 @@ _KINDS = {
     "halves": r"twice a month|semi-?monthly|sm[se]?",
     "thirds": r"three times a month|dekadal|dekads",
     "weeks": r"weeks from (1 )?january",
-    "fiscal": rf"({'|'.join(_WEEKS)})(?:,? (nearest|last) ([a-z]{{3}})[a-z]* ([a-z]{{3}})[a-z]*)?",
+    "fiscal": rf"({'|'.join(_WEEKS)})(?:,? (nearest|last) ([a-z]{{3}})[a-z]* ([a-z]{{3}})[a-z]*"
+    r"(?:, week 53 in period (\d+))?)?",
 }
 _ENDS = "first", "second", "third", "fourth"
 # Of the times, this share must be on the grid; and of the grid, this share must have a time.
@@ -40,6 +40,11 @@ def kind_of(frequency: str) -> str | None:
     """Say which kind of uneven periods a spec's `frequency` names, if any."""
     text = " ".join(frequency.lower().split())
     return next((kind for kind, words in _KINDS.items() if re.fullmatch(words, text)), None)
+
+
+def is_fiscal(calendar: Calendar) -> bool:
+    """Whether its periods are made of whole weeks, in years of 52 or 53."""
+    return calendar.describe().startswith(tuple(_WEEKS))
 
 
 def periods_named(frequency: str) -> Schedule | None:
@@ -77,8 +82,8 @@ def find_periods(times: pd.DatetimeIndex, frequency: str | None, horizon: int) -
         years = list(_fiscal_years(text, weekday))
         found = [*years, *(_plain_years(text, clock) if not found else ())]
         found += [] if kind else _weekdays_of_months(weekday)
-        if max(_fit(one, clock) for one in found) < (1, 0):
-            found += (moved for one in years for moved in _with_extra_week_moved(one))
+        if "week 53" not in text and max(_fit(one, clock) for one in found) < (1, 0):
+            found += (_with_extra_week(one, n) for one in years for n in range(1, len(one.slots)))
     fits = [_fit(one, clock) for one in found]
     if not fits or max(fits)[0] < _ON_GRID or (not frequency and max(fits)[1] < _FILLED):
         return None
@@ -130,7 +135,7 @@ def _slots(weeks: Sequence[int]) -> tuple[int, ...]:
 def _fiscal_years(text: str, dated_on: int | None) -> Iterator[Schedule]:
     """The years of 52 or 53 weeks that `text` allows, with periods `dated_on` that weekday."""
     stated = re.fullmatch(_KINDS["fiscal"], text)
-    pattern, rule, day, month = stated.groups("") if stated else [""] * 4
+    pattern, rule, day, month, long = stated.groups("") if stated else [""] * 5
     if rule and (day.capitalize() not in _WEEKDAYS or month.upper() not in MONTHS):
         raise InputError(
             f"data.frequency: cannot read {text!r}. Write the rule, the weekday and the month of "
@@ -145,7 +150,7 @@ def _fiscal_years(text: str, dated_on: int | None) -> Iterator[Schedule]:
         [pattern] if pattern else _WEEKS, ends, [rule] if rule else _RULES, range(12)
     ):
         if not month or MONTHS[closing] == month.upper():
-            yield Schedule(
+            year = Schedule(
                 "period",
                 name=f"{name} {word} {_WEEKDAYS[last]} {MONTHS[closing].capitalize()}",
                 slots=_slots(_WEEKS[name]),
@@ -155,13 +160,15 @@ def _fiscal_years(text: str, dated_on: int | None) -> Iterator[Schedule]:
                 weekday=(last + 1) % 7,
                 dated_by_end=dated_by_end,
             )
+            yield _with_extra_week(year, int(long)) if long else year
 
 
-def _with_extra_week_moved(year: Schedule) -> Iterator[Schedule]:
-    """With the 53rd week in each period but the last."""
-    for count in range(1, len(year.slots)):
-        slots = *year.slots[:count], *(slot - 364 * DAY for slot in year.slots[count:])
-        yield replace(year, slots=slots, name=f"{year.name} (week 53 in period {count})")
+def _with_extra_week(year: Schedule, period: int) -> Schedule:
+    """With the 53rd week in that period, which counts from 1, and not in the last."""
+    if not 0 < period <= len(year.slots):
+        raise InputError(f"data.frequency: the year has no period {period}.")
+    slots = *year.slots[:period], *(slot - 364 * DAY for slot in year.slots[period:])
+    return replace(year, slots=slots, name=f"{year.name}, week 53 in period {period}")
 
 
 def _plain_years(text: str, clock: Ints) -> Iterator[Schedule]:
@@ -183,21 +190,22 @@ def _weekdays_of_months(weekday: int) -> Iterator[Schedule]:
 
 
 def _likeliest(found: Sequence[Schedule], clock: Ints, horizon: int) -> Schedule:
-    """Of calendars that fit alike. Most fiscal years end in December or January, on a Saturday."""
+    """Of calendars that fit alike.
 
-    def rank(one: Schedule) -> tuple[Any, ...]:
-        if one.months == 12 and one.first_month < 2:
-            return 0, one.weekday != 6
-        opens_table = one.ticks_at(clock[:1])[0] % len(one.slots) == 0
-        return (
-            (1,) if one.months == 1 else (2,) if opens_table or one.days else (3, one.weekday != 6)
-        )
+    Most fiscal years end on a Saturday in December or January, and many tables start with a year.
+    """
+    years = [one for one in found if one.months == 12]
+    years = [one for one in years if one.weekday == 6] or years
+    usual = [one for one in years if one.first_month < 2]
+    opening = [one for one in years if one.ticks_at(clock[:1])[0] % len(one.slots) == 0]
+    monthly, plain = [one for one in found if one.months == 1], [one for one in found if one.days]
+    likely = [one for one in usual if one in opening] or (usual and usual + opening)
+    likely = likely or monthly[:1] or plain + opening or years
 
     def future(one: Schedule) -> Ints:
         return one.clock_at(one.ticks_at(clock[-1:]) + np.arange(1, horizon + 1))
 
-    likely = [one for one in found if rank(one) == min(map(rank, found))]
-    best = min(likely, key=lambda one: not one.days)
+    best = likely[0]
     if rival := next((one for one in likely if (future(one) != future(best)).any()), None):
         rules = [one.name for one in (rival, best) if not one.days]
         raise InputError(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from manycast import Bools, Floats, InputError, Ints, Panel, pluralize, series_name
 from manycast_files.parsing.columns import chunks_of
-from manycast_files.reading.rows import Rows
+from manycast_files.reading.arrays import Rows
 
 ByDate = Mapping[str, "pd.Series[Any]"]
 """For some known columns, the number or label at each tick that has a row."""

@@ -17,8 +17,8 @@ from manycast import (
     pluralize,
     suggest,
 )
+from manycast_files.reading.arrays import Rows
 from manycast_files.reading.exclusions import NO
-from manycast_files.reading.rows import Rows
 
 Fills = dict[str, float | str]
 

@@ -34,10 +34,11 @@ from manycast_files.reading.absent import (
     note_early_rows,
     values_by_date,
 )
+from manycast_files.reading.arrays import Rows
 from manycast_files.reading.covariates import check_plan, check_value, with_fills
 from manycast_files.reading.demand import Demand
 from manycast_files.reading.exclusions import MARKS
-from manycast_files.reading.rows import Rows, read_rows, static_values
+from manycast_files.reading.rows import read_rows, static_values
 
 _NEVER = np.iinfo(np.int64).min // 4
 # One mistyped year in minute data must not fill memory, but sparse sales are legitimate.

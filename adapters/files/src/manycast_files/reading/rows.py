@@ -1,11 +1,8 @@
-"""A table as typed arrays: one entry per row, sorted by series and time, on a calendar."""
+"""Reading a table's rows: typed, sorted by series and time, merged and on a calendar."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,122 +12,30 @@ from manycast import (
     Calendar,
     DataSpec,
     Floats,
-    InputError,
     Ints,
     Reader,
     ReadRequest,
-    first_and_last,
     label,
     pluralize,
     ratio,
     series_name,
-    time_label,
 )
 from manycast_files.parsing import columns
 from manycast_files.parsing.columns import rows_of
 from manycast_files.parsing.frequency import (
-    Evidence,
     Frequency,
-    coarser_calendar,
-    find_calendar,
-    opening_hours,
 )
 from manycast_files.parsing.periods import by_period
-from manycast_files.parsing.schedule import Schedule
-from manycast_files.parsing.shapes import EMPTY_CELL
 from manycast_files.parsing.where import rows_where
+from manycast_files.parsing.wide import EMPTY_CELL
+from manycast_files.reading.arrays import Place, Rows, run_starts
 from manycast_files.reading.as_of import as_of
+from manycast_files.reading.calendars import calendar_for, on_calendar
 from manycast_files.reading.cells import ask_about_markers, read_values
 from manycast_files.reading.exclusions import MARKS, marks_of
 from manycast_files.reading.ids import series_of, with_one_spelling
-from manycast_files.reading.times import Times, read_times
+from manycast_files.reading.times import read_times
 from manycast_files.reading.unused import ask_about_unused
-
-# Ticks below this, as those of days are, stay far within 32 bits in any sum.
-_SMALL_TICKS = 2**20
-
-Place = Callable[[Ints], str]
-"""Names some rows by their numbers in the user's tables."""
-
-
-@dataclass(frozen=True)
-class Rows:
-    """A table's rows as typed arrays, before they are laid out on a grid."""
-
-    series: Ints
-    ticks: Ints
-    """They may have 32 bits."""
-    target: Floats
-    """Like the covariates, it may be in single precision."""
-    recorded: Bools
-    """Whether the table itself has the row, and not only the future table."""
-    covariates: dict[str, Floats]
-    keys: pd.DataFrame
-    categories: dict[str, tuple[str, ...]]
-    calendar: Calendar
-    times: Times
-    merged: int = 0
-    """How many rows were added into others of the same series and time."""
-    blanks: bool = False
-    """Whether it was a wide table with empty cells, which are that shape's absent rows."""
-
-    def select(self, which: Ints | Bools) -> Rows:
-        if which.dtype == bool and which.all():
-            return self
-        return replace(
-            self,
-            series=self.series[which],
-            ticks=self.ticks[which],
-            target=self.target[which],
-            recorded=self.recorded[which],
-            covariates={name: column[which] for name, column in self.covariates.items()},
-        )
-
-    def place(self, row: int) -> str:
-        """One row, as a message shows it."""
-        when = self.calendar.label(self.ticks[row])
-        return f"{series_name(self.keys, self.series[row])} at {when}"
-
-    def per_series(self, ufunc: np.ufunc, column: Any, empty: float) -> Any:
-        """Reduce a value per row to a value per series."""
-        result, filled = np.full(len(self.keys), empty), np.diff(self._offsets) > 0
-        if len(column):
-            result[filled] = ufunc.reduceat(column, self._offsets[:-1][filled])
-        return result
-
-    def count(self, which: Bools) -> Ints:
-        """How many of each series' rows are marked. It is quick if most are."""
-        return np.diff(self._offsets - np.searchsorted(np.flatnonzero(~which), self._offsets))
-
-    def span(self, which: Bools, none: int) -> tuple[Ints, Ints]:
-        """Each series' first and last tick among some rows; with none, `none` and `-none`."""
-        first, last = first_and_last(which, self._offsets)
-        found = first >= 0
-        starts, ends = self.ticks[np.array([first, last])].astype(np.int64)
-        return np.where(found, starts, none), np.where(found, ends, -none)
-
-    def spread_out(self, per_series: Ints) -> Ints:
-        """A value per series, to compare with each of its rows."""
-        if per_series.min() == per_series.max():
-            return per_series[:1]
-        return np.repeat(per_series, np.diff(self._offsets))
-
-    def bare(self) -> Rows:
-        """Without the covariates, which are costly to select from."""
-        return replace(self, covariates={})
-
-    @cached_property
-    def _offsets(self) -> Ints:
-        return np.searchsorted(self.series, np.arange(len(self.keys) + 1, dtype=self.series.dtype))
-
-
-def run_starts(*arrays: Ints) -> Ints:
-    """Where each run of equal entries begins."""
-    changed = np.zeros(max(len(arrays[0]), 1), bool)
-    changed[0] = True
-    for array in arrays:
-        changed[1:] |= array[1:] != array[:-1]
-    return np.flatnonzero(changed)
 
 
 def read_rows(
@@ -195,8 +100,8 @@ def read_rows(
         return " and ".join(rows_of(one, some) for one, some in parts if len(some))
 
     if calendar is None or not is_part:
-        calendar = _calendar_of(rows, data, request, reader)
-    rows, stray = _on_calendar(rows, data, calendar, place, reader)
+        calendar = calendar_for(rows, data, request, reader)
+    rows, stray = on_calendar(rows, data, calendar, place, reader)
     if stray is not None:
         rows, source = (
             rows.select(~stray),
@@ -226,65 +131,6 @@ def _with_blanks_as_zero(blank: Bools, series: Ints, times: Ints, target: Floats
     return np.where(np.pad(blank, (0, len(target) - len(blank))) & inside, 0, target)
 
 
-def _calendar_of(rows: Rows, data: DataSpec, request: ReadRequest, reader: Reader) -> Calendar:
-    """That of the table's own rows; or a saved run's, provided that they do not contradict it."""
-    evidence = Evidence.of(rows.times.distinct, rows.series, rows.ticks, rows.recorded)
-    if (calendar := request.calendar) is None:
-        calendar = find_calendar(evidence, data.frequency, data.gaps, request.horizon)
-        if isinstance(calendar, Schedule) and calendar.unit == "period" and calendar.days:
-            reader.notes.append(
-                "The dates have had no 53rd week, so the forecast has none. To get one when it is "
-                "due, say when the year ends, as in `frequency: 4-4-5 last Sat Dec`."
-            )
-        if not data.frequency and data.gaps == "zero" and opening_hours(evidence, calendar):
-            reader.notes.append(
-                "The closed hours are forecast too, as zeros. To leave them out, write "
-                "`frequency: opening hours`."
-            )
-        return calendar
-    if coarser := coarser_calendar(evidence, calendar):
-        raise InputError(
-            f"The table is {coarser.describe()}, but the run's data was {calendar.describe()}."
-        )
-    return calendar
-
-
-def _on_calendar(
-    rows: Rows, data: DataSpec, calendar: Calendar, place: Place, reader: Reader
-) -> tuple[Rows, Bools | None]:
-    """The rows with their ticks, and which of them lie between the grid's points."""
-    distinct = rows.times.distinct
-    calendar = replace(calendar, zone=getattr(distinct, "tz", None))
-    ticks, codes = calendar.ticks(distinct), rows.ticks
-    is_small = max(np.abs(ticks).max(), calendar.step) < _SMALL_TICKS
-    rows = replace(
-        rows, ticks=(columns.narrowed(ticks) if is_small else ticks)[codes], calendar=calendar
-    )
-    exact = np.asarray(calendar.times(ticks) == distinct)
-    if exact.all() and not np.ptp(ticks % calendar.step):
-        return rows, None
-    if isinstance(calendar, Schedule) and calendar.length:
-        closed = _outside_hours(rows, calendar.is_closed(distinct)[codes], data, place, reader)
-        stray = _strays(rows, codes, exact[codes] | closed, True, place, reader)
-        return rows, closed if stray is None else closed | stray
-    return rows, _strays(rows, codes, exact[codes], data.origin != "own", place, reader)
-
-
-def _outside_hours(
-    rows: Rows, closed: Bools, data: DataSpec, place: Place, reader: Reader
-) -> Bools:
-    """The `closed` rows to leave out: all if the spec spells out the hours, or else the empty."""
-    has_value = closed & ~np.isnan(rows.target) & (rows.target != 0)
-    if not (data.frequency and Frequency.of(data.frequency).schedule):
-        return np.asarray(closed & ~has_value)
-    if has_value.any():
-        reader.notes.append(
-            f"Left out, being outside the opening hours: {pluralize(int(has_value.sum()), 'value')}"
-            f" ({place(np.flatnonzero(has_value))})."
-        )
-    return closed
-
-
 def _order(rows: Rows) -> Ints | None:
     """What sorts the rows by series and time, unless they are sorted."""
     count = len(rows.times.distinct)
@@ -293,40 +139,6 @@ def _order(rows: Rows) -> Ints | None:
     if not (position[1:] < position[:-1]).any():
         return None
     return columns.narrowed(np.argsort(position, kind="stable"))
-
-
-def _strays(
-    rows: Rows, codes: Ints, exact: Bools, shared: bool, place: Place, reader: Reader
-) -> Bools | None:
-    """The times between the grid's points. With `origin: own`, each series has its own grid."""
-    phase = rows.ticks % rows.calendar.step
-    stray = ~exact
-    if phase.min() != phase.max():
-        groups = np.zeros(len(phase), np.int64) if shared else rows.series
-        stray |= phase != pd.Series(phase).groupby(groups).transform("quantile", 0.5, "lower")
-    if not stray.any():
-        return None
-    row = int(stray.argmax())
-    whole_series = shared and stray[rows.series == rows.series[row]].all()
-    way_out = ", or write `origin: own` if calendars differ by series" if whole_series else ""
-    if rows.calendar.weekdays != Calendar.EVERY_DAY:
-        way_out = ", or write `frequency: daily` if any day can have a row"
-    if rows.calendar.unit == "hours":
-        step = Calendar("clock", getattr(rows.calendar, "length", 1)).describe()
-        way_out = (
-            f"; or write `frequency: {rows.calendar.describe()}` to leave such rows out, or "
-            f"`frequency: {step}` if any time can have a row"
-        )
-    elif rows.calendar.unit == "period":
-        way_out = ", or state the `frequency` and run the spec again"
-    reader.problems.append(
-        f"data.time: {series_name(rows.keys, rows.series[row])} has a row at "
-        f"{time_label(rows.times.distinct[codes[row]])}, which does not fit the rest: they are "
-        f"{rows.calendar.describe()} ({place(np.flatnonzero(stray))}). Correct the time{way_out}."
-    )
-    if stray.all():
-        reader.refuse()
-    return stray
 
 
 def _without_infinities(rows: Rows, target: str, notes: list[str]) -> Rows:
