@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ from pyarrow import parquet
 import manycast
 from manycast import InputError
 from manycast.testing import EXECUTOR_CHECKS
-from support import direct, monthly, noted, run, spec
+from support import direct, monthly, needs, noted, run, spec
 from troubles import calls, is_running, moody, start_run, wait_until
 
 distributed = pytest.importorskip("distributed")
@@ -126,10 +127,45 @@ def test_a_time_limit_stops_work_on_the_cluster(dask, cluster):
     wait_until(lambda: not any(one.children() for one in worker_processes(cluster)), 10)
 
 
-def test_a_worker_with_another_version_is_refused(dask, monkeypatch):
-    other = {**pytest.importorskip("manycast_dask.task").installation(), "pandas": "0.1"}
-    monkeypatch.setattr("manycast_dask.cluster.installation", lambda: other)
-    with pytest.raises(InputError, match=r"pandas differs between the worker .* \(0\.1\)"):
+def client_has(monkeypatch, name, version):
+    """Give the client another version. `{}` in it stands for the workers', without its label."""
+    own = pytest.importorskip("manycast_dask.task").installation()
+    version = version.format(own[name].partition("+")[0])
+    monkeypatch.setattr("manycast_dask.cluster.installation", lambda: {**own, name: version})
+    return version
+
+
+WITH_TORCH = needs("torch", "manycast_darts")
+
+
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [
+        pytest.param("torch", "{}", marks=WITH_TORCH),
+        pytest.param("torch", "{}+cpu", marks=WITH_TORCH),
+        pytest.param("torch", "{}+cu130", marks=WITH_TORCH),
+        ("numpy", "{}+mkl"),
+    ],
+)
+def test_a_worker_with_another_build_of_a_version_is_accepted(dask, monkeypatch, name, version):
+    client_has(monkeypatch, name, version)
+    assert_same(run(FRAME, executor=dask), run(FRAME))
+
+
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [
+        ("pandas", "0.1"),
+        pytest.param("torch", "2.0.1+cpu", marks=WITH_TORCH),
+        ("pandas", "{}.post1+cpu"),
+        ("pandas", "{}+12.g1a2b3c4"),
+        ("manycast-core", "{}"),
+        ("the code of manycast", "0123456789abcdef"),
+    ],
+)
+def test_a_worker_with_another_version_is_refused(dask, monkeypatch, name, version):
+    shown = re.escape(client_has(monkeypatch, name, version))
+    with pytest.raises(InputError, match=rf"{name} differs between the worker .* \({shown}\)"):
         run(FRAME, executor=dask)
 
 

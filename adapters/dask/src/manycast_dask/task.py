@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import pickle
+import re
 import threading
 from collections.abc import Mapping
 from concurrent.futures import CancelledError
@@ -32,6 +33,8 @@ from manycast import (
 Result = TypeVar("Result")
 
 _IDLE_SECONDS, _SECONDS_BETWEEN_ASKS = 20.0, 5.0
+# As setuptools-scm, versioneer and torch write one in the label of a build from source.
+_COMMIT = re.compile(r"g(it)?[0-9a-f]{7}")
 _workers = Workers()
 _idle_timers: list[threading.Timer] = []
 
@@ -99,11 +102,20 @@ def _stop_when_idle() -> None:
 def _refuse_other_code(wanted: Mapping[str, str], address: str) -> None:
     """Its results would be cached and saved as the work of the client's code."""
     for name, own in installation().items():
-        if wanted.get(name, own) != own:
+        if _without_build(name, wanted.get(name, own)) != _without_build(name, own):
             raise InputError(
-                f"executor: {name} differs between the worker {address} ({own[:12]}) and this "
-                f"machine ({wanted[name][:12]}). Install the same on both."
+                f"executor: {name} differs between the worker {address} ({own}) and this "
+                f"machine ({wanted[name]}). Install the same on both."
             )
+
+
+def _without_build(name: str, version: str) -> str:
+    """Drop a library's local label, such as torch's `+cpu`, unless it names a commit.
+
+    manycast's own `+src` stays, since it tells its packages from a stranger's of the same name.
+    """
+    public, _, local = version.partition("+")
+    return version if name.startswith("manycast") or _COMMIT.search(local) else public
 
 
 @cache
@@ -112,5 +124,5 @@ def installation() -> Mapping[str, str]:
     found = dict(library_versions())
     for name, files in installed_sources().items():
         content = b"\0".join(path.name.encode() + path.read_bytes() for path in files)
-        found[f"the code of {name}"] = hashlib.sha256(content).hexdigest()
+        found[f"the code of {name}"] = hashlib.sha256(content).hexdigest()[:16]
     return found
