@@ -8,7 +8,11 @@ ROOT = Path(__file__).parents[1]
 
 
 def on_files(files, config):
-    for path in [*ROOT.glob("specs/*.yaml"), *ROOT.glob("examples/*.yaml")]:
+    for path in [
+        *ROOT.glob("specs/*.yaml"),
+        *ROOT.glob("examples/*.yaml"),
+        *ROOT.glob("examples/*.ipynb"),
+    ]:
         place = path.relative_to(ROOT).as_posix()
         files.append(File.generated(config, place, abs_src_path=str(path)))
     return files

@@ -67,7 +67,9 @@ def write_table_for(spec, path):
     getattr(table, f"to_{path.suffix[1:]}")(path)
 
 
-@pytest.mark.parametrize("name", ["reference/python.md", "how-to/plugins.md"])
+@pytest.mark.parametrize(
+    "name", ["reference/python.md", "how-to/plugins.md", "how-to/notebooks.md"]
+)
 def test_python_examples_run(name, python):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / name).read_text(), re.S)
     assert blocks

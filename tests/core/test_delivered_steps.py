@@ -103,7 +103,7 @@ def test_predict_gives_the_shorter_horizon_of_a_spec(saved, cli, tmp_path, name)
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"horizon": 25}, "horizon: the run's models were fitted for 24 steps"),
+        ({"horizon": 0}, "horizon: must be greater"),
         ({"quantiles": [0.95]}, "quantiles: the run was fitted with"),
         ({"backtest": {"gap": 2}}, "backtest.gap: the run was fitted with 14, not 2"),
         ({"data": {"target": "truth"}}, "data.target: the run was fitted with 'y'"),

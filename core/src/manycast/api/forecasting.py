@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import pandas as pd
 
 from manycast.api import parts
+from manycast.api.keywords import arguments
 from manycast.api.output import check_output, write_output
 from manycast.api.results import Run, Workbench, log
 from manycast.api.stores import Location, SavedRun, Store, store_at
@@ -29,27 +30,30 @@ from manycast.registry.spec_file import SpecLike
 
 @keeping()
 def run(
-    spec: SpecLike,
+    spec: object = None,
     data: object = None,
     future: object = None,
     *,
     plugins: Iterable[object] = (),
     progress: bool = True,
+    **keys: Any,
 ) -> Run:
     """Backtest the spec's models, fit them on all of the history, and forecast.
 
-    `spec` is a dict or the path of a YAML file. `data` and `future` replace the tables that it
-    names, and may be pandas, Polars or Arrow tables. The run's tables are of the same kind as
-    `data`. `plugins` are modules or objects with hooks, beyond the installed ones.
+    `spec` is a dict or the path of a YAML file; or, with no spec, the table itself. `keys` are keys
+    of the spec or of its `data`, and take the place of its own. `data` and `future` replace the
+    tables that it names. A table is a path, a pandas frame or series, or a Polars or Arrow table,
+    and the run's tables are of its kind. `plugins` are modules or objects with hooks, beyond the
+    installed ones.
 
     >>> sales = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=30), "units": range(30)})
-    >>> result = manycast.run({"horizon": 2, "models": {"line": "drift"}}, sales)
+    >>> result = manycast.run(sales, horizon=2, models={"line": "drift"})
     >>> result.forecast[["day", "mean"]]
              day  mean
     0 2024-01-31  30.0
     1 2024-02-01  31.0
     """
-    loaded = LoadedSpec.of(spec, plugins)
+    loaded, data, future = arguments(spec, data, future, plugins, keys)
     if data is None:
         parts.refuse_parts(loaded)
     context = Context.of(loaded, progress)
@@ -168,7 +172,7 @@ def read(
     >>> history.calendar.describe(), history.last(3).tolist()
     ('daily', [[27.0, 28.0, 29.0]])
     """
-    return workbench(LoadedSpec.of(spec, plugins), data, future)
+    return workbench(*arguments(spec, data, future, plugins, {}))
 
 
 def workbench(loaded: LoadedSpec, table: object = None, future: object = None) -> Workbench:
@@ -182,11 +186,17 @@ def workbench(loaded: LoadedSpec, table: object = None, future: object = None) -
 
 @keeping()
 def backtest(
-    spec: SpecLike, data: object = None, *, plugins: Iterable[object] = (), progress: bool = True
+    spec: object = None,
+    data: object = None,
+    *,
+    plugins: Iterable[object] = (),
+    progress: bool = True,
+    **keys: Any,
 ) -> pd.DataFrame:
     """Cross-validate the spec's models, and return the leaderboard: a row per model, best first.
 
-    Nothing is forecast, so the known covariates need not cover the horizon. Notes are logged.
+    It takes what `run` takes. Nothing is forecast, so the known covariates need not cover the
+    horizon. Notes are logged.
 
     >>> sales = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=30), "units": range(30)})
     >>> manycast.backtest({"horizon": 2, "models": {"last": "naive"}}, sales)[["model", "mae"]]
@@ -194,7 +204,8 @@ def backtest(
     0            last  1.5
     1  seasonal_naive  7.0
     """
-    context = Context.of(loaded := LoadedSpec.of(spec, plugins), progress)
+    loaded, data, _ = arguments(spec, data, None, plugins, keys)
+    context = Context.of(loaded, progress)
     result = backtest_run(backtest_problem(loaded, data), loaded, context)
     for note in result.notes:
         log.warning(note)
@@ -203,17 +214,22 @@ def backtest(
 
 
 def check(
-    spec: SpecLike, data: object = None, future: object = None, *, plugins: Iterable[object] = ()
+    spec: object = None,
+    data: object = None,
+    future: object = None,
+    *,
+    plugins: Iterable[object] = (),
+    **keys: Any,
 ) -> str:
     """Validate a spec and its data with no fitting, and say in words what was read.
 
-    It raises `InputError` with a list of every problem that it found.
+    It takes what `run` takes, and raises `InputError` with a list of every problem that it found.
 
     >>> sales = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=30), "units": range(30)})
     >>> manycast.check({"horizon": 2, "models": {"last": "naive"}}, sales).splitlines()[0]
     '1 series, daily, 2024-01-01 to 2024-01-30; season 7 and 365; horizon 2.'
     """
-    description, report = examined(LoadedSpec.of(spec, plugins), data, future)
+    description, report = examined(*arguments(spec, data, future, plugins, keys))
     report.refuse()
     return description
 

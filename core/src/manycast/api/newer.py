@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_integer_dtype
 
@@ -18,6 +19,7 @@ from manycast.contract.spec import DataSpec, Spec
 from manycast.data.sources import LoadedSpec, open_source, read_file, table_of
 from manycast.data.table import retyped
 from manycast.engine.fitting import TrainedState
+from manycast.engine.plan import make_plan
 from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import read_spec, read_yaml
 
@@ -48,7 +50,7 @@ class Sources:
         table, future = (
             Path(one) if isinstance(one, str | PathLike) else one for one in (table, future)
         )
-        if not (isinstance(table, Path) and _is_spec(table)):
+        if not (isinstance(table, Path) and is_spec(table)):
             return cls(table, future)
         spec, folder = read_spec(table, registry)
         if future is None and spec.data.future:
@@ -74,8 +76,8 @@ class Sources:
         return table, future
 
 
-def _is_spec(path: Path) -> bool:
-    """JSON may hold a spec or a table."""
+def is_spec(path: Path) -> bool:
+    """Whether a file is a spec, by its suffix. JSON may hold a spec or a table."""
     if path.suffix.lower() == ".json":
         with suppress(InputError):
             return isinstance(read_yaml(path).get("data"), dict)
@@ -104,12 +106,25 @@ def spec_for_newer(
     asked = configure(DataSpec, spec.data.model_dump() | keys | {"as_of": as_of}, "data")
     data = asked.model_copy(update={"fill": spec.data.fill | asked.fill})
     horizon = spec.horizon if horizon is None else configure(Spec, {"horizon": horizon}).horizon
-    if horizon > spec.horizon:
+    return spec.model_copy(update={"data": data, "horizon": horizon})
+
+
+def lengthened(trained: TrainedState, horizon: int, registry: Registry) -> TrainedState:
+    """Return fits that reach a longer horizon, or raise `InputError` to say why they cannot."""
+    nodes = make_plan(trained.fitted_spec, registry, only_delivered=True).nodes.values()
+    fixed = [f"the model {one.name!r}" for one in nodes if one.capabilities.has_fixed_horizon]
+    if fixed := ["the reconciler"] * bool(trained.spec.reconcile) + fixed:
         raise InputError(
-            f"horizon: the run's models were fitted for {pluralize(spec.horizon, 'step')}, so they "
+            f"horizon: {fixed[0]} was fitted for {pluralize(trained.spec.horizon, 'step')}, so it "
             f"cannot forecast {horizon:,}. Ask for fewer, or run the spec again."
         )
-    return spec.model_copy(update={"data": data, "horizon": horizon})
+    models, added = dict(trained.models), ((0, horizon - trained.spec.horizon), (0, 0))
+    for name, saved in models.items():
+        if (scale := saved.conformal_scale) is not None:
+            models[name] = replace(saved, conformal_scale=np.pad(scale, added, "edge"))
+    return replace(
+        trained, spec=trained.spec.model_copy(update={"horizon": horizon}), models=models
+    )
 
 
 def _refuse_other(given: Options, own: Options, place: str, keys: Iterable[str]) -> None:

@@ -13,7 +13,8 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 import pandas as pd
 
-from manycast.api.newer import Sources, spec_for_newer
+from manycast.api.methods import PluginMethods
+from manycast.api.newer import Sources, lengthened, spec_for_newer
 from manycast.api.output import check_files, write_table
 from manycast.api.parts import refuse_parts
 from manycast.api.stores import Location, SavedRun, store_at
@@ -44,7 +45,7 @@ WithTables = TypeVar("WithTables", "Run", Prediction)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Run:
+class Run(PluginMethods):
     """A finished run: its forecast, its scores and its fitted models.
 
     `manycast.run` and `manycast.load` return one. Print it to see the leaderboard and the notes.
@@ -149,7 +150,7 @@ class Run:
     ) -> pd.DataFrame:
         """Forecast from newer history, keeping global models and weights. Notes are logged.
 
-        `keys` may give a shorter `horizon`, or say how to read this table, as `gaps="zero"` does.
+        `keys` may give another `horizon`, or say how to read this table, as `gaps="zero"` does.
 
         >>> days = pd.date_range("2024-01-01", periods=30)
         >>> sales = pd.DataFrame({"day": days, "units": range(30)})
@@ -191,11 +192,15 @@ class Run:
         refuse_parts(sources.loaded)
         given, folder, _ = sources.loaded or (None, Path(), None)
         spec = spec_for_newer(self.trained, given, keys, needs_future)
+        if spec.horizon > self.spec.horizon:
+            own = replace(own, trained=lengthened(self.trained, spec.horizon, self.registry))
         tables = list(sources.read(spec.data, own.forecast, self.registry))
-        needed, state = spec.steps if needs_future else slice(0), self.trained
+        needed, state = spec.steps if needs_future else slice(0), own.trained
         request = ReadRequest(state.fitted_spec.steps.stop, needed, state.calendar, folder)
         # Popped, so that nothing here holds a large table once it has been read.
         read = read_again(spec, self.registry, request, keep, tables.pop(0), tables[0])
+        if spec.horizon > self.spec.horizon:
+            read.notes.append(f"The backtest tried only the first {self.spec.horizon} steps.")
         executor = self.spec.executor
         if given and "executor" in given.model_fields_set:
             executor = given.executor
@@ -218,6 +223,12 @@ class Run:
         except InputError as error:
             raise AttributeError(str(error)) from None
         return partial(method, self.in_pandas or self)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.registry.entries("method"), *self.sections]
+
+    def _repr_html_(self) -> str | None:
+        return self.to_html() if "to_html" in self.registry.entries("method") else None
 
     def save(self, path: Location) -> None:
         """Write the run to a new or empty folder, or in place of an earlier run."""

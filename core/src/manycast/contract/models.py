@@ -98,6 +98,8 @@ class Capabilities:
     """The fewest observed values that it needs. Shorter series fall back. With 0, `predict` also
     gets series that have none, which a global `fit` never does. A model may decline a series with
     NaN and the failure `too short`."""
+    any_horizon: bool = False
+    """A global or joint model whose fit can forecast more steps than it was fitted for."""
     reads_table: bool = False
     """Its options name a table. At `predict` it gets its entry in the user's own spec, or else the
     saved one with `source` set to None."""
@@ -106,6 +108,11 @@ class Capabilities:
     def is_apart(self) -> bool:
         """Whether a fit can forecast some series without the others."""
         return self.scope != "joint" and not self.together
+
+    @property
+    def has_fixed_horizon(self) -> bool:
+        """Whether `predict` is held to the fit's horizon. A local model is estimated anew."""
+        return self.scope != "local" and not self.any_horizon
 
     @property
     def fewest_values(self) -> int:

@@ -44,6 +44,9 @@ def _frames(table: object, what: str, registry: Registry) -> Frames:
 
 def to_pandas(table: object, what: str, registry: Registry) -> pd.DataFrame:
     """Convert a table of any library that a plugin knows. `what` names it in a message."""
+    if isinstance(table, pd.Series):
+        named = table.rename_axis("time") if table.index.names == [None] else table
+        return named.reset_index(name="value" if table.name is None else table.name)
     if isinstance(table, pd.DataFrame):
         return table
     return _frames(table, what, registry).to_pandas(table)
@@ -51,7 +54,7 @@ def to_pandas(table: object, what: str, registry: Registry) -> pd.DataFrame:
 
 def like(table: object, registry: Registry) -> Callable[[pd.DataFrame], Any] | None:
     """What turns a frame into the kind of table that the user gave. None for pandas."""
-    if table is None or isinstance(table, pd.DataFrame | str | PathLike):
+    if table is None or isinstance(table, pd.DataFrame | pd.Series | str | PathLike):
         return None
     return _frames(table, "The table", registry).like(table)
 

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from pydantic import JsonValue
-from tqdm import tqdm
 
 from manycast.contract.errors import ModelError
 from manycast.contract.executors import Executor, Result, Stoppable, Work
@@ -21,6 +20,7 @@ from manycast.engine.jobs import JobResult, SerializedFit
 from manycast.engine.middleware import Context, Results
 from manycast.engine.origins import Origin
 from manycast.engine.plan import BASELINE, Node, Plan
+from manycast.engine.progress import progress_of
 from manycast.engine.requests import JobRequest, join_results, requests_for
 from manycast.execution.workers import LATE
 from manycast.models.postprocess import with_failures_marked
@@ -29,9 +29,6 @@ from manycast.models.postprocess import with_failures_marked
 _INSTANT_POINTS = 50_000
 # Each loss costs a new process, so a model that loses this many and forecasts nothing is given up.
 _MOST_LOSSES = 12
-
-_BAR_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
-_bar = partial(tqdm, bar_format=_BAR_FORMAT, delay=1, leave=False, smoothing=0.1)
 
 Answered = tuple[JobRequest, JobResult]
 _Results = Generator[Answered, None, None]
@@ -78,11 +75,11 @@ def run_base_models(
     unfinished = set[JobRequest]()
     slow = sum(len(one.rows) for one in requests if not one.node.capabilities.vectorised)
     title = "Fitting" if any(not stage.saved for stage in stages) else "Forecasting"
-    bar = _bar(desc=title, total=slow or None, disable=None if context.progress else True)
-    with bar, closing(_rounds(plan, requests, context, unfinished)) as rounds:
+    progress = progress_of(title, slow, context.progress)
+    with progress as advance, closing(_rounds(plan, requests, context, unfinished)) as rounds:
         for request, result in rounds:
             results[request.origin, request.node.name].append((request, result))
-            bar.update(0 if request.node.capabilities.vectorised else len(result.forecast))
+            advance(0 if request.node.capabilities.vectorised else len(result.forecast))
     cut_short = {(request.origin, request.node.name) for request in unfinished}
     by_origin: dict[Origin, dict[str, JobResult]] = {stage.origin: {} for stage in stages}
     for (origin, name), own in results.items():

@@ -51,7 +51,7 @@ class Context:
     """How work is run, apart from its executor. Times are those of `time.monotonic`."""
 
     progress: bool = False
-    """Whether to show a progress bar."""
+    """Whether to show progress: as a bar, or in the log where there is no screen."""
     start: float = field(default_factory=time.monotonic)
     """When `time_limit` began to count."""
     middleware: Sequence[Middleware] = ()

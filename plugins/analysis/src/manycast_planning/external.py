@@ -14,7 +14,7 @@ from urllib.request import url2pathname
 
 import numpy as np
 import pandas as pd
-from pydantic import ConfigDict, JsonValue
+from pydantic import ConfigDict, Field, JsonValue
 
 from manycast import (
     Capabilities,
@@ -52,7 +52,9 @@ class External(Model):
 
     path: str | None = None
     """A file, relative to the spec."""
-    source: str | None = None
+    source: str | None = Field(
+        None, json_schema_extra={"x-plugin": "dataset", "x-plugin-default": "files"}
+    )
     """A dataset plugin, such as `sql`, in place of `path`."""
     time: str | None = None
     """The column of the times that are forecast. Worked out where it is plain."""
@@ -92,6 +94,7 @@ class External(Model):
             missing=True,
             any_scale=True,
             shortest=0,
+            any_horizon=True,
             reads_table=True,
         )
 

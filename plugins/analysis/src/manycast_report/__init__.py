@@ -12,4 +12,7 @@ def manycast_run_files() -> dict[str, Deferred]:
 @hookimpl
 def manycast_methods() -> dict[str, Deferred]:
     """Announce this plugin's methods of `Run`."""
-    return {"plot": Deferred("manycast_report.notebook:plot", "A chart of the report.")}
+    return {
+        "plot": Deferred("manycast_report.notebook:plot", "A chart of the report."),
+        "to_html": Deferred("manycast_report.summary:to_html", "The run, as a notebook shows it."),
+    }

@@ -53,6 +53,7 @@ class Chronos(Pretrained):
             categories=True,
             missing=True,
             shortest=8,
+            any_horizon=True,
         )
 
     def check(self, history: Panel, task: Task) -> None:

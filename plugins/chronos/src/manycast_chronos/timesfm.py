@@ -17,7 +17,13 @@ class TimesFM(Pretrained):
 
     def capabilities(self, task: Task) -> Capabilities:
         return Capabilities(
-            scope="global", slow=True, runtime="torch", quantiles=True, counts=True, shortest=8
+            scope="global",
+            slow=True,
+            runtime="torch",
+            quantiles=True,
+            counts=True,
+            shortest=8,
+            any_horizon=True,
         )
 
     def _quantiles(self, network: Any, history: Panel, future: Future) -> Floats:
