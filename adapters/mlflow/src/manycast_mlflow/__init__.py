@@ -16,9 +16,17 @@ def _arguments(parser: ArgumentParser) -> None:
         help="such as sqlite:///mlflow.db; by default, MLFLOW_TRACKING_URI",
     )
     parser.add_argument(
-        "--experiment", metavar="NAME", help="by default, MLFLOW_EXPERIMENT_NAME or manycast"
+        "--experiment",
+        metavar="NAME",
+        help="by default, MLFLOW_EXPERIMENT_NAME, MLFLOW_EXPERIMENT_ID or manycast",
     )
     parser.add_argument("--name", help="the run's name in MLflow; by default, its folder's")
+    parser.add_argument(
+        "--register", metavar="NAME", help="add the model to the registry, as NAME's next version"
+    )
+    parser.add_argument(
+        "--no-signature", action="store_true", help="let MLflow pass every column to the model"
+    )
 
 
 @hookimpl
