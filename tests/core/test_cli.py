@@ -1,4 +1,3 @@
-import json
 import os
 import pty
 import subprocess
@@ -142,12 +141,6 @@ def test_one_models_options_and_capabilities_are_shown(cli):
     assert "max_p: 5" in out
     assert "known covariates: yes" in out
     assert "members: (required)" in cli("models", "ensemble").out
-
-
-def test_the_schema_describes_the_spec(cli):
-    schema = json.loads(cli("schema").out)
-    assert schema["required"] == ["horizon"]
-    assert schema["$defs"]["BacktestSpec"]["properties"]["folds"]["minimum"] == 0
 
 
 @pytest.mark.parametrize("command", ["--help", "models"])

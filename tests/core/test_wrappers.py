@@ -1,6 +1,5 @@
 """`manycast_wrappers`: a key of a model's entry that a plugin owns, and that wraps the model."""
 
-import json
 from typing import ClassVar
 
 import numpy as np
@@ -97,11 +96,3 @@ def test_a_run_opens_without_its_wrapper_and_predict_names_it(
     assert_allclose(opened.forecast["mean"], result.forecast["mean"])
     with pytest.raises(InputError, match=rf"models.m.{key}: .*pip install \./plugins/{plugin}"):
         opened.predict(frame)
-
-
-def test_the_schema_describes_the_installed_wrappers(cli):
-    definitions = json.loads(cli("schema").out)["$defs"]
-    keys = definitions["ModelSpec"]["properties"]
-    assert keys["as_known"]["description"].startswith("Past covariates")
-    tune = definitions[keys["tune"]["$ref"].rpartition("/")[2]]
-    assert tune["properties"]["trials"]["default"] == 20

@@ -23,6 +23,12 @@ from manycast_files.reading.unused import PlanQuestion
 
 _FLAGS = ("id", "time", "target", "known", "past", "static", "as_of")
 _FOUND = ("shape", "id", "time", "target", "frequency", "dates", "decimal", "origin")
+# Making the schema imports every backend, which takes longer than all the rest of `init`.
+_FOR_EDITORS = (
+    "# yaml-language-server: $schema=./manycast.schema.json",
+    "# To have your editor complete and check keys, run this once in this file's folder:",
+    "#   manycast schema > manycast.schema.json",
+)
 
 
 def init(options: Namespace) -> None:
@@ -53,7 +59,7 @@ def init(options: Namespace) -> None:
     keys = {"path": path} | {key: getattr(roles, key) for key in _FOUND}
     keys |= {key: one for key, one in flags.items() if key not in keys}
     summary = [f"{pluralize(len(read.history), 'series')}, {describe_span(read)}."] if read else []
-    lines = _comments(summary, "")
+    lines = [*_FOR_EDITORS, *_comments(summary, "")]
     lines += [
         "data:",
         *(f"  {key}: {_quoted(one)}" for key, one in keys.items() if one is not None),

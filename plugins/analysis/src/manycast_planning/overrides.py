@@ -17,7 +17,7 @@ from manycast_analysis.values import beside, number, own_name
 from manycast_files.lookup import Clock
 from manycast_planning.disaggregation import disaggregated, moved
 from manycast_planning.nodes import Nodes
-from manycast_planning.override_entries import APPLIED, Placed, placed
+from manycast_planning.override_entries import APPLIED, Override, Placed, placed
 
 _COLUMNS = "series", "from", "to", "kind", "value", "reason", "status", "model_mean", "mean"
 _LENGTHS = {
@@ -37,7 +37,10 @@ class Overrides(Section[Workbench]):
 
     overrides: Annotated[
         tuple[str | dict[str, Any], ...],
-        BeforeValidator(lambda one: one if isinstance(one, list | tuple) else [one]),
+        BeforeValidator(
+            lambda one: one if isinstance(one, list | tuple) else [one],
+            json_schema_input_type=tuple[str | Override, ...],
+        ),
     ]
     _placed: list[Placed] | None = PrivateAttr(None)
 

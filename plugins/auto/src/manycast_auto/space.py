@@ -39,7 +39,7 @@ class TuneSpec(Options):
 
     space: Annotated[
         dict[str, Annotated[Range | list[JsonValue], BeforeValidator(_range_or_choices)]],
-        Field(min_length=1),
+        Field(min_length=1, json_schema_extra={"x-model-options": True}),
     ]
     """For each option, a list of choices or `{low, high}`, with `log: true` for a log scale."""
     trials: Annotated[int, Field(ge=2, le=10_000), Whole] = 20
@@ -48,7 +48,7 @@ class TuneSpec(Options):
     """How many inner folds judge each trial."""
     series: Annotated[int, Field(ge=1), Whole] = 200
     """For a local model: the most series that trials are judged on, drawn at random."""
-    use: str = "optuna"
+    use: str = Field("optuna", json_schema_extra={"x-plugin": "tuner"})
     """A tuner plugin."""
 
 

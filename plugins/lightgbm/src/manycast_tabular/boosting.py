@@ -85,6 +85,12 @@ class Library:
     set_elsewhere: Mapping[str, str] = field(default_factory=dict)
     """Advice for those that the spec sets in another way."""
 
+    @property
+    def allowed(self) -> dict[str, str]:
+        """The main name of every key that a spec may set, aliases included."""
+        aliases = {key: name for key, name in self.spellings.items() if name in self.tunable}
+        return {name: name for name in sorted(self.tunable)} | aliases
+
     def canonical(self, given: Mapping[str, object], options: Iterable[str]) -> dict[str, Value]:
         """The parameters under their main names. Raises `ValueError` for one not allowed."""
         names = {name: name for name in (*self.tunable, *self.set_elsewhere)} | {**self.spellings}
@@ -92,7 +98,7 @@ class Library:
         for key, value in given.items():
             name = names.get(key)
             if name is None:
-                choices = [*options, *(alias for alias in names if names[alias] in self.tunable)]
+                choices = [*options, *self.allowed]
                 raise ValueError(f"unknown key {key!r}. {suggest(key, choices)}")
             if name not in self.tunable:
                 advice = self.set_elsewhere.get(
@@ -117,10 +123,19 @@ class BoostingLearner:
     threads: int
 
 
+def _list_parameters(schema: dict[str, Any], model: type[Any]) -> None:
+    """Tell editors, through the JSON Schema, which keys the model passes to its library."""
+    for key, name in model.library.allowed.items():
+        about = f"{model.library.name}'s parameter `{name}`."
+        parameter = {"type": ["number", "boolean", "string"], "description": about}
+        schema["properties"].setdefault(key, parameter)
+    schema["additionalProperties"] = False
+
+
 class BoostedModel(TabularModel):
     """The base of gradient-boosted models. Unknown keys go to the subclass's library."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", json_schema_extra=_list_parameters)
     library: ClassVar[Library]
     closer_fit: ClassVar[Mapping[str, Value]]
     """The defaults for long series, which hold more pattern for their noise."""

@@ -23,7 +23,8 @@ _NAMES = ("quantile", "normal", "student_t", "tweedie", *_COUNTS, *_POINTS)
 class Loss(Options):
     """What training minimises."""
 
-    use: str
+    use: str = Field(json_schema_extra={"enum": [*_NAMES]})
+    """The name of the loss."""
     quantiles: tuple[Annotated[float, Field(gt=0, lt=1)], ...] | None = None
     """The levels that `quantile` trains on. The spec's own are read from these."""
     rho: Annotated[float, Field(gt=1, lt=2)] | None = None
@@ -33,8 +34,7 @@ class Loss(Options):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        value = {"use": value} if isinstance(value, str) else value
+    def _has_its_own_keys(cls, value: Any) -> Any:
         if isinstance(value, Mapping) and "use" in value:
             if (name := value["use"]) not in _NAMES:
                 raise ValueError(f"no loss is named {name!r}. {suggest(name, _NAMES)}")
@@ -42,6 +42,12 @@ class Loss(Options):
                 if value.get(key) is not None and name != owner:
                     raise ValueError(f"remove `{key}`: it belongs to `{owner}`, not to `{name}`.")
         return value
+
+    # Before-validators run from the last to the first.
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"use": value} if isinstance(value, str) else value
 
     @field_validator("quantiles")
     @classmethod

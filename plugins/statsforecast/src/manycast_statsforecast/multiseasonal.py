@@ -14,6 +14,7 @@ from pydantic import (
     JsonValue,
     PositiveInt,
     ValidationError,
+    WithJsonSchema,
     field_validator,
     model_validator,
 )
@@ -28,6 +29,10 @@ from manycast_statsforecast.series import Columns, Series
 from manycast_statsforecast.wrapper import Estimator, Wrapper, refuse_lost_season
 
 _ONE_DEVIATION = NormalDist().cdf(1)
+# `manycast schema` fills these in with this plugin's models and their options.
+_NAME = {"type": "string", "x-plugin": "model", "x-plugin-prefix": "statsforecast."}
+_ENTRY = {"properties": {"use": _NAME}, "required": ["use"], "additionalProperties": True}
+_AS_A_MODEL = WithJsonSchema({"anyOf": [_NAME, {"type": "object", **_ENTRY}]})
 
 
 class MultiSeasonal(Wrapper):
@@ -73,7 +78,7 @@ class StlOptions(Options):
 class Mstl(MultiSeasonal):
     """The library decomposes. The trend model goes through its own wrapper, corrections and all."""
 
-    trend_forecaster: str | dict[str, JsonValue] = "AutoETS"
+    trend_forecaster: Annotated[str | dict[str, JsonValue], _AS_A_MODEL] = "AutoETS"
     """The model for what the seasons leave: a name, or `{use: NAME, ...}` with its options."""
     stl_kwargs: StlOptions = StlOptions()
     """Settings of the STL decomposition."""

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from typing import Self
 
 import numpy as np
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 from statsforecast.ets import forecast_ets
 
 from manycast import Floats, InputError, Panel, Task
@@ -17,6 +17,7 @@ from manycast_statsforecast.quantiles import interval_levels, read_quantiles
 from manycast_statsforecast.wrapper import Estimator, Seasonal
 
 _OWN_VARIANCE = "own_variance"
+_FORM = "[AMZ][NAMZ][NAMZ]"
 
 
 class _Ets(Seasonal):
@@ -61,7 +62,7 @@ class _Ets(Seasonal):
 class AutoEts(_Ets):
     """ETS, with its error, trend and season chosen for each series."""
 
-    model: str = "ZZZ"
+    model: str = Field("ZZZ", json_schema_extra={"pattern": f"^{_FORM}$"})
     """Error, trend and season: each Additive, Multiplicative, None, or Z to choose."""
     damped: bool | None = None
     """Whether the trend is damped. By default both are tried."""
@@ -71,7 +72,7 @@ class AutoEts(_Ets):
     @field_validator("model")
     @classmethod
     def _form_exists(cls, form: str) -> str:
-        if not re.fullmatch("[AMZ][NAMZ][NAMZ]", form):
+        if not re.fullmatch(_FORM, form):
             raise ValueError(
                 f"{form!r} is not three letters: error (A, M or Z), then trend and season "
                 "(N, A, M or Z). For example AAN."
