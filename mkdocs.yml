@@ -43,6 +43,7 @@ nav:
       - how-to/diagnose.md
       - how-to/monitor.md
       - how-to/mlflow.md
+      - how-to/other-libraries.md
       - how-to/scaling.md
       - how-to/dask.md
       - how-to/cache.md

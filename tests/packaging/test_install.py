@@ -106,6 +106,19 @@ print(manycast.run({"horizon": 3, "models": models}, pandas.read_csv("sales.csv"
 
 
 @SHARES_WHEELS
+def test_the_sktime_adapter_works_both_ways_with_only_what_it_declares(wheels, home):
+    install(home, "--find-links", wheels, "manycast-sktime==0.1.0+src")
+    script = """
+from sktime.datasets import load_airline
+from manycast_sktime import ManycastForecaster
+forecaster = ManycastForecaster({"models": {"m": "sktime.NaiveForecaster"}})
+print(forecaster.fit(load_airline(), fh=[1, 2]).predict().tolist())
+"""
+    # These are January and February 1960.
+    assert call("env/bin/python", "-c", script, folder=home) == "[417.0, 391.0]\n"
+
+
+@SHARES_WHEELS
 def test_the_tutorial_works_as_written(wheels, home):
     names = ["manycast-files==0.1.0+src", "pytest"]
     install(home, "--find-links", wheels, *names)
