@@ -26,6 +26,7 @@ nav:
       - how-to/untidy-history.md
       - how-to/demand.md
       - how-to/files.md
+      - how-to/notebooks.md
       - how-to/databases.md
       - how-to/backtests.md
       - how-to/ensembles.md
