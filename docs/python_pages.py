@@ -41,12 +41,20 @@ TOPICS = {
         "contract.spec",
         "contract.options",
         "contract.hooks",
+        "contract.console",
         "contract.sections",
         "registry.plugins",
         "data.sources",
     ],
     "Executors and middleware": ["contract.executors", "contract.keeping", "execution", "engine"],
-    "Stores and files": ["api.stores", "api.output", "contract.atomic", "contract.paths"],
+    "Stores and files": [
+        "api.stores",
+        "api.output",
+        "api.parts",
+        "contract.atomic",
+        "contract.paths",
+        "registry.locations",
+    ],
     "Helpers for reading data": ["data", "registry", "api.text"],
 }
 

@@ -106,6 +106,6 @@ def test_a_password_under_the_wrong_key_is_not_quoted():
         {"output": "postgresql://ana:s3cret@db/x"},
         {"data": {"path": "mysql://ana:s3cret@db/x"}},
     ):
-        with pytest.raises(InputError, match=r"ana:\*\*\*@") as caught:
+        with pytest.raises(InputError, match=r"\*\*\*@") as caught:
             manycast.check({"horizon": 1} | keys)
         assert "s3cret" not in str(caught.value)

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -190,15 +191,15 @@ def test_a_save_in_place_that_is_cut_off_at_any_rename_leaves_one_whole_run(
         ("cache", "--path"),
     ],
 )
-def test_a_command_refuses_a_url(cli, project, no_work, words):
-    done = cli(*words, "memory://me:secret@bucket/f.csv?key=secret")
+def test_a_command_refuses_a_url_that_nothing_can_open(cli, project, no_work, words):
+    done = cli(*words, f"nosuch://bucket/f.{'html' if '--chart' in words else 'csv'}")
     assert done.status == 2
-    assert "memory://me:***@bucket/f.csv is a URL" in done.err
+    assert re.search("nosuch://bucket.*(fsspec knows no URLs|must be on this machine)", done.err)
     assert sorted(os.listdir()) == ["r", "s.yaml", "t.csv"]
 
 
-def test_specs_and_python_refuse_a_url(cli, project, results, no_work, monkeypatch):
-    url = "memory://bucket/f.csv"
+def test_specs_and_python_refuse_such_a_url(cli, project, results, no_work, monkeypatch):
+    url, refusal = "nosuch://bucket/f.csv", "fsspec knows no URLs|must be on this machine|in parts"
     for keys in (
         {"output": url},
         {"cache": {"path": url}},
@@ -206,7 +207,7 @@ def test_specs_and_python_refuse_a_url(cli, project, results, no_work, monkeypat
         {"data": {"future": url}},
     ):
         write_spec(**keys)
-        assert f"{url} is a URL" in cli("run", Path("s.yaml").absolute(), "--out", "new").err
+        assert re.search(refusal, cli("run", Path("s.yaml").absolute(), "--out", "new").err)
     for call in (
         results[0].save,
         results[0].predict,
@@ -215,7 +216,7 @@ def test_specs_and_python_refuse_a_url(cli, project, results, no_work, monkeypat
         lambda out: manycast.run_in_parts(spec(), out),
         lambda path: run(TABLE, output=path),
     ):
-        with pytest.raises(InputError, match=f"{url} is a URL"):
+        with pytest.raises(InputError, match=refusal):
             call(url)
     assert sorted(os.listdir()) == ["r", "s.yaml", "t.csv"]
 

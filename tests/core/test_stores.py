@@ -46,7 +46,7 @@ def test_a_plugins_store_gives_back_the_run_that_it_was_given(example):
     pd.testing.assert_frame_equal(opened.predict(monthly(2)), saved.forecast)
     with pytest.raises(InputError, match=r"End bucket://new in \.zip"):
         saved.save("bucket://new")
-    with pytest.raises(InputError, match="is a URL"):
+    with pytest.raises(InputError, match="knows no URLs that start with other://"):
         saved.save("other://runs/new.zip")
 
 

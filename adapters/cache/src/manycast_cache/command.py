@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import ByteSize
 
-from manycast import InputError, suggest
+from manycast import InputError, report, suggest
 from manycast_cache.disk import SETTING, Disk, Entry
 
 
@@ -19,6 +19,7 @@ def main(options: Namespace) -> None:
         return
     entries = cache.entries()
     labels = sorted({entry.label for entry in entries})
+    report(folder=cache.folder, entries=len(entries), bytes=sum(one.size for one in entries))
     if options.clear is None:
         print(f"{cache.folder}: {_amount(entries)}.")
         for label in labels:

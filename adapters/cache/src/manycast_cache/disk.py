@@ -52,6 +52,7 @@ class Disk(Cache):
         refuse_url(self.path or setting or "")
         usual = Path(setting).expanduser() if setting else user_cache_path("manycast")
         path = folder / Path(self.path).expanduser() if self.path else usual
+        refuse_url(path)
         return Disk(path=str(path.absolute()), limit=self.limit)
 
     @property
@@ -84,7 +85,10 @@ class Disk(Cache):
                 self._room = size + _UNCHECKED * self.limit
                 self._shrink(self.limit - self._room)
             self._room -= size
-            with replacing_file(self._path(label, key)) as draft, draft.open("wb") as file:
+            with (
+                replacing_file(self._path(label, key), is_result=False) as draft,
+                draft.open("wb") as file,
+            ):
                 file.writelines([_checksum(key, content), content])
         except OSError as error:
             if not self._has_warned:

@@ -10,7 +10,16 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from manycast import LoadedSpec, ManycastError, Registry, Run, read_files, store_at, write_files
+from manycast import (
+    LoadedSpec,
+    ManycastError,
+    Registry,
+    Run,
+    Url,
+    read_files,
+    store_at,
+    write_files,
+)
 from manycast_cache.fingerprints import of_file, of_frame, stamps
 
 LARGEST = 2**29
@@ -34,17 +43,31 @@ class Inputs:
             return None
         has_table = bool(tables) and tables[0] is not None
         files = loaded.inputs if has_table else loaded.data_files()
-        if not (has_table or files) or not all(file.is_file() for file in files):
+        if not (has_table or files) or not all(_is_readable(file) for file in files):
             return None
-        before = stamps(files)
+        local = [file for file in files if not isinstance(file, Url)]
+        before = stamps(local)
         # A folder's name can be a column's value, as in store=7.
-        contents = [(os.path.relpath(file, folder), of_file(file)) for file in files]
+        contents = [_of_input(file, folder) for file in files]
         given = [of_frame(table) if isinstance(table, pd.DataFrame) else None for table in tables]
         # Left out, `backtest` is the preset's to choose; stated, even its default is the user's.
-        return cls((spec.model_dump(exclude_unset=True), contents, given), files, before)
+        return cls((spec.model_dump(exclude_unset=True), contents, given), local, before)
 
     def are_unchanged(self) -> bool:
         return stamps(self.files) == self.stamps
+
+
+def _is_readable(file: Path) -> bool:
+    return isinstance(file, Url) or file.is_file()
+
+
+def _of_input(file: Path, folder: Path) -> object:
+    """An input's name and contents. For a URL, they are those of the copy that the run reads."""
+    if not isinstance(file, Url):
+        return os.path.relpath(file, folder), of_file(file)
+    with file.local_copy() as copy:
+        files = (one for one in sorted([copy, *copy.rglob("*")]) if one.is_file())
+        return str(file), [(one.relative_to(copy).as_posix(), of_file(one)) for one in files]
 
 
 def packed(run: Run) -> dict[str, bytes] | None:

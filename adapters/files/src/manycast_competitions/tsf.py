@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from manycast import Dataset, InputError, Ints, refuse_url
+from manycast import Dataset, InputError, Ints, Url, as_path
 from manycast_competitions.tsf_format import Content, Step, parse
 
 _DAY = 86_400
@@ -22,10 +23,10 @@ class Tsf(Dataset):
     """The file, relative to the spec."""
 
     def read(self, folder: Path, text: Sequence[str] | None) -> pd.DataFrame:
-        refuse_url(self.path)
-        path = folder / Path(self.path).expanduser()
+        path = as_path(self.path, folder)
         try:
-            content = parse(path)
+            with path.local_copy() if isinstance(path, Url) else nullcontext(path) as file:
+                content = parse(file)
         except OSError as error:
             raise InputError(f"data.path: cannot read {path}: {error.strerror}.") from None
         described = pd.DataFrame([series.attributes for series in content.series])

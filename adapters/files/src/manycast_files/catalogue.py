@@ -6,7 +6,7 @@ from argparse import Namespace
 from textwrap import wrap
 from typing import Literal
 
-from manycast import Registry
+from manycast import Registry, report
 
 
 def show(options: Namespace) -> None:
@@ -17,6 +17,7 @@ def show(options: Namespace) -> None:
         print(*lines, *(_capabilities(options.name, registry) if kind == "model" else ()), sep="\n")
         return
     entries = registry.entries(kind)
+    report(entries={name: registry.summary(kind, name) for name in sorted(entries)})
     width = max(map(len, entries), default=0)
     for name in sorted(entries, key=lambda name: ("." in name, name.lower())):
         print(f"{name:{width}}  {registry.summary(kind, name)}")

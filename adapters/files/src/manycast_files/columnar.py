@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +10,7 @@ import pyarrow as pa
 from pyarrow import dataset, parquet
 
 from manycast import InputError, header_key
+from manycast_files.remote import transfer
 
 _TABLE_FORMATS = {
     "_delta_log": "a Delta",
@@ -79,11 +81,25 @@ def _refuse_table_formats(folders: Collection[Path]) -> None:
     for folder in sorted(around):
         for marker, kind in _TABLE_FORMATS.items():
             if any(folder.glob(marker)):
-                raise InputError(
-                    f"{folder} is {kind} table, whose Parquet files also hold rows that were "
-                    "deleted or replaced. Export its current rows to a plain Parquet file, or "
-                    "read it with its own library and pass the frame to `manycast.run`."
-                )
+                raise _has_a_log(folder, kind)
+
+
+def refuse_tables_above(url: Path) -> None:
+    """Likewise refuse a folder at a URL, whose local copy does not show what lies around it."""
+    for folder in url.parents:
+        for marker, kind in _TABLE_FORMATS.items():
+            # A job may have no right to list the folders above its own.
+            with suppress(transfer.StorageError):
+                if transfer.matches(folder, marker):
+                    raise _has_a_log(folder, kind)
+
+
+def _has_a_log(folder: Path, kind: str) -> InputError:
+    return InputError(
+        f"{folder} is {kind} table, whose Parquet files also hold rows that were deleted or "
+        "replaced. Export its current rows to a plain Parquet file, or read it with its own "
+        "library and pass the frame to `manycast.run`."
+    )
 
 
 def columns_among(schema: pa.Schema, needed: Sequence[str]) -> list[str] | None:

@@ -12,11 +12,12 @@ import pyarrow as pa
 from pyarrow import feather
 from pydantic import AfterValidator, ConfigDict, Field, StrictInt
 
-from manycast import Dataset, InputError, refuse_url, suggest
+from manycast import Dataset, InputError, Url, as_path, suggest
 from manycast_files.cell_range import CellRange
-from manycast_files.columnar import as_frame, parquet_files, read_parquet
+from manycast_files.columnar import as_frame, parquet_files, read_parquet, refuse_tables_above
 from manycast_files.delimited import read_delimited
 from manycast_files.layout import Hints
+from manycast_files.remote.url import on_this_machine
 from manycast_files.text import PACKED, read_text
 from manycast_files.workbook import read_workbook
 
@@ -39,7 +40,7 @@ class File(Dataset):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     path: str
-    """The file, or a folder of Parquet files, relative to the spec."""
+    """The file, or a folder of Parquet files, as a URL or relative to the spec."""
     sheet: str | Annotated[tuple[str, ...], Field(min_length=1)] | None = None
     """A workbook's sheet by name, or several to stack with a column `sheet`."""
     future_sheet: str | None = None
@@ -59,15 +60,22 @@ class File(Dataset):
         return self.read_columns(folder, text, ())
 
     def files(self, folder: Path) -> Sequence[Path]:
-        path = folder / Path(self.path).expanduser()
+        if isinstance(path := as_path(self.path, folder), Url):
+            return [path]
         return parquet_files(path) if path.is_dir() else [path] * path.is_file()
 
     def read_columns(
         self, folder: Path, text: Sequence[str] | None, needed: Sequence[str]
     ) -> pd.DataFrame:
-        path = folder / Path(self.path).expanduser()
+        with on_this_machine(given := as_path(self.path, folder)) as path:
+            if isinstance(given, Url) and path.is_dir():
+                refuse_tables_above(given)
+            return self._read_local(path, text, needed)
+
+    def _read_local(
+        self, path: Path, text: Sequence[str] | None, needed: Sequence[str]
+    ) -> pd.DataFrame:
         if not path.exists():
-            refuse_url(path)
             beside = [entry.name for entry in path.parent.glob(f"*{path.suffix}")]
             way_out = suggest(path.name, beside) if beside else "Check the path."
             raise InputError(f"There is no file {path}. {way_out}")

@@ -7,7 +7,6 @@ import io
 import re
 import traceback
 import zlib
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,16 +18,8 @@ from pyarrow import csv
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
-from manycast import (
-    Dataset,
-    InputError,
-    Output,
-    Registry,
-    check_writable,
-    refuse_url,
-    replacing_file,
-    writer_of,
-)
+from manycast import InputError
+from manycast_files.remote.url import on_this_machine
 
 # What a spreadsheet would run as a formula. A plain signed number is harmless.
 _FORMULA = re.compile(r"\s*(?![+-]?\d*\.?\d+$)[=+\-@]")
@@ -80,7 +71,11 @@ class _WorkbookWriter:
 
         No library keeps all of one: openpyxl drops formulas' saved values, shapes and sparklines.
         """
-        if path.is_file() and path.stat().st_size and not _is_as_written(path):
+        if not path.is_file():
+            return
+        with on_this_machine(path) as file:
+            is_the_users = file.stat().st_size and not _is_as_written(file)
+        if is_the_users:
             raise InputError(
                 f"{path} is a workbook that another program made or saved, and writing to it "
                 "would destroy its sheets. Choose a new name, and link your workbook to that file; "
@@ -162,34 +157,6 @@ def _for_excel(column: pd.Series[Any]) -> tuple[list[object], str]:
     ):
         column = column.astype("string")
     return [None if pd.isna(cell) else cell for cell in column], form
-
-
-class FileOutput(Output):
-    """A CSV, Parquet or Excel file."""
-
-    path: str
-    """The file, relative to the spec. It is replaced."""
-
-    def check(self, folder: Path, source: Dataset | None) -> None:
-        self._checked(folder)
-
-    def write(self, forecast: pd.DataFrame, folder: Path) -> str:
-        # The user may have saved something there during the fitting.
-        path, write = self._checked(folder)
-        with replacing_file(path) as draft:
-            write(forecast, draft)
-        return str(path)
-
-    def _checked(self, folder: Path) -> tuple[Path, Callable[[pd.DataFrame, Path], None]]:
-        """Return the file and its writer, or refuse a file that cannot be written."""
-        refuse_url(self.path)
-        path, registry = folder / Path(self.path).expanduser(), Registry()
-        if path.suffix.lower() not in (suffixes := registry.entries("writer")) or path.is_dir():
-            raise InputError(
-                f"output.path: name a file that ends in {', '.join(suffixes)}; got {self.path!r}."
-            )
-        check_writable(path)
-        return path, writer_of(path, registry)
 
 
 def _is_formula(value: object) -> bool:

@@ -11,7 +11,7 @@ from urllib.parse import unquote, unquote_plus
 import sqlalchemy as sa
 from pydantic import ConfigDict, Field, field_validator
 
-from manycast import InputError, Options
+from manycast import InputError, Options, Url
 
 _SECRET = re.compile(r"(pass(word|wd|phrase)?\d?|pwd|secret|token|(api|access)_?key)\s*=", re.I)
 _USE_THE_ENVIRONMENT = (
@@ -81,7 +81,11 @@ class Address(Options):
             return None
         if name.startswith("file:"):
             name = unquote(name.removeprefix("file:"))
-        return (folder / Path(name).expanduser()).resolve()
+        if isinstance(file := folder / Path(name).expanduser(), Url):
+            raise InputError(
+                f"{self.place}.url: the spec is at a URL, so give the database's absolute path."
+            )
+        return file.resolve()
 
     def located(self, folder: Path) -> sa.URL:
         """The URL with an absolute path, and no password."""

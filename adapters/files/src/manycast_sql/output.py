@@ -11,10 +11,11 @@ import pandas as pd
 import sqlalchemy as sa
 from pydantic import Field
 
-from manycast import Dataset, InputError, Output
+from manycast import Dataset, InputError, Output, Run, report
 from manycast_sql import catalog, mysql, overlap
 from manycast_sql.address import Address
 from manycast_sql.connection import transact
+from manycast_sql.history import Stamped, delete_replaced
 from manycast_sql.source import SqlSource
 from manycast_sql.stored import Stored, rounds_unasked
 
@@ -30,8 +31,11 @@ class SqlOutput(Address, Output):
 
     table: str = Field(min_length=1)
     """The table's name."""
-    mode: Literal["replace", "append"] | None = None
-    """Whether the table's rows go or stay. Without it, a table that has rows is refused."""
+    mode: Literal["replace", "append", "history"] | None = None
+    """Whether the table's rows go or stay. With `history`, the forecast is stamped, and only the
+    rows with the same series and origin go. Without a mode, a table that has rows is refused."""
+    stamp: bool = False
+    """Whether to add the columns `origin`, the last time that the forecast saw, and `run`."""
 
     def check(self, folder: Path, source: Dataset | None) -> None:
         if self._is_new_file(folder):
@@ -42,15 +46,27 @@ class SqlOutput(Address, Output):
         transact(self, folder, rehearse, failure, writes=True)
 
     def write(self, forecast: pd.DataFrame, folder: Path) -> str:
+        if self.mode == "history":
+            raise InputError("output.mode: a history needs the forecast's run, so use `deliver`.")
+        return self._commit(forecast, folder, None)
+
+    def deliver(self, forecast: pd.DataFrame, folder: Path, run: Run) -> str:
+        if self.mode == "history":
+            stamped = run.stamped(forecast)
+            return self._commit(stamped.table, folder, stamped)
+        return self.write(run.stamped(forecast).table if self.stamp else forecast, folder)
+
+    def _commit(self, forecast: pd.DataFrame, folder: Path, history: Stamped | None) -> str:
         self._is_new_file(folder)
         columns = {str(name): Stored.of(column, self.backend) for name, column in forecast.items()}
         failure = (
             "output.table: the write failed, and the table is as it was: {cause}. "
             "Correct that, or name another table."
         )
-        transact(self, folder, partial(self._write, columns), failure, writes=True)
+        transact(self, folder, partial(self._write, columns, history), failure, writes=True)
         name = f"{self.schema_name}.{self.table}" if self.schema_name else self.table
-        return f"table {name} in {self.where(folder)}"
+        report(files=[place := f"table {name} in {self.where(folder)}"])
+        return place
 
     def _is_new_file(self, folder: Path) -> bool:
         """Whether writing would create the database. Refuses one that could not be kept."""
@@ -80,17 +96,31 @@ class SqlOutput(Address, Output):
             source, connection, self.schema_name, name
         ):
             raise InputError(f"output.table: the data is read from {name!r}. Name another table.")
-        self._earlier_columns(connection, name)
+        found = self._earlier_columns(connection, name)
+        if self.mode == "history" and not {"origin", "run"} <= {one.lstrip("_") for one in found}:
+            raise InputError(
+                f"output.table: {name!r} is not a history of forecasts, which has the columns "
+                "`origin` and `run`. Name another table."
+            )
         self._claim(connection, table)
         nothing = sa.select(sa.null() if self.backend == "mysql" else sa.null().cast(sa.Double))
         connection.execute(table.insert().from_select(["mean"], nothing.where(sa.false())))
-        if self.mode == "replace":
+        if self.mode in ("replace", "history"):
             connection.execute(table.delete().where(sa.false()))
 
-    def _write(self, columns: Mapping[str, Stored], connection: sa.Connection) -> None:
+    def _write(
+        self, columns: Mapping[str, Stored], history: Stamped | None, connection: sa.Connection
+    ) -> None:
         if name := catalog.find(connection, self.schema_name, self.table):
-            fitted = self._fitted(connection, columns, self._earlier_columns(connection, name))
-            self._fill(connection, fitted)
+            fitted = self._fitted(
+                connection, columns, found := self._earlier_columns(connection, name)
+            )
+            if history:
+                spelt = {catalog.column_key(connection, one): one for one in columns}
+                history.check_joins(
+                    [spelt.get(one, one) for one in found], f"output.table: {name!r}"
+                )
+            self._fill(connection, fitted, history)
             return
         table = self._table(*(sa.Column(name, one.sql_type) for name, one in columns.items()))
         table.create(connection)
@@ -101,7 +131,12 @@ class SqlOutput(Address, Output):
                 mysql.undo_creating(connection, table)
             raise
 
-    def _fill(self, connection: sa.Connection, columns: Mapping[str, Stored]) -> None:
+    def _fill(
+        self,
+        connection: sa.Connection,
+        columns: Mapping[str, Stored],
+        history: Stamped | None = None,
+    ) -> None:
         # Keys, as names such as q0.1 cannot be parameters; no types, so the table's own apply.
         keys = [f"c{index}" for index in range(len(columns))]
         table = self._table(*(sa.Column(n, key=k) for n, k in zip(columns, keys, strict=True)))
@@ -111,6 +146,9 @@ class SqlOutput(Address, Output):
         if self.backend == "mysql" and any(one.kind == "zoned times" for one in columns.values()):
             # The values are in UTC, and MySQL takes a TIMESTAMP to be on the session's clock.
             connection.exec_driver_sql("SET time_zone = '+00:00'")
+        if history:
+            named = dict(zip(columns, table.columns, strict=True))
+            delete_replaced(connection, named, columns, history.ids, history.origin)
         values = [column.values for column in columns.values()]
         for start in range(0, len(values[0]), _BATCH):
             rows = zip(*(column[start : start + _BATCH] for column in values), strict=True)

@@ -13,6 +13,7 @@ from manycast.api.output import check_output, write_output
 from manycast.api.results import Run, Workbench, log
 from manycast.api.stores import Location, SavedRun, Store, store_at
 from manycast.api.text import describe_plan, describe_reading
+from manycast.contract.console import report
 from manycast.contract.errors import ManycastError, ValidationReport
 from manycast.contract.keeping import keeping
 from manycast.data.read import examine, read_data
@@ -67,7 +68,7 @@ def run(
     finished = work()
     result = finished.converted(like(data, loaded.registry))
     try:
-        write_output(loaded, finished.forecast)
+        write_output(loaded, finished.forecast, finished)
     except (ManycastError, OSError) as error:
         error.run = result  # type: ignore[union-attr]
         error.add_note("The finished run is this error's `run`.")
@@ -151,7 +152,7 @@ def run_parts(
 ) -> Run:
     """Fit on a table's sample, and have the store forecast and save every part."""
     store.check_parts(loaded.inputs, has_sample=True)
-    with parts.checked(table, loaded) as opened:
+    with parts.checked_parts(table, loaded) as opened:
         problem = open_problem(loaded, *opened.sample())
         problem.data.notes.insert(0, size := parts.sample_note(problem.data.history))
         sampled = run_problem(problem, loaded, Context.of(loaded, progress))
@@ -229,8 +230,8 @@ def check(
     >>> manycast.check({"horizon": 2, "models": {"last": "naive"}}, sales).splitlines()[0]
     '1 series, daily, 2024-01-01 to 2024-01-30; season 7 and 365; horizon 2.'
     """
-    description, report = examined(*arguments(spec, data, future, plugins, keys))
-    report.refuse()
+    description, findings = examined(*arguments(spec, data, future, plugins, keys))
+    findings.refuse()
     return description
 
 
@@ -241,19 +242,21 @@ def examined(
     """Describe as much as could be read, and collect every problem of the spec and its data."""
     sample = parts.sample_of(loaded) if table is None else None
     found = examine(loaded, *(sample or (table, future)))
-    data, report = found.data, found.report
+    data, findings = found.data, found.report
     if sample and data:
         data.notes.insert(0, parts.sample_note(data.history))
-    with report.collecting():
+    with findings.collecting():
         loaded = check_spec(loaded)
-    with report.collecting():
+    with findings.collecting():
         check_output(loaded)
-    if data and not report.problems:
-        with report.collecting():
+    if data and not findings.problems:
+        with findings.collecting():
             problem = prepare(loaded, data)
             _checked_sections(problem, loaded)
-            return describe_plan(problem), report
-    return describe_reading(data, loaded.spec.horizon) if data else "", report
+            report(notes=problem.data.notes)
+            return describe_plan(problem), findings
+    report(notes=data.notes if data else ())
+    return describe_reading(data, loaded.spec.horizon) if data else "", findings
 
 
 def load(path: Location, *, plugins: Iterable[object] = ()) -> Run:

@@ -10,6 +10,7 @@ from manycast.api.newer import is_spec
 from manycast.contract.errors import InputError
 from manycast.contract.spec import DataSpec, Spec
 from manycast.data.sources import LoadedSpec
+from manycast.registry.locations import as_path
 from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import read_spec, read_yaml
 
@@ -21,8 +22,8 @@ def arguments(
     registry, folder, top = Registry(plugins), Path(), dict(keys)
     if isinstance(data, Mapping):
         top, data = {**data, **keys}, None
-    if isinstance(spec, str | PathLike) and (not keys or is_spec(Path(spec))):
-        spec, folder = read_yaml(Path(spec)), Path(spec).parent
+    if isinstance(spec, str | PathLike) and (not keys or is_spec(as_path(spec))):
+        spec, folder = read_yaml(path := as_path(spec)), path.parent
     elif not isinstance(spec, Spec | Mapping | None):
         if data is not None:
             raise InputError("There are two tables. Pass the second as `future=`.")
@@ -32,7 +33,7 @@ def arguments(
     inner = {key: top.pop(key) for key in list(top) if _is_of_data(key, owned)}
     files: dict[str, Any] = {"path": data, "future": future}
     for key in [key for key, one in files.items() if isinstance(one, str | PathLike)]:
-        inner[key] = str(files.pop(key) if folder == Path() else Path(files.pop(key)).absolute())
+        inner[key] = str(files.pop(key) if folder == Path() else as_path(files.pop(key)).absolute())
     if top or inner or spec is None:
         stated = spec.model_dump(exclude_unset=True) if isinstance(spec, Spec) else dict(spec or {})
         spec = stated | top | {"data": {**stated.get("data", {}), **inner}}

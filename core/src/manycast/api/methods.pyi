@@ -50,6 +50,7 @@ class PluginMethods:
         data: object,
         forecast: pd.DataFrame | str | PathLike[str] | None = None,
         *,
+        origin: object = None,
         false_alarms: float = 0.05,
     ) -> Any:
         """Compare the forecast with the actual values that have arrived since."""
@@ -69,3 +70,5 @@ class PluginMethods:
         self, scenarios: Mapping[str, Any], data: object, future: object = None
     ) -> pd.DataFrame:
         """Forecast under other values of the known covariates."""
+    def stamped(self, forecast: pd.DataFrame | None = None) -> Any:
+        """Add `origin` and `run` to this forecast, or to one from `predict`, as its `table`."""

@@ -20,6 +20,7 @@ from manycast.data.sources import LoadedSpec, open_source, read_file, table_of
 from manycast.data.table import retyped
 from manycast.engine.fitting import TrainedState
 from manycast.engine.plan import make_plan
+from manycast.registry.locations import as_path
 from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import read_spec, read_yaml
 
@@ -48,13 +49,13 @@ class Sources:
         if isinstance(table, Sources):
             return table
         table, future = (
-            Path(one) if isinstance(one, str | PathLike) else one for one in (table, future)
+            as_path(one) if isinstance(one, str | PathLike) else one for one in (table, future)
         )
         if not (isinstance(table, Path) and is_spec(table)):
             return cls(table, future)
         spec, folder = read_spec(table, registry)
         if future is None and spec.data.future:
-            future = folder / spec.data.future
+            future = as_path(spec.data.future, folder)
         return cls(table, future, LoadedSpec(spec, folder, registry))
 
     def files(self) -> list[Path]:

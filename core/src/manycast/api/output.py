@@ -11,6 +11,7 @@ from manycast.contract.datasets import Writer
 from manycast.contract.errors import InputError
 from manycast.contract.paths import is_among
 from manycast.data.sources import LoadedSpec, open_source
+from manycast.registry.locations import as_path
 from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import configured
 
@@ -21,16 +22,16 @@ def check_output(loaded: LoadedSpec) -> None:
     if spec.output is None:
         return
     data, path = spec.data, spec.output.options.get("path")
-    if isinstance(path, str) and is_among(folder / Path(path).expanduser(), loaded.inputs):
+    if isinstance(path, str) and is_among(as_path(path, folder), loaded.inputs):
         raise InputError(f"output: writing {path} would replace the data. Choose another name.")
     source = open_source(data, registry) if data.source or data.path else None
     configured(spec.output, registry, "output").check(folder, source)
 
 
-def write_output(loaded: LoadedSpec, forecast: pd.DataFrame) -> str | None:
-    """Write the forecast if the spec has an `output`, and say where it went."""
+def write_output(loaded: LoadedSpec, forecast: pd.DataFrame, run: object) -> str | None:
+    """Write a `Run`'s forecast if the spec has an `output`, and say where it went."""
     output = loaded.spec.output and configured(loaded.spec.output, loaded.registry, "output")
-    return str(output.write(forecast, loaded.folder)) if output else None
+    return str(output.deliver(forecast, loaded.folder, run)) if output else None
 
 
 def check_tables(paths: Iterable[Path], registry: Registry, inputs: Iterable[Path] = ()) -> None:

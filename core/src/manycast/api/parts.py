@@ -34,7 +34,9 @@ def refuse_parts(loaded: LoadedSpec | None) -> None:
         )
 
 
-def checked(parts: Unopened | None, loaded: LoadedSpec, fitted: Spec | None = None) -> Unopened:
+def checked_parts(
+    parts: Unopened | None, loaded: LoadedSpec, fitted: Spec | None = None
+) -> Unopened:
     """Return `parts`, after refusing anything in the spec or a run's that needs all series."""
     spec, fitted = loaded.spec, fitted or check_spec(loaded).spec
     needs = [f"`{key}`" for key in (*_NEED_ALL_SERIES, *spec.sections) if getattr(spec, key)]
@@ -64,5 +66,5 @@ def sample_of(loaded: LoadedSpec) -> Tables | None:
     """Return a sample of the spec's table if that is too large to read whole."""
     if (parts := parts_of(loaded)) is None:
         return None
-    with checked(parts, loaded) as table:
+    with checked_parts(parts, loaded) as table:
         return table.sample()

@@ -36,6 +36,7 @@ from manycast.engine.plan import Plan
 from manycast.engine.predict import FittedModel, PredictResult, predict
 from manycast.engine.prediction import Prediction, newer_prediction
 from manycast.engine.problem import Problem, resume
+from manycast.registry.locations import as_path
 from manycast.registry.plugins import Registry
 
 log = logging.getLogger("manycast")
@@ -313,9 +314,7 @@ class Workbench:
     def with_plan(self, future: object) -> Workbench:
         """Read again with another future table, or a file relative to the spec."""
         if isinstance(future, str | PathLike):
-            future = read_file(
-                Path(future), self.spec.data, self.registry, self.folder, is_future=True
-            )
+            future = read_file(as_path(future), self.spec.data, self.registry, self.folder, True)
         if self._data.again is None:
             raise InputError("Another future table needs a section in the spec, or `run.on`.")
         return replace(self, _data=self._data.again(future))

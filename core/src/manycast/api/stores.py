@@ -14,10 +14,12 @@ import pandas as pd
 from manycast.contract.errors import InputError
 from manycast.contract.executors import Parts
 from manycast.contract.panel import Panel
+from manycast.contract.paths import Url
 from manycast.contract.spec import Spec
 from manycast.data.sources import LoadedSpec
 from manycast.engine.fitting import TrainedState
 from manycast.engine.middleware import Middleware
+from manycast.registry.locations import as_path
 from manycast.registry.plugins import Registry
 
 Location = str | PathLike[str]
@@ -62,7 +64,7 @@ class Store(ABC):
         return f"The run is in {self.location}"
 
     def files(self) -> list[Path]:
-        """List the run's files on this machine, so that no command writes over one."""
+        """List the run's files, so that no command writes over one."""
         return []
 
     def fits(self) -> Store:
@@ -92,6 +94,8 @@ class Store(ABC):
 
 
 def store_at(location: Location, registry: Registry, doing: str = "Saving a run") -> Store:
-    """Choose the store that is named by a location's scheme, or else the one for folders."""
-    kind: type[Store] = registry.get("store", registry.scheme_of(location) or "folder", doing)
+    """Choose the store that is named by a location's scheme, or else `url` or `folder`."""
+    if not (name := registry.scheme_of(location)):
+        name = "url" if isinstance(location := as_path(location), Url) else "folder"
+    kind: type[Store] = registry.get("store", name, doing)
     return kind(location, registry)

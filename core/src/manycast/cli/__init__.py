@@ -11,10 +11,11 @@ from io import TextIOWrapper
 from pathlib import Path
 from pkgutil import resolve_name
 
+from manycast.contract.console import Console, report
 from manycast.contract.errors import InputError, ManycastError
 from manycast.contract.keeping import keeping
-from manycast.contract.paths import refuse_url
-from manycast.registry.plugins import Registry
+from manycast.registry.locations import as_path
+from manycast.registry.plugins import Registry, resolve
 
 _COMMANDS = "manycast.cli.forecasting"
 _INPUTS = {"spec": ("SPEC|TABLE", "a YAML spec, or a table"), "table": ("TABLE", "a table")}
@@ -32,36 +33,41 @@ def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    registry, words = Registry(), sys.argv[1:] if arguments is None else arguments
+    console = resolve(next(iter(registry.entries("console").values()), Console))()
     try:
-        registry, words = Registry(), sys.argv[1:] if arguments is None else arguments
-        if words and words[0] in registry.names("command"):
-            registry.entry("command", words[0], words[0])  # Names its plugin, if that is absent.
-        options = _parser(registry).parse_args(words)
-        for path in (one for one in vars(options).values() if isinstance(one, Path)):
-            refuse_url(path)
-        with keeping(as_owner=True):
-            resolve_name(options.handler)(options)
+        status: int = console.call(words, partial(_command, words, registry, console))
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader, such as `head`, has left. Python would complain of it again on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except (ManycastError, OSError) as error:
-        print(f"manycast: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
-    except MemoryError:
-        print(f"manycast: {_OUT_OF_MEMORY}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("manycast: interrupted.", file=sys.stderr)
-        return 1
     if arguments is None:
         # On its way out, Python would spend a tenth of a short run looking for garbage.
         gc.freeze()
+    return status
+
+
+def _command(words: Sequence[str], registry: Registry, console: Console) -> int:
+    """Run the command that `words` name, and turn its failure into a message and a status."""
+    try:
+        if words and words[0] in registry.names("command"):
+            registry.entry("command", words[0], words[0])  # Names its plugin, if that is absent.
+        report(options=(options := _parser(registry, console).parse_args(words)))
+        with keeping(as_owner=True):
+            resolve_name(options.handler)(options)
+    except BrokenPipeError:
+        raise
+    except (ManycastError, OSError, MemoryError, KeyboardInterrupt) as error:
+        wordless = _OUT_OF_MEMORY if isinstance(error, MemoryError) else "interrupted."
+        message = str(error) if isinstance(error, ManycastError | OSError) else wordless
+        report(error=(error, message))
+        print(f"manycast: {message}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
     return 0
 
 
-def _parser(registry: Registry) -> argparse.ArgumentParser:
+def _parser(registry: Registry, console: Console) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="manycast", description="One spec in, a backtested and blended forecast out."
     )
@@ -86,37 +92,28 @@ def _parser(registry: Registry) -> argparse.ArgumentParser:
         sub.add_argument("--as-of", metavar="TIME", help="an earlier time to forecast from")
 
     def location(text: str) -> str | Path:
-        return text if registry.scheme_of(text) else Path(text)
-
-    def takes_run(sub: argparse.ArgumentParser) -> None:
-        sub.add_argument("run", metavar="RUN", type=location, help="a saved run")
-        meaning = "the history, or a spec that says where it is"
-        sub.add_argument("--data", type=Path, metavar="TABLE|SPEC", required=True, help=meaning)
-        sub.add_argument("--future", type=Path, metavar="TABLE", help="the known columns ahead")
+        return text if registry.scheme_of(text) else as_path(text)
 
     run = command("run", "backtest, fit on everything, forecast and save")
     takes_input(run)
     run.add_argument("--out", type=location, metavar="RUN", required=True, help="where to save it")
-    predict = command("predict", "forecast from newer history with a saved run")
-    takes_run(predict)
-    file = partial(predict.add_argument, type=Path, metavar="FILE")
-    file("--out", help=".csv, .parquet or .xlsx; by default, that spec's `output`")
-    file("--series", help="also write each series' status")
-    file("--paths", help="also write the sample paths")
-    file("--temporal", help="also write the totals over longer periods")
-    meaning = "also write a section's table, such as lead_time"
-    file("--table", type=str, nargs=2, metavar=("KEY", "FILE"), action="append", help=meaning)
     takes_input(command("backtest", "print the leaderboard alone"))
     takes_input(command("check", "validate a spec and its data, with no fitting"))
 
     for name, added in sorted(registry.entries("command").items()):
         if name in commands.choices:
             raise ManycastError(f"A plugin announces {name!r}, a command that is manycast's own.")
-        handler = added.handler if added.takes in ("table", "nothing") else f"{_COMMANDS}:of_plugin"
+        handler = f"{_COMMANDS}:of_plugin" if added.takes in ("spec", "run") else added.handler
         sub = command(name, added.summary, handler=handler, command=added)
         if added.takes == "run":
-            takes_run(sub)
+            sub.add_argument("run", metavar="RUN", type=location, help="a saved run")
+            meaning = "the history, or a spec that says where it is"
+            sub.add_argument("--data", type=Path, metavar="TABLE|SPEC", required=True, help=meaning)
+            sub.add_argument("--future", type=Path, metavar="TABLE", help="the known columns ahead")
         elif added.takes in _INPUTS:
             takes_input(sub, added.takes)
         added.arguments(sub)
+    for name, sub in commands.choices.items():
+        sub.register("type", Path, as_path)
+        console.arguments(name, sub)
     return parser

@@ -1,22 +1,22 @@
-"""The commands that read data: run, predict, backtest and check."""
+"""The commands that read data: run, backtest and check, and those of plugins."""
 
 import sys
 import time
 from argparse import Namespace
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 from manycast.api import forecasting as api
-from manycast.api.newer import Sources
-from manycast.api.output import check_files, check_output, check_tables, write_output, write_table
-from manycast.api.parts import checked, parts_of
+from manycast.api.output import check_files, check_output, check_tables, write_output
+from manycast.api.parts import parts_of
 from manycast.api.results import Run, Workbench
 from manycast.api.stores import store_at
-from manycast.api.text import describe_data, describe_notes
+from manycast.api.text import describe_data
 from manycast.cli import COLUMN_FLAGS
-from manycast.contract.errors import InputError, pluralize
+from manycast.contract.console import report
+from manycast.contract.errors import InputError
 from manycast.contract.hooks import Command
 from manycast.contract.keeping import IMPORTED_AT
 from manycast.data.sources import LoadedSpec
@@ -26,7 +26,6 @@ from manycast.registry.spec_file import parse_spec, read_yaml
 
 _say = partial(print, flush=True)
 SPEC_SUFFIXES = (".yaml", ".yml", ".json")
-_EXTRA_OUTPUTS = "series", "paths", "temporal"
 
 
 def spec_from(options: Namespace, needs_horizon: bool = True) -> LoadedSpec:
@@ -56,59 +55,33 @@ def run(options: Namespace) -> None:
     loaded = spec_from(options)
     store = store_at(options.out, loaded.registry)
     if table := parts_of(loaded):
-        _say(f"{api.run_parts(loaded, table, store, True)}\n\n{store.describe()}")
+        report(result=(finished := api.run_parts(loaded, table, store, True)), store=store)
+        _say(f"{finished}\n\n{store.describe()}")
         return
     store.check(loaded.inputs, loaded.spec)
     check_output(loaded)
     context = Context.of(loaded, True, _started())
     if printed := store.restore(context.middleware):
         _say(printed)
-        forecast = store.load().tables["forecast"] if loaded.spec.output else None
+        # Opening it takes time, so it waits until something needs it.
+        opened = cache(lambda: Run.of(store.load(), loaded.registry))
+        report(result=opened, from_cache=True)
     else:
+        report(stage="reading", from_cache=False)
         problem = api.open_problem(loaded)
         _say(described := f"{describe_data(problem)}\n")
+        report(stage="fitting")
         finished = api.run_problem(problem, loaded, context)
         del problem
+        report(result=finished, stage="saving")
         store.keep(finished.saved(), context.middleware, f"{described}\n{finished}")
         summaries = filter(None, (one.summary() for one in context.middleware))
         _say("\n".join([f"{finished}\n", *summaries]))
-        forecast = finished.forecast
+    report(store=store, stage="output")
     _say(store.describe())
-    if forecast is not None and (place := write_output(loaded, forecast)):
-        _say(f"The forecast is also in {place}")
-
-
-def predict(options: Namespace) -> None:
-    """Forecast from newer history with a saved run, and write the tables that were asked for."""
-    registry = Registry()
-    stored = store_at(options.run, registry, "Opening a run").fits().load()
-    saved = Run.of(stored, registry, was_opened=True)
-    sources = Sources.of(options.data, options.future, registry)
-    asked = {"forecast": options.out} | {key: getattr(options, key) for key in _EXTRA_OUTPUTS}
-    outputs = {key: Path(path) for key, path in [*asked.items(), *(options.table or ())] if path}
-    if (own := sources.loaded) and (table := parts_of(own, saved.spec)):
-        if [*outputs] != ["forecast"] or options.future:
-            raise InputError(
-                "A table in parts takes only --out, a folder. The spec names its `future`."
-            )
-        (store := store_at(options.out, registry)).check_parts(own.inputs, has_sample=False)
-        with checked(table, own, saved.spec) as opened:
-            notes = store.save_parts(saved, own, opened, None)
-        print(store.describe(), *describe_notes(notes), sep="\n")
-        return
-    check_tables(outputs.values(), registry, sources.files())
-    if options.out is None and not (own and own.spec.output):
-        raise InputError("Say where the forecast should go, with --out.")
-    if own and options.out is None:
-        check_output(own)
-    prediction = saved.predict_in_full(sources)
-    if absent := [key for key in outputs if not hasattr(getattr(prediction, key, None), "columns")]:
-        raise InputError(f"{absent[0]}: this run's `predict` makes no such table.")
-    for key, file in outputs.items():
-        write_table(getattr(prediction, key), file, registry)
-    written = options.out or (own and write_output(own, prediction.forecast))
-    series = pluralize(len(prediction.forecast) // (own or saved).spec.horizon, "series")
-    print(f"The forecast of {series} is in {written}", *describe_notes(prediction.notes), sep="\n")
+    if loaded.spec.output:
+        finished = opened() if printed else finished
+        _say(f"The forecast is also in {write_output(loaded, finished.forecast, finished)}")
 
 
 def of_plugin(options: Namespace) -> None:
@@ -122,6 +95,7 @@ def of_plugin(options: Namespace) -> None:
         bench, read = api.workbench(spec_from(options, needs_horizon=False)), [options.input]
     bench = replace(bench, inputs=[*bench.inputs, *read])
     _check_outputs(command, options, bench)
+    report(notes=bench.notes)
     resolve_name(command.handler)(bench, options)
 
 
@@ -142,15 +116,16 @@ def backtest(options: Namespace) -> None:
     """Print the leaderboard alone."""
     context = Context.of(loaded := spec_from(options), True, _started())
     _say(f"{describe_data(problem := api.backtest_problem(loaded))}\n")
-    print(api.backtest_run(problem, loaded, context))
+    report(result=(scored := api.backtest_run(problem, loaded, context)))
+    print(scored)
 
 
 def check(options: Namespace) -> None:
     """Print what was read, then raise `InputError` if there were problems."""
-    description, report = api.examined(spec_from(options, needs_horizon=False))
+    description, findings = api.examined(spec_from(options, needs_horizon=False))
     if description:
-        _say(description, end="\n\n" if report.problems else "\n")
-    report.refuse()
+        _say(description, end="\n\n" if findings.problems else "\n")
+    findings.refuse()
 
 
 def _started() -> float:

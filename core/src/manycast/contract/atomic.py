@@ -9,8 +9,9 @@ from uuid import uuid4
 
 import psutil
 
+from manycast.contract.console import report
 from manycast.contract.errors import InputError
-from manycast.contract.paths import refuse_url
+from manycast.contract.paths import Url, refuse_url
 
 
 def _draft_of(path: Path) -> Path:
@@ -19,6 +20,8 @@ def _draft_of(path: Path) -> Path:
 
 def check_writable(path: Path, *, as_folder: bool = False) -> None:
     """Raise `InputError` unless this file can be written, or with `as_folder`, files in it."""
+    if isinstance(path, Url):
+        return path.check_writable()
     refuse_url(path)
     if os.path.exists(path) and not as_folder:
         if not path.is_file():
@@ -30,7 +33,7 @@ def check_writable(path: Path, *, as_folder: bool = False) -> None:
             raise InputError(
                 f"{path} is a mount point, so it cannot be replaced whole. Mount its folder."
             )
-    _try_creating(path / "run" if os.path.isdir(path) else path, path)
+    return _try_creating(path / "run" if os.path.isdir(path) else path, path)
 
 
 def _try_creating(path: Path, given: Path) -> None:
@@ -47,8 +50,18 @@ def _try_creating(path: Path, given: Path) -> None:
 
 
 @contextmanager
-def replacing_file(path: Path) -> Iterator[Path]:
-    """Yield a path to write. That file then takes the place of `path`, and its permissions."""
+def replacing_file(path: Path, *, is_result: bool = True) -> Iterator[Path]:
+    """Yield a local path to write. That file then takes the place of `path`, and its permissions.
+
+    With `is_result`, a command's `--json` lists it among the files that were written.
+    """
+    with path.replacing() if isinstance(path, Url) else _replacing_locally(path) as draft:
+        yield draft
+    report(files=[path] * is_result)
+
+
+@contextmanager
+def _replacing_locally(path: Path) -> Iterator[Path]:
     refuse_url(path)
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)

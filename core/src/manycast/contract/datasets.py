@@ -50,6 +50,10 @@ class Output(Options):
     def write(self, forecast: pd.DataFrame, folder: Path) -> str:
         """Write all of it or nothing, with paths relative to `folder`; and say where it went."""
 
+    def deliver(self, forecast: pd.DataFrame, folder: Path, run: Any) -> str:
+        """As `write`, which it calls, but also given the `Run` whose fits made the forecast."""
+        return self.write(forecast, folder)
+
 
 Writer = Callable[[pd.DataFrame, Path], None]
 """Writes a table to a file."""

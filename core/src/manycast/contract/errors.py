@@ -13,8 +13,10 @@ class ManycastError(Exception):
     """A failure with a message written for the user."""
 
     def __init__(self, message: str) -> None:
-        # A database's address, put under the wrong key, would be quoted with its password.
-        super().__init__(re.sub(r"(\w:/+[^/\s:@]*:)\S*@", r"\1***@", message))
+        # A URL that is put under the wrong key would be quoted with its password or signature.
+        message = re.sub(r"(\w:/+[^/\s:@]*:)\S*@", r"\1***@", message)
+        message = re.sub(r"(https?:/+)(?!\*\*\*)[^/\s:@]+@", r"\1***@", message)
+        super().__init__(re.sub(r"(\w:/+[^\s?]+\?)[^\s'\"]+", r"\1***", message))
 
 
 class InputError(ManycastError, ValueError):

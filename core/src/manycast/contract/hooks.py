@@ -130,6 +130,10 @@ class Hooks(Protocol):
     def manycast_stores(self) -> Mapping[str, type | Deferred]:
         """`Store` classes, which keep saved runs, by the scheme of their locations (`s3`)."""
 
+    @hookspec
+    def manycast_urls(self) -> Mapping[str, type | Deferred]:
+        """The `Url` class that reads and writes files on other machines, named `fsspec`."""
+
     # Running
 
     @hookspec
@@ -149,6 +153,10 @@ class Hooks(Protocol):
     @hookspec
     def manycast_commands(self) -> Mapping[str, Command]:
         """Commands of `manycast`."""
+
+    @hookspec
+    def manycast_consoles(self) -> Mapping[str, type | Deferred]:
+        """The `Console` class that adds flags such as `--json` to every command. One is used."""
 
     @hookspec
     def manycast_methods(self) -> Mapping[str, Callable[..., Any] | Deferred]:

@@ -14,6 +14,7 @@ from manycast.contract.executors import Cache
 from manycast.contract.options import configure
 from manycast.contract.sections import Sections
 from manycast.contract.spec import CacheSpec, DataSpec, Spec
+from manycast.registry.locations import as_path
 from manycast.registry.plugins import Registry
 from manycast.registry.spec_file import SpecLike, configured, read_spec
 
@@ -37,7 +38,7 @@ class LoadedSpec(NamedTuple):
     def inputs(self) -> list[Path]:
         """The files and folders that the spec names as input, which nothing may replace."""
         names = self.spec.data.path, *self._other_inputs()
-        return [self.folder / Path(name).expanduser() for name in names if name]
+        return [as_path(name, self.folder) for name in names if name]
 
     def data_files(self) -> list[Path]:
         """List every file that the run reads, or none if its table does not come from files."""

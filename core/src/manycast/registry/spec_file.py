@@ -12,8 +12,8 @@ from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEv
 
 from manycast.contract.errors import InputError
 from manycast.contract.options import Options, configure
-from manycast.contract.paths import refuse_url
 from manycast.contract.spec import Choice, Spec
+from manycast.registry.locations import as_path
 from manycast.registry.plugins import Kind, Registry
 
 # Left free to choose, the library reads Windows-1252 as Czech, and UTF-8's € as Windows-1252.
@@ -29,23 +29,26 @@ LARGEST_FILE, DEEPEST, MOST_VALUES = 256 * 1024, 24, 100_000
 def read_spec(spec: SpecLike, registry: Registry) -> tuple[Spec, Path]:
     """The spec, and the folder that its paths are relative to."""
     if isinstance(spec, Spec):
-        return spec, Path()
+        if "://" not in repr(spec):
+            return spec, Path()
+        spec = spec.model_dump(exclude_unset=True)
     if isinstance(spec, Mapping):
         _refuse_vast(spec, "The spec")
         return parse_spec(spec, registry), Path()
-    return parse_spec(read_yaml(Path(spec)), registry), Path(spec).parent
+    return parse_spec(read_yaml(path := as_path(spec)), registry), path.parent
 
 
 def parse_spec(content: Mapping[str, Any], registry: Registry) -> Spec:
     """Validate a spec's keys. Those that neither core nor a plugin owns are refused."""
     keys = [*Spec.model_fields, *registry.names("section")]
     configure(Options, {key: one for key, one in content.items() if key not in keys}, "", keys)
+    if "://" in repr(content) and "fsspec" in registry.entries("url"):
+        content = registry.get("url", "fsspec", "A URL").in_spec(content)
     return configure(Spec, content)
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """Read a spec's file as YAML 1.2, and refuse one that is past the limits on size."""
-    refuse_url(path)
     try:
         with path.open("rb") as file:
             raw = file.read(LARGEST_FILE + 1)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from manycast import Workbench
+from manycast import Workbench, report
 
 
 def deliver(
@@ -15,6 +15,7 @@ def deliver(
 
     The two `messages` say where each went, as in "The table is in".
     """
+    report(notes=result.notes)
     print(result, end="\n\n" if options.out or options.chart else "\n")
     if options.out:
         bench.write(table, options.out)

@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from manycast import ManycastError, replacing_file
+from manycast import ManycastError, as_path, replacing_file
 
 _HERE = Path(__file__).parent
 
@@ -37,7 +37,7 @@ def document(title: str, body: Iterable[str], own_scripts: Sequence[Path] = ()) 
 def save_page(path: str | PathLike[str], title: str, sections: Iterable[str]) -> None:
     """Write a page with `title` as its heading, and then what `section` returned."""
     body = [f"<h1>{escape(title)}</h1>", *sections]
-    with replacing_file(Path(path)) as draft:
+    with replacing_file(as_path(path)) as draft:
         draft.write_bytes(document(title, ["<main>", *body, "</main>"]))
 
 

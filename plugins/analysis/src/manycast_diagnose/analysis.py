@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast import Floats, InputError, Ints, Workbench, pluralize
+from manycast import Floats, InputError, Ints, Workbench, pluralize, report
 from manycast_analysis.command import deliver
 from manycast_analysis.values import Where
 from manycast_diagnose.measures import demand_class, measure
@@ -77,6 +77,7 @@ def diagnose(
 def command(bench: Workbench, options: Namespace) -> None:
     """Run `manycast diagnose`."""
     result = diagnose(bench, options.series, limit=options.limit, show=options.show)
+    report(grades=result.grades)
     deliver(bench, options, result, result.table, "The table is in", "The charts are in")
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from manycast import InputError, Workbench
+from manycast import InputError, Workbench, report
 from manycast_analysis.command import deliver
 from manycast_analysis.values import Where
 from manycast_impact import effects, words
@@ -91,6 +91,7 @@ def command(bench: Workbench, options: Namespace) -> None:
     """Run `manycast impact`."""
     keys = ("treated", "end", "controls", "ignore", "model", "level", "placebos")
     result = impact(bench, options.start, **{key: getattr(options, key) for key in keys})
+    report(effect=result.effect, relative=result.relative, p_value=result.p_value)
     deliver(
         bench, options, result, result.steps, "The effect at each step is in", "The chart is in"
     )

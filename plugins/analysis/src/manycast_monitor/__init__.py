@@ -11,12 +11,13 @@ _SUMMARY = "score a past forecast against new actuals, and say when to retrain"
 
 def _arguments(parser: ArgumentParser) -> None:
     for flag, meaning in {
-        "--forecast": "score this later file from `predict`, in place of the run's own forecast",
+        "--forecast": "score a later forecast: from `predict`, in a history, or a spec's output",
         "--out": "write each series' errors and status",
         "--points": "write each forecast beside its actual value",
         "--stages": "write the value that the model and each override added",
     }.items():
         parser.add_argument(flag, type=Path, metavar="FILE", help=meaning)
+    parser.add_argument("--origin", metavar="TIME", help="which forecast of a history to score")
     parser.add_argument(
         "--false-alarms",
         type=float,

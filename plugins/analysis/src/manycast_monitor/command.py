@@ -1,34 +1,37 @@
 """The two ways in: `run.monitor(data)` and `manycast monitor`."""
 
 from argparse import Namespace
-from os import PathLike
-from pathlib import Path
 from typing import cast
 
-import pandas as pd
-
-from manycast import InputError, Run, Workbench, configure
-from manycast_analysis.keys import key_columns
-from manycast_analysis.values import own_name
+from manycast import InputError, Run, Workbench, report
 from manycast_monitor import RETRAIN_STATUS
-from manycast_monitor.align import OVERRIDE_COLUMNS, align
+from manycast_monitor.align import align
+from manycast_monitor.later import Table, later_forecast
 from manycast_monitor.verdict import Monitoring, judge
-
-Table = pd.DataFrame | str | PathLike[str]
 
 
 def monitor(
-    run: Run, data: object, forecast: Table | None = None, *, false_alarms: float = 0.05
+    run: Run,
+    data: object,
+    forecast: Table | None = None,
+    *,
+    origin: object = None,
+    false_alarms: float = 0.05,
 ) -> Monitoring:
-    """Score the run's forecast, or a later one from `predict`, against the actuals in `data`."""
-    return _monitored(run.on(data, needs_future=False), forecast, false_alarms)
+    """Score the run's forecast, or a later one from `predict`, against the actuals in `data`.
+
+    `forecast` may also be a history of forecasts, or a spec whose `output` is one. `origin` then
+    says which to score. The default is the latest whose whole horizon has arrived.
+    """
+    return _monitored(run.on(data, needs_future=False), forecast, origin, false_alarms)
 
 
 def command(bench: Workbench, options: Namespace) -> None:
     """Run `manycast monitor`."""
     outputs = {"series": options.out, "points": options.points, "stages": options.stages}
     outputs = {table: path for table, path in outputs.items() if path}
-    result = _monitored(bench, options.forecast, options.false_alarms)
+    result = _monitored(bench, options.forecast, options.origin, options.false_alarms)
+    report(advice=result.advice, reason=result.reason, scores=result.scores, notes=result.notes)
     print(result, flush=True)
     for table, path in outputs.items():
         bench.write(getattr(result, table), path)
@@ -37,27 +40,17 @@ def command(bench: Workbench, options: Namespace) -> None:
         raise SystemExit(RETRAIN_STATUS)
 
 
-def _monitored(bench: Workbench, forecast: Table | None, false_alarms: float) -> Monitoring:
+def _monitored(
+    bench: Workbench, forecast: Table | None, origin: object, false_alarms: float
+) -> Monitoring:
     if not 0 < false_alarms <= 0.5:
         raise InputError(
             f"false alarms: must be above 0 and at most 0.5, such as 0.05; got {false_alarms}."
         )
     run = cast(Run, bench.run)
-    later = None if forecast is None else _read(forecast, run, bench)
-    return judge(align(run, bench, later), false_alarms)
-
-
-def _read(forecast: Table, run: Run, bench: Workbench) -> pd.DataFrame:
-    named = [*key_columns(run.forecast, run.spec), run.spec.data.time_column]
-    own, reason = (own_name(name, named) for name in OVERRIDE_COLUMNS)
-    if isinstance(forecast, str | PathLike):
-        files = bench.registry.get("dataset", "files", "forecast")
-        source = configure(files, {"path": str(forecast)}, "forecast")
-        forecast = source.read(Path(), [*named, reason])
-    forecast, needed = bench.in_pandas(forecast, "forecast"), [*named, *run.spec.forecast_columns]
-    if absent := [name for name in needed if name not in forecast]:
-        raise InputError(
-            f"forecast: it has no column {absent[0]!r}. Give what `predict` wrote with this run."
-        )
-    added = [name for name in (own, reason) if name in forecast]
-    return forecast[needed + added].reset_index(drop=True)
+    if forecast is None and origin is not None:
+        raise InputError("origin: it chooses from a history of forecasts. Give one as `forecast`.")
+    later, notes = (None, []) if forecast is None else later_forecast(forecast, origin, run, bench)
+    aligned = align(run, bench, later)
+    aligned.notes.extend(notes)
+    return judge(aligned, false_alarms)

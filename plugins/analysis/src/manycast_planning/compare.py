@@ -11,7 +11,16 @@ import numpy as np
 import pandas as pd
 
 import manycast
-from manycast import InputError, Run, check_files, check_tables, label, pluralize, write_table
+from manycast import (
+    InputError,
+    Run,
+    check_files,
+    check_tables,
+    label,
+    pluralize,
+    report,
+    write_table,
+)
 from manycast_analysis import page, scores, style
 from manycast_analysis.values import number
 from manycast_planning.changes import forecast_changes, score_changes, spec_changes
@@ -178,6 +187,7 @@ def command(options: Namespace) -> None:
     check_tables(filter(None, [options.out]), run.registry)
     check_files(filter(None, [options.chart]), run.registry)
     result = compare(run, options.old)
+    report(levels=result.levels, scores=result.scores, spec=result.spec)
     print(result, end="\n\n" if options.out or options.chart else "\n")
     if options.out:
         write_table(result.series, options.out, run.registry)

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlparse
-from urllib.request import url2pathname
 
 import numpy as np
 import pandas as pd
@@ -28,6 +26,8 @@ from manycast import (
     Panel,
     Registry,
     Task,
+    Url,
+    as_path,
     configure,
     from_quantile_grid,
     reader_of,
@@ -37,6 +37,7 @@ from manycast_analysis.keys import positions
 from manycast_files.entries import spelt_as
 from manycast_files.lookup import Clock
 from manycast_files.parsing.columns import rows_of
+from manycast_files.remote.credentials import has_credentials
 from manycast_planning.issued import Issued, is_of_totals, quantile_columns, with_ids_of
 
 _NOT_ISSUED = "no forecast of every step had been issued by this origin"
@@ -51,7 +52,7 @@ class External(Model):
     model_config = ConfigDict(extra="allow")
 
     path: str | None = None
-    """A file, relative to the spec."""
+    """A file, as a URL or relative to the spec."""
     source: str | None = Field(
         None, json_schema_extra={"x-plugin": "dataset", "x-plugin-default": "files"}
     )
@@ -72,18 +73,21 @@ class External(Model):
             raise InputError("give the `path` of its table, or a `source`.")
         # A preset pins its spec again, from no folder in particular.
         place = self._folder if self.read and folder == Path() else folder.resolve()
+        is_remote = self._is_at_url(place)
+        if is_remote and has_credentials(str(as_path(self.path or "", place))):
+            raise InputError("workers read its table, so give credentials in the environment.")
         table = self._dataset().read(place, None)
         # It stands in the cache's keys, which could not otherwise tell that a database has changed.
-        digest = hashlib.sha256(pd.util.hash_pandas_object(table).to_numpy().tobytes())
-        digest.update(repr(list(table)).encode())
-        read: dict[str, JsonValue] = {"folder": place.as_uri(), "checksum": digest.hexdigest()}
-        return {"read": read | {"has_quantiles": len(quantile_columns(table)) > 1}}
+        read: dict[str, JsonValue] = {"folder": place.as_uri(), "checksum": _checksum(table)}
+        # A URL is contacted only while there is a `source`, which core clears in a saved run.
+        source: dict[str, JsonValue] = {"source": self.source or "files"} if is_remote else {}
+        return source | {"read": read | {"has_quantiles": len(quantile_columns(table)) > 1}}
 
     def capabilities(self, task: Task) -> Capabilities:
         has_quantiles = bool((self.read or {}).get("has_quantiles"))
         return Capabilities(
             scope="global",
-            safe=self.source is None,
+            safe=self.source in (None, "files"),
             quantiles=has_quantiles,
             counts=has_quantiles,
             # Its forecasts stand as they were issued, so core must not regress or rescale.
@@ -123,12 +127,17 @@ class External(Model):
 
     def newest(self, history: Panel) -> Issued | None:
         """Read the table as it now is. Return None if its file has gone, or it names no source."""
-        is_there = self.source or (self.path and self._dataset().files(self._folder))
+        is_local = self.path and not self._is_at_url(self._folder)
+        is_there = self.source or (is_local and self._dataset().files(self._folder))
         return self._issued(history) if is_there else None
 
     @property
     def _folder(self) -> Path:
-        return Path(url2pathname(urlparse(str((self.read or {}).get("folder", ""))).path))
+        return as_path(str((self.read or {}).get("folder", "")))
+
+    def _is_at_url(self, folder: Path) -> bool:
+        is_file = self.source in (None, "files") and self.path is not None
+        return is_file and isinstance(as_path(self.path or "", folder), Url)
 
     def _dataset(self) -> Dataset:
         options = dict(self.model_extra or {}) | ({"path": self.path} if self.path else {})
@@ -137,6 +146,10 @@ class External(Model):
         return dataset
 
     def _table(self) -> pd.DataFrame:
+        if self._is_at_url(self._folder):
+            if not self.source:
+                raise InputError("its table is at a URL, which only a spec of your own can name.")
+            return _read(self.model_dump_json(), ())
         files = (file.stat() for file in self._dataset().files(self._folder))
         return _read(self.model_dump_json(), tuple((one.st_size, one.st_mtime_ns) for one in files))
 
@@ -154,7 +167,17 @@ class External(Model):
 def _read(options: str, stamps: object) -> pd.DataFrame:
     """Each fold asks for it again."""
     model = External.model_validate(json.loads(options))
-    return model._dataset().read(model._folder, None)
+    table = model._dataset().read(model._folder, None)
+    # Work on another table would be cached as work on the one that was pinned.
+    if model._is_at_url(model._folder) and _checksum(table) != (model.read or {}).get("checksum"):
+        raise InputError(f"{model.path} changed while it was in use. Try again.")
+    return table
+
+
+def _checksum(table: pd.DataFrame) -> str:
+    digest = hashlib.sha256(pd.util.hash_pandas_object(table).to_numpy().tobytes())
+    digest.update(repr(list(table)).encode())
+    return digest.hexdigest()
 
 
 @dataclass(frozen=True)

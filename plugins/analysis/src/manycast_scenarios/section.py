@@ -12,7 +12,18 @@ import numpy as np
 import pandas as pd
 from pydantic import ConfigDict, Field, model_validator
 
-from manycast import Bools, Floats, InputError, Run, Section, Workbench, configure, pluralize, ratio
+from manycast import (
+    Bools,
+    Floats,
+    InputError,
+    Run,
+    Section,
+    Workbench,
+    configure,
+    pluralize,
+    ratio,
+    report,
+)
 from manycast_scenarios.changes import Scenario, beyond_history
 from manycast_scenarios.effects import moved
 
@@ -167,6 +178,7 @@ def command(bench: Workbench, options: Namespace) -> None:
     if "scenarios" not in bench.spec.sections:
         raise InputError("--data: name a spec that has `scenarios`.")
     table, notes = _tried(bench.spec.sections["scenarios"], bench)
+    report(notes=notes)
     print(*(fill(note, 100, subsequent_indent="  ") for note in notes), sep="\n")
     if options.out:
         bench.write(table, options.out)

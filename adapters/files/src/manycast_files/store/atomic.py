@@ -15,8 +15,6 @@ from zlib import crc32
 
 import psutil
 
-from manycast import refuse_url
-
 # The machine is in the name, since a process's id means nothing on another that shares the disk.
 _DRAFT = f".draft-{crc32(platform.node().encode()):08x}"
 _INCOMING, _OUTGOING = ".draft-incoming", ".draft-outgoing"
@@ -38,7 +36,6 @@ def contents(folder: Path) -> list[Path]:
 @contextmanager
 def scratch_beside(path: Path) -> Iterator[Path]:
     """Yield an empty folder beside `path`, then remove it. Any that a kill left are removed too."""
-    refuse_url(path)
     for left in path.parent.glob(f"{_DRAFT}-*-????????-{glob.escape(path.name)}"):
         if not psutil.pid_exists(int(left.name.split("-")[2])):
             shutil.rmtree(left, ignore_errors=True)

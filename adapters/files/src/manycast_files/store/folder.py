@@ -1,11 +1,22 @@
 """The store that keeps a run in a folder on this machine."""
 
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from manycast import InputError, LoadedSpec, Middleware, Panel, Parts, Run, SavedRun, Spec, Store
+from manycast import (
+    InputError,
+    LoadedSpec,
+    Middleware,
+    Panel,
+    Parts,
+    Run,
+    SavedRun,
+    Spec,
+    Store,
+    as_path,
+)
 from manycast_files.store import layout, run_files
 from manycast_files.store.forecaster import PartForecaster
 from manycast_files.store.parts import write_parts
@@ -16,7 +27,7 @@ class FolderStore(Store):
 
     @property
     def path(self) -> Path:
-        return Path(self.location)
+        return as_path(self.location)
 
     def check(self, inputs: Collection[Path] = (), spec: Spec | None = None) -> None:
         layout.check_destination(self.path, self.registry, inputs, spec)
@@ -28,14 +39,17 @@ class FolderStore(Store):
         self.keep(run, (), "")
 
     def keep(self, run: SavedRun, middleware: Sequence[Middleware], printed: str) -> None:
-        with layout.replacing_run(self.path) as draft:
+        with self.replacing() as draft:
             run_files.write(run, draft)
             for one in middleware:
                 one.keep(draft, printed)
 
     def restore(self, middleware: Sequence[Middleware]) -> str | None:
-        replacing = partial(layout.replacing_run, self.path)
-        return next(filter(None, (one.restore(replacing) for one in middleware)), None)
+        return next(filter(None, (one.restore(self.replacing) for one in middleware)), None)
+
+    def replacing(self) -> AbstractContextManager[Path]:
+        """Yield an empty local folder, whose files then take the place of the run's."""
+        return layout.replacing_run(self.path)
 
     def files(self) -> list[Path]:
         return layout.own_files(self.path)
@@ -45,13 +59,16 @@ class FolderStore(Store):
 
     def describe(self) -> str:
         sample = layout.fits_in(self.path)
-        if sample != self.path:
-            lines = [f"The forecast is in the folder {self.path / layout.IN_PARTS['forecast']}"]
-            lines += [f"The sample's backtest and report are in {sample}"] * sample.exists()
-        else:
-            report = self.path / "report.html"
-            lines = [f"The forecast is in {self.path / 'forecast.csv'}"]
-            lines += [f"The report is in {report}"] * (report in self.files())
+        if sample == self.path:
+            return self._describe_whole()
+        lines = [f"The forecast is in the folder {self.path / layout.IN_PARTS['forecast']}"]
+        lines += [f"The sample's backtest and report are in {sample}"] * sample.exists()
+        return "\n".join(lines)
+
+    def _describe_whole(self) -> str:
+        report = self.path / "report.html"
+        lines = [f"The forecast is in {self.path / 'forecast.csv'}"]
+        lines += [f"The report is in {report}"] * (report in self.files())
         return "\n".join(lines)
 
     def check_parts(self, inputs: Collection[Path], has_sample: bool) -> None:

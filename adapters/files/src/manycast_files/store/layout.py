@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from manycast import InputError, Registry, Spec, check_writable, refuse_url
+from manycast import InputError, Registry, Spec, check_writable
 from manycast_files.store.atomic import contents, recover, replacing_folder
 from manycast_files.store.manifest import MANIFEST, read_fits, read_json, read_manifest
 
@@ -48,7 +48,6 @@ def _is_in_parts(folder: Path) -> bool:
 
 def fits_in(folder: Path) -> Path:
     """The run itself; or of a run in parts, that of its sample."""
-    refuse_url(folder)
     recover(folder)
     return folder / SAMPLE if _is_in_parts(folder) else folder
 
@@ -119,13 +118,13 @@ def check_destination(
         optional = ["by_step", "by_series", "history", *spec.sections]
         optional += ["by_level"] * bool(spec.reconcile)
         names = [*_table_names(optional), *registry.entries("run_file"), MANIFEST, SPEC]
-        _refuse_clash(folder, own, map(Path, names))
+        refuse_clash(folder, own, map(Path, names))
 
 
 def check_room_for_parts(folder: Path) -> None:
     """Refuse to put a run in parts in place of any file of the user's."""
     if not _is_in_parts(folder):
-        _refuse_clash(folder, own_files(folder), map(Path, (PARTS, SAMPLE, *IN_PARTS.values())))
+        refuse_clash(folder, own_files(folder), map(Path, (PARTS, SAMPLE, *IN_PARTS.values())))
 
 
 def _others(folder: Path, own: Collection[Path]) -> list[Path]:
@@ -134,7 +133,7 @@ def _others(folder: Path, own: Collection[Path]) -> list[Path]:
     return [one for one in contents(folder) if one not in ours] if folder.is_dir() else []
 
 
-def _refuse_clash(folder: Path, own: Collection[Path], new: Iterable[Path]) -> None:
+def refuse_clash(folder: Path, own: Collection[Path], new: Iterable[Path]) -> None:
     """Refuse new files, relative to `folder`, that would replace anything but `own`."""
     files = set(map(_folded, new))
     folders = {parent for name in files for parent in name.parents}
@@ -161,7 +160,7 @@ def replacing_run(folder: Path) -> Iterator[Path]:
     try:
         with replacing_folder(folder, [path.relative_to(folder) for path in own]) as draft:
             yield draft
-            _refuse_clash(folder, own, contents(draft))
+            refuse_clash(folder, own, contents(draft))
     except OSError as error:
         told = OSError(f"{error.strerror or error}, so {folder} is left as it was")
         told.errno = error.errno

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from manycast import Parts, Prediction, pluralize
+from manycast import Parts, Prediction, pluralize, report
 from manycast_files.store.forecaster import PartForecaster
 from manycast_files.store.layout import IN_PARTS, PARTS
 from manycast_files.store.manifest import FORMAT
@@ -22,6 +22,7 @@ def write_parts(folder: Path, parts: Parts, worker: PartForecaster) -> list[str]
     notes = {number: own for number, _, own in results}
     record = {"manycast_parts": FORMAT, "series": statuses, "notes": notes}
     (folder / PARTS).write_text(json.dumps(record, indent=1))
+    report(series=dict(statuses), notes=[one for own in notes.values() for one in own])
     listed = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
     # One note of each kind is shown. Notes of a kind start with the same words.
     first: dict[str, str] = {}

@@ -20,7 +20,9 @@ from manycast import (
     SavedModel,
     SavedRun,
     SerializedFit,
+    Spec,
     TrainedState,
+    is_url,
     replacing_file,
     write_files,
 )
@@ -46,7 +48,7 @@ _ARRAYS = "learned.npz"
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write a table as CSV or Parquet, by the suffix of `path`."""
-    with replacing_file(path) as draft:
+    with replacing_file(path, is_result=False) as draft:
         (write_csv if path.suffix == ".csv" else write_parquet)(table, draft)
 
 
@@ -135,6 +137,7 @@ def load(folder: Path) -> SavedRun:
             f"the fits and the backtest are the run {folder / SAMPLE}."
         )
     manifest = read_manifest(folder)
+    _refuse_urls(manifest.spec, folder)
     fits = read_fits(folder, manifest)
     trained = _trained(manifest, "model", fits)
     tiers = {
@@ -161,6 +164,14 @@ def load(folder: Path) -> SavedRun:
     calendar = replace(trained.calendar, zone=zone)
     trained = replace(trained, calendar=calendar, tiers=tiers, reconciler=arrays)
     return SavedRun(tables, manifest.notes, trained, manifest.versions)
+
+
+def _refuse_urls(spec: Spec, folder: Path) -> None:
+    """A run keeps these lists as entries. A stranger's could name a URL for `predict` to fetch."""
+    overrides = spec.sections.get("overrides", [])
+    named = [*spec.data.successors, *(overrides if isinstance(overrides, list) else [overrides])]
+    if any(isinstance(one, str) and is_url(one) for one in named):
+        raise damaged(folder / MANIFEST, "it names a URL where a run keeps entries")
 
 
 def _read_table(folder: Path, name: str) -> pd.DataFrame:
