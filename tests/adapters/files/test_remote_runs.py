@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import manycast
-from buckets import EITHER, bucket_of, memory_bucket
+from buckets import EITHER, NEEDS_S3, bucket_of, memory_bucket
 from manycast import InputError, testing
 from manycast_files.remote import transfer
 from manycast_files.store.remote import ARCHIVE
@@ -49,14 +49,23 @@ def test_the_store_keeps_the_contract_and_a_download_is_a_run(kind, monkeypatch,
     assert model_in(tmp_path / "r") == model_in(f"file://{tmp_path}/r") == "drift"
 
 
-@pytest.mark.parametrize("start", ["saved", "uploaded"])
-def test_a_kill_at_any_write_leaves_the_old_run_or_the_new(start, runs, monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "start"),
+    [
+        ("memory", "saved"),
+        pytest.param("memory", "uploaded", marks=pytest.mark.slow),
+        pytest.param("s3", "saved", marks=[NEEDS_S3, pytest.mark.slow]),
+    ],
+)
+def test_a_kill_at_any_write_leaves_the_old_run_or_the_new(
+    kind, start, runs, monkeypatch, tmp_path
+):
     old, new = runs
     for name, saved in {"old": old, "new": new}.items():
         store(tmp_path / name).save(saved)
     mine, attempt, seen = {"notes.txt": b"mine", "model/mine.txt": b"too"}, transfer._attempt, []
     for allowed in itertools.count():
-        bucket, writes = memory_bucket(), itertools.count()
+        bucket, writes = bucket_of(kind, monkeypatch), itertools.count()
         if start == "saved":
             store(bucket.url).save(old)
         uploaded = manycast.read_files(tmp_path / "old") if start == "uploaded" else {}

@@ -152,6 +152,16 @@ def test_a_saved_run_contacts_nothing_that_it_names(cli, contacts):
     assert means(bucket.get("f.csv")) == [8, 8]
 
 
+def test_tables_that_are_given_stand_in_for_the_urls_of_a_spec_or_a_run(tmp_path, contacts):
+    data = {"path": "memory://shop/t.csv", "future": "memory://shop/plan.csv", "known": "price"}
+    table = TABLE.assign(price=TABLE.index % 3)
+    plan = pd.DataFrame({"id": ["s0", "s1"], "date": pd.Timestamp("2025-01-01"), "price": 1})
+    cache = {"path": str(tmp_path / "cache")}
+    run(table, horizon=1, data=data, future=plan, cache=cache).save(tmp_path / "r")
+    assert len(manycast.load(tmp_path / "r").predict(pd.concat([table, plan]))) == 2
+    assert contacts == []
+
+
 @pytest.mark.parametrize("key", ["overrides", "successors"])
 def test_a_run_that_was_edited_to_name_a_url_is_refused(key, tmp_path, contacts):
     run(TABLE).save(tmp_path / "r")
@@ -207,6 +217,10 @@ def test_a_signed_url_is_read_and_its_signature_goes_nowhere(web, cli, tmp_path,
         done = cli(*words, "--json", "--verbose")
         assert (done.status, TOKEN in done.out + done.err) == (status, False), done
     run(url).save("from_python")
+    run(Path(url)).save("from_path")
+    assert (
+        "put the credentials in the environment" in cli("check", "s3://a:b@c/t.csv", "--json").out
+    )
     manycast.run(manycast.Spec(**spec(data={"path": url}))).save("from_object")
     with pytest.raises(ManycastError, match="answered 403") as raised:
         run(f"{url}wrong")

@@ -16,6 +16,7 @@ from manycast import (
     Registry,
     Run,
     Url,
+    as_path,
     read_files,
     store_at,
     write_files,
@@ -43,6 +44,10 @@ class Inputs:
             return None
         has_table = bool(tables) and tables[0] is not None
         files = loaded.inputs if has_table else loaded.data_files()
+        # A URL that a given table stands in for must not be fetched just to be hashed.
+        names = zip((spec.data.path, spec.data.future), tables, strict=False)
+        unread = [as_path(name, folder) for name, table in names if name and table is not None]
+        files = [file for file in files if not (isinstance(file, Url) and file in unread)]
         if not (has_table or files) or not all(_is_readable(file) for file in files):
             return None
         local = [file for file in files if not isinstance(file, Url)]

@@ -7,7 +7,17 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from manycast import InputError, Options, configure, header_key, label, suggest, time_label
+from manycast import (
+    InputError,
+    Options,
+    as_path,
+    configure,
+    header_key,
+    is_url,
+    label,
+    suggest,
+    time_label,
+)
 from manycast_files.layout import NoRows
 from manycast_files.parsing.columns import rows_of
 from manycast_files.read import File
@@ -33,6 +43,8 @@ def read_entries(
         if not isinstance(one, str):
             yield f"{place}.{index}", configure(kind, one, f"{place}.{index}")
             continue
+        # Its name goes into notes, and a keyword of `predict` may still hold credentials.
+        one = str(as_path(one)) if is_url(one) else one
         try:
             table = File(path=one).read(folder, None).dropna(how="all")
         except NoRows:

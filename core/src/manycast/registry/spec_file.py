@@ -29,7 +29,7 @@ LARGEST_FILE, DEEPEST, MOST_VALUES = 256 * 1024, 24, 100_000
 def read_spec(spec: SpecLike, registry: Registry) -> tuple[Spec, Path]:
     """The spec, and the folder that its paths are relative to."""
     if isinstance(spec, Spec):
-        if "://" not in repr(spec):
+        if ":/" not in repr(spec):
             return spec, Path()
         spec = spec.model_dump(exclude_unset=True)
     if isinstance(spec, Mapping):
@@ -42,7 +42,8 @@ def parse_spec(content: Mapping[str, Any], registry: Registry) -> Spec:
     """Validate a spec's keys. Those that neither core nor a plugin owns are refused."""
     keys = [*Spec.model_fields, *registry.names("section")]
     configure(Options, {key: one for key, one in content.items() if key not in keys}, "", keys)
-    if "://" in repr(content) and "fsspec" in registry.entries("url"):
+    # One slash, since a `Path` drops the second.
+    if ":/" in repr(content) and "fsspec" in registry.entries("url"):
         content = registry.get("url", "fsspec", "A URL").in_spec(content)
     return configure(Spec, content)
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 import manycast
-from manycast import InputError, ModelError
+from manycast import InputError, ManycastError, ModelError
 from manycast_files.console.notes import code_of
 
 _STATUSES = "ok", "fallback", "new", "stopped"
@@ -61,6 +61,9 @@ class Facts:
         """Return plain data, which holds no NaN."""
         if "error" in self._said:
             self._error = _described(*self._said["error"])
+        # After a failure, a run at a URL may be out of reach.
+        with suppress(ManycastError, OSError):
+            self._result()
         found: dict[str, Any] = {"ok": status == 0, "status": status, "error": self._error}
         found |= {"notes": self.notes(), "files": self._written(), **self._of_result()}
         found["timings"] = self._timings()

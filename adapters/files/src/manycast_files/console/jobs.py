@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from datetime import timedelta
 from typing import Any, TextIO
 
-from manycast import Console, ManycastError, suggest
+from manycast import Console, InputError, ManycastError, suggest
 from manycast_files.console.facts import Facts
 from manycast_files.console.notes import CODES
 
@@ -111,7 +111,7 @@ class JobConsole(Console):
                 self.facts.fail("usage", said.partition(": error: ")[2].strip())
 
     def _status_of_notes(self) -> int:
-        notes = self.facts.notes() if self.fail_on else []
+        notes = self.facts.notes() if self.fail_on or self.wants_json else []
         if found := [note for note in notes if note["code"] in self.fail_on]:
             message = f"--fail-on {found[0]['code']}: {found[0]['message']}"
             print(f"manycast: {message}", file=sys.stderr)
@@ -120,6 +120,10 @@ class JobConsole(Console):
 
     def _status_of(self, error: BaseException) -> int:
         """The status with which Python would have ended."""
+        if isinstance(error, ManycastError):
+            print(f"manycast: {error}", file=sys.stderr)
+            self.facts.add({"error": (error, str(error))})
+            return 2 if isinstance(error, InputError) else 1
         if not isinstance(error, SystemExit):
             print(ManycastError(traceback.format_exc()), end="", file=sys.stderr)
             self.facts.fail("internal", str(ManycastError(f"{type(error).__name__}: {error}")))

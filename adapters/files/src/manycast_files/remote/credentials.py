@@ -7,6 +7,7 @@ left, such as `https://***1@host/sales.csv`, can then be printed, hashed and sav
 import os
 import re
 import threading
+from argparse import ArgumentTypeError
 
 from manycast import InputError
 
@@ -24,6 +25,10 @@ _held: list[tuple[str, str, str, str]] = []
 _holding = threading.Lock()
 
 
+class BadUrl(InputError, ArgumentTypeError):
+    """A URL that cannot be used. Of any other error, argparse would not show the message."""
+
+
 def concealed(scheme: str, address: str) -> str:
     """Return what follows `scheme://`, with a numbered mark in place of any credentials."""
     found = _PARTS.fullmatch(address)
@@ -33,7 +38,7 @@ def concealed(scheme: str, address: str) -> str:
     if not (is_secret or query) or _MARK.fullmatch(user):
         return address
     if scheme not in _TAKE_CREDENTIALS:
-        raise InputError(
+        raise BadUrl(
             f"{scheme}://{'***@' * bool(user)}{rest}: such a URL takes no password and no `?` "
             "part. Remove that, and put the credentials in the environment."
         )

@@ -12,11 +12,10 @@ from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
-from urllib.request import url2pathname
 
 from manycast import InputError, Url, is_url, kept
 from manycast_files.remote import transfer
-from manycast_files.remote.credentials import concealed
+from manycast_files.remote.credentials import BadUrl, concealed
 
 _START = re.compile(r"(?:^|[/\\])([A-Za-z][\w+.:-]+):([/\\]+|$)")
 _PATH_KEYS = "path", "future", "successors", "overrides", "output"
@@ -34,11 +33,14 @@ class FsspecUrl(Url):
             return Path(text)
         scheme, address = start[1].lower(), text[start.end() :]
         if scheme in ("file", "local"):
+            # Imported here, since it is slow to load and plain paths never need it.
+            from urllib.request import url2pathname
+
             return Path(url2pathname(f"/{address}"))
         if ":" in scheme or "::" in address.partition("?")[0].rpartition("]")[2]:
-            raise InputError("A chain of URLs, joined by `::`, is not read. Give the last alone.")
+            raise BadUrl("A chain of URLs, joined by `::`, is not read. Give the last alone.")
         if not address or (len(start[2]) > 2 and scheme != "memory"):
-            raise InputError(f"A URL needs a bucket or a host after {scheme}://.")
+            raise BadUrl(f"A URL needs a bucket or a host after {scheme}://.")
         host, _, name = concealed(scheme, address).partition("/")
         return cls(f"{scheme}:", host, posixpath.normpath(f"/{name}").lstrip("/"))
 
