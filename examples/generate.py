@@ -26,7 +26,7 @@ def save(name, table, target, horizon):
 def retail():
     """Promotions lift sales by 25%. A refit raised the harbour store's by 15% from 1 November."""
     days, frames = pd.date_range("2023-07-01", "2025-01-14"), []
-    season = (1 + 0.25 * (days.dayofweek > 3)) * (1 + wandering(len(days), 0.95, 0.05))
+    season = (1 + 0.25 * (days.day_of_week > 3)) * (1 + wandering(len(days), 0.95, 0.05))
     for store, size in {"centre": 1.6, "harbour": 1.0, "hill": 0.7, "station": 1.3}.items():
         refit = 1 + 0.15 * (store == "harbour") * (days >= "2024-11-01")
         for item, (units, price) in {"coffee": (90, 6), "cocoa": (30, 4), "tea": (55, 3)}.items():
@@ -56,7 +56,7 @@ def grid_loss():
     hours = pd.date_range(end="2025-01-01 23:00", periods=2_400, freq="h")
     daytime = np.sin(np.pi * hours.hour.to_numpy() / 24) ** 2
     temperature = 2 + 3 * daytime + wandering(len(hours), 0.99, 4)
-    load = 300 + 80 * daytime * (1 - 0.3 * (hours.dayofweek > 4)) - 6 * temperature
+    load = 300 + 80 * daytime * (1 - 0.3 * (hours.day_of_week > 4)) - 6 * temperature
     load += wandering(len(hours), 0.9, 8)
     loss = 4 + load**2 / 8_000 + rng.normal(0, 0.3, len(hours))
     table = pd.DataFrame({"loss": loss, "temperature": temperature, "load": load}).round(2)
@@ -66,7 +66,7 @@ def grid_loss():
 def planning():
     """Weekly sales with stock-outs and a replaced product, and an ERP system's forecasts."""
     weeks, frames, issued = pd.date_range("2022-07-04", "2025-04-28", freq="W-MON"), [], []
-    season = 1 + 0.15 * np.cos(2 * np.pi * weeks.dayofyear.to_numpy() / 365)
+    season = 1 + 0.15 * np.cos(2 * np.pi * weeks.day_of_year.to_numpy() / 365)
     items = {"coffee": (600, 2), "cocoa": (200, 4), "tea": (380, 3), "juice": (280, 1)}
     for store, size in {"centre": 1.6, "harbour": 1.0, "hill": 0.7, "station": 1.3}.items():
         for item, (units, lead_weeks) in items.items():

@@ -68,8 +68,8 @@ def test_month_names_in_other_languages_and_two_digit_years_across_a_century():
     [
         (MONTHS, lambda times: (times - pd.Timestamp("1899-12-30")).days),
         (HOURS, lambda times: (times - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)),
-        (HOURS, lambda times: times.astype("int64") // 10**9),
-        (DAYS, lambda times: times.astype("int64") // 10**6),
+        (HOURS, lambda times: times.as_unit("s").astype("int64")),
+        (DAYS, lambda times: times.as_unit("ms").astype("int64")),
     ],
 )
 def test_excels_and_unixs_numbers(times, numbers):

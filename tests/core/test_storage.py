@@ -151,7 +151,7 @@ def test_a_run_whose_totals_were_fitted_with_its_leaves_predicts_as_it_did():
     loaded = manycast.load(
         FIXTURES / "own-reconciler", plugins=[plugin(reconcilers={"sum": BottomUp})]
     )
-    prediction = loaded.predict_in_full(monthly())
+    prediction = loaded.predict_in_full(monthly().astype({"date": "M8[ns]"}))
     pd.testing.assert_frame_equal(prediction.forecast, loaded.forecast, rtol=2e-2)
     assert list(prediction.series["status"]) == ["ok"] * 5
     assert not prediction.notes

@@ -150,7 +150,7 @@ def test_tables_come_back_as_the_kind_that_went_in(kind, tmp_path):
     forecast = pl.DataFrame(result.forecast)
     assert forecast.schema["date"] == pl.Date
     assert kind == "arrow" or forecast.schema["id"] == pl.Categorical
-    assert forecast["id"].to_list() == expected.forecast["id"].tolist()
+    assert forecast["id"].to_list() == pl.from_pandas(expected.forecast["id"]).to_list()
     np.testing.assert_array_equal(forecast["mean"], expected.forecast["mean"])
     result.save(tmp_path / "run")
     assert isinstance(manycast.load(tmp_path / "run").predict(given), type(result.forecast))

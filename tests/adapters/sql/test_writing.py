@@ -173,7 +173,7 @@ def test_a_failure_midway_leaves_the_earlier_forecast_whole(db):
 def test_neither_a_check_nor_a_failed_first_write_leaves_a_table(db):
     db.output().check(db.folder, None)
     with pytest.raises(InputError, match="as it was"):
-        db.write(forecast(shop=["a", "\ud800"]))
+        db.write(forecast(shop=pd.Series(["a", "\ud800"], dtype=object)))
     with pytest.raises(InputError, match="no table 'ahead'"):
         db.read(table="ahead")
 

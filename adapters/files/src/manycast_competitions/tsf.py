@@ -94,11 +94,12 @@ def _times(starts: list[dt.datetime], step: Step, rows: Ints, steps: Ints) -> ND
     months = first.astype("M8[M]")
     into = (days - months.astype("M8[D]")).astype(np.int64)
     day = int(into[0]) if len(np.unique(into)) == 1 else 0
-    if ((days + 1).astype("M8[M]") != months).all():
+    one_day, one_month = np.timedelta64(1, "D"), np.timedelta64(1, "M")
+    if ((days + one_day).astype("M8[M]") != months).all():
         day = 30
-    month = months[rows] + steps * step.months
-    last = (month + 1).astype("M8[D]") - 1
-    return np.asarray(np.minimum(month.astype("M8[D]") + day, last) + clock[rows])
+    month = months[rows] + steps * step.months * one_month
+    last = (month + one_month).astype("M8[D]") - one_day
+    return np.asarray(np.minimum(month.astype("M8[D]") + day * one_day, last) + clock[rows])
 
 
 def _season(step: Step) -> int:

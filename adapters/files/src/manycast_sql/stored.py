@@ -80,7 +80,7 @@ class Stored:
         if isinstance(column.dtype, pd.CategoricalDtype):
             column = column.astype(object)
         if isinstance(column.dtype, pd.PeriodDtype):
-            within_days = column.dtype.freq.name.lstrip("0123456789") in ("h", "min", "s", "ms")
+            within_days = column.dtype.freq.rule_code in ("h", "min", "s", "ms")
             column = column.dt.start_time if within_days else column.dt.start_time.dt.date
         pairs = zip(column.tolist(), column.isna().tolist(), strict=True)
         values: list[Any] = [None if absent else value for value, absent in pairs]

@@ -233,7 +233,7 @@ def _read(table: pd.DataFrame, data: dict[str, Any], index: pd.Index[Any]) -> ma
     if pd.api.types.is_integer_dtype(times):
         frequency = str(max(np.gcd.reduce(np.diff(np.unique(times)), initial=0), 1))
     elif isinstance(times, pd.PeriodIndex):
-        frequency = pd.infer_freq(pd.period_range(times[0], periods=12).to_timestamp())
+        frequency = pd.period_range(times[0], periods=12).to_timestamp().freqstr
     if frequency and "frequency" not in data:
         with suppress(InputError):
             bench = manycast.read({"data": data | {"frequency": frequency}, "horizon": 1}, table)

@@ -19,7 +19,7 @@ SECOND = 1_000_000
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 _UNITS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND}
 _UNITS |= {"millisecond": 1_000, "microsecond": 1}
-_EPOCH = np.datetime64("1970-01-01")
+_EPOCH, _ONE_DAY = np.datetime64("1970-01-01"), np.timedelta64(1, "D")
 
 
 @dataclass(frozen=True)
@@ -155,13 +155,13 @@ class Calendar:
             days = np.busday_offset(self._first_day, ticks, weekmask=self.weekdays)
         else:
             first = ticks.astype("M8[M]").astype("M8[D]")
-            last = (ticks + 1).astype("M8[M]").astype("M8[D]") - 1
+            last = (ticks + 1).astype("M8[M]").astype("M8[D]") - _ONE_DAY
             if self.day == self.FIRST_WORKING_DAY:
                 days = np.busday_offset(first, 0, "forward")
             elif self.day == self.LAST_WORKING_DAY:
                 days = np.busday_offset(last, 0, "backward")
             else:
-                days = np.minimum(first + (self.day - 1), last)
+                days = np.minimum(first + (self.day - 1) * _ONE_DAY, last)
         return np.asarray(days.astype("M8[us]") + np.timedelta64(self.time_of_day, "us"))
 
 

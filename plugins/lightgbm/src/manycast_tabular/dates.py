@@ -75,7 +75,9 @@ def calendar_field(calendar: Calendar, ticks: Ints, field: CalendarField) -> Flo
     if field == "week":
         return times.isocalendar()["week"].to_numpy(np.float64)
     if field != "trading_days":
-        return np.asarray(getattr(times, field), np.float64)
+        return np.asarray(
+            getattr(times, "day_of_week" if field == "weekday" else field), np.float64
+        )
     # A month counts whole, whichever of its days it is dated by.
     unit = "M8[M]" if calendar.unit == "month" else "M8[D]"
     start, end = (
@@ -85,7 +87,8 @@ def calendar_field(calendar: Calendar, ticks: Ints, field: CalendarField) -> Flo
     if calendar.unit == "month" and calendar.day in _LAST_DAYS:
         earlier = np.timedelta64(calendar.step - 1, "M")
         start, end = ((edge.astype("M8[M]") - earlier).astype("M8[D]") for edge in (start, end))
-    return np.busday_count(start, np.maximum(end, start + 1)).astype(np.float64)
+    end = np.maximum(end, start + np.timedelta64(1, "D"))
+    return np.busday_count(start, end).astype(np.float64)
 
 
 def fourier_terms(steps: Ints, period: float, harmonics: int) -> Iterator[tuple[str, Floats]]:

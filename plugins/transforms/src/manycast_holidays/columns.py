@@ -14,7 +14,7 @@ from manycast_holidays.places import places_of, refuse_ambiguous
 Days = NDArray[np.datetime64]
 ORDINARY = "none"
 _NAMED = "holiday_name", "holiday_observed"
-_DAY = np.timedelta64(1, "D")
+_DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 _MICROSECONDS_A_DAY = 86_400_000_000
 # The values of `Calendar.day` for a month's last day and its last working day.
 _MONTH_ENDS = (31, -2)
@@ -97,8 +97,9 @@ def _columns(
     step = calendar.step
     days, earlier, later = (_days(calendar, ticks + way * step) for way in (0, -1, 1))
     if calendar.unit == "month":
-        first = days.astype("M8[M]") - (step - 1 if calendar.day in _MONTH_ENDS else 0)
-        return {"holidays_in_period": count(first.astype("M8[D]"), (first + step).astype("M8[D]"))}
+        first = days.astype("M8[M]") - (step - 1 if calendar.day in _MONTH_ENDS else 0) * _MONTH
+        after = first + step * _MONTH
+        return {"holidays_in_period": count(first.astype("M8[D]"), after.astype("M8[D]"))}
     if calendar.unit == "period" or step > (1 if calendar.unit == "day" else _MICROSECONDS_A_DAY):
         # Nothing says whether a week goes by its first day or its last, so a model gets both.
         return {

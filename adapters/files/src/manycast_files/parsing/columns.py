@@ -102,8 +102,11 @@ def to_id_codes(column: pd.Series[Any]) -> tuple[Ints, pd.Index[Any]]:
         codes, unsorted = _factorized_in_chunks(column)
         order, distinct = pd.factorize(unsorted, sort=True)
         codes = narrowed(np.append(order, -1))[codes] if (np.diff(order) < 0).any() else codes
-    if (codes >= 0).all() and not types.infer_dtype(np.asarray(distinct)).startswith("mixed"):
-        return narrowed(codes), pd.Index(distinct)
+    kind = types.infer_dtype(np.asarray(distinct))
+    if (codes >= 0).all() and not kind.startswith("mixed"):
+        ids = pd.Index(distinct)
+        # Text gets pandas' own type for it, in which a saved run gives it back.
+        return narrowed(codes), ids.infer_objects() if kind == "string" else ids
     texts = np.array([*map(label, distinct), *([""] if (codes < 0).any() else [])], object)
     merged, names = pd.factorize(texts, sort=True)
     return narrowed(merged)[codes], pd.Index(names)

@@ -109,7 +109,7 @@ def read_dates(
         readings[name] = np.array(days, "M8[D]")
     best, *rivals = _likeliest(readings, monthly)
     if usual and usual[0][0] in ("nn", "Mn") and _days_without_a_year(readings[best]):
-        readings[best][:], rivals = np.datetime64("NaT"), []
+        readings[best][:], rivals = np.datetime64("NaT", "D"), []
     is_open = bool(usual) and usual[0][0] in ("nnn", "nnY")
     others = [ParsedDates(_timed(readings[name][codes], stamps, offsets), name) for name in rivals]
     return ParsedDates(

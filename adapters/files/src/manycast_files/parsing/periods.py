@@ -65,14 +65,15 @@ def _bounds(
         late = (wall_clock(times) - (schedule.slots[0] if schedule else 0)) % length
         starts = times - pd.to_timedelta(late, "us").as_unit(times.unit)
         return starts, starts + pd.Timedelta(microseconds=length)
+    one = np.timedelta64(1, "M" if stated.unit == "month" else "D")
     ticks = wall.astype("M8[M]" if stated.unit == "month" else "M8[D]")
-    ticks = ticks - (ticks.astype(np.int64) - stated.phase) % length
+    ticks = ticks - (ticks.astype(np.int64) - stated.phase) % length * one
     edges = schedule.bounds(schedule.ticks_at(wall_clock(times))) if schedule else None
     starts, ends = (
         pd.DatetimeIndex(edge.astype("M8[us]"))
         .as_unit(times.unit)
         .tz_localize(times.tz, ambiguous=np.ones(len(times), bool), nonexistent="shift_forward")
-        for edge in edges or (ticks, ticks + length)
+        for edge in edges or (ticks, ticks + length * one)
     )
     return starts, ends
 

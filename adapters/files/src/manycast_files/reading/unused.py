@@ -126,7 +126,7 @@ def _only_dates_rows(
     if not isinstance(times.distinct, pd.DatetimeIndex):
         return False
     stamps = times.distinct[ranks.to_numpy()]
-    fields = [stamps.dayofweek, stamps.hour]
+    fields = [stamps.day_of_week, stamps.hour]
     fields += [stamps.month] if stamps.max() - stamps.min() > pd.Timedelta(days=730) else []
     return any(count_distinct([pd.Series(one), codes]) == one.nunique() for one in fields)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from manycast import Bools, Floats, Future, Ints, Panel, normal_scores, ratio
 from manycast_auto.robust.arrays import median_at, neighbours, quantile
-from manycast_auto.robust.dates import Recurrence, recurrences
+from manycast_auto.robust.dates import DAY, Recurrence, recurrences
 
 # The usual level at a point is the median of this many like it on either side.
 _REACH = 6
@@ -51,12 +51,12 @@ def calendar_effects(scaled: Floats, history: Panel, future: Future, season: int
         # Part of a day is not comparable with whole ones.
         padded = ratio(totals, np.where(seen >= 0.9 * per_day, seen, 0))
     width = 1 if calendar.week else calendar.step
-    padded[:, days < dates[length - 1] - 365 * _YEARS_READ] = np.nan
-    is_short = dates[length - 1] - dates[length - history.lengths] < 2 * 364
+    padded[:, days < dates[length - 1] - 365 * _YEARS_READ * DAY] = np.nan
+    is_short = dates[length - 1] - dates[length - history.lengths] < 2 * 364 * DAY
     evidence = _Evidence.of(padded, days_a_week, _REACH, is_short)
     named = _holidays(history, future, length) if per_day == 1 else ()
     # A holiday changes some hours more than others, which the models can learn and this cannot.
-    dated = recurrences(days[:, None] + np.arange(width), yearly=per_day == 1)
+    dated = recurrences(days[:, None] + np.arange(width) * DAY, yearly=per_day == 1)
     effects = evidence.effects([*named, *dated])
     if per_day > 1:
         effects[np.abs(effects) < _LEAST_BY_HOUR] = 0

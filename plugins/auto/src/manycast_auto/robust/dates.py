@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from manycast import Ints
 
 Days = NDArray[np.datetime64]
+DAY, _MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 
 # Days this near a moving feast may follow it.
 _AROUND_FEAST = 14
@@ -30,7 +31,7 @@ class Recurrence(NamedTuple):
 def recurrences(days: Days, yearly: bool) -> Iterator[Recurrence]:
     """The recurrences of `days`, given as (period, day). Of two alike, the first counts."""
     months = days.astype("M8[M]")
-    first, following = months.astype("M8[D]"), (months + 1).astype("M8[D]")
+    first, following = months.astype("M8[D]"), (months + _MONTH).astype("M8[D]")
     since, until = (days - first).astype(np.int64), (following - days).astype(np.int64) - 1
     month, is_daily = months.astype(np.int64) % 12, days.shape[1] == 1
 
@@ -49,7 +50,7 @@ def recurrences(days: Days, yearly: bool) -> Iterator[Recurrence]:
         return
     years = np.unique(days.astype("M8[Y]"))
     easters = np.array([(pd.Timestamp(year) + _EASTER).date() for year in years], "M8[D]")
-    novembers = (years.astype("M8[M]") + 10).astype("M8[D]")
+    novembers = (years.astype("M8[M]") + 10 * _MONTH).astype("M8[D]")
     thanksgivings = np.busday_offset(novembers, 3, "forward", "Thu")
     feasts = [_around(days, dates) for dates in (easters, thanksgivings)]
     # Numbered as in a leap year, so that a date has one number.
@@ -66,7 +67,7 @@ def recurrences(days: Days, yearly: bool) -> Iterator[Recurrence]:
 
 
 def _around(days: Days, feasts: Days) -> Recurrence:
-    nearest = np.searchsorted(feasts, days - _AROUND_FEAST).clip(max=len(feasts) - 1)
+    nearest = np.searchsorted(feasts, days - _AROUND_FEAST * DAY).clip(max=len(feasts) - 1)
     distance = (days - feasts[nearest]).astype(np.int64)
     return Recurrence(
         np.where(np.abs(distance) <= _AROUND_FEAST, distance + _AROUND_FEAST, -1)[None]
