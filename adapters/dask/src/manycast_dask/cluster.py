@@ -14,8 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import dask
-from distributed import Client, KilledWorker, LocalCluster, Variable
-from distributed.client import FutureCancelledError
+from distributed import CancelledError, Client, KilledWorker, LocalCluster, Variable
 from distributed.system import MEMORY_LIMIT
 
 from manycast import InputError, ManycastError, Patience, Work, available_cores, quiet
@@ -154,7 +153,7 @@ class Cluster:
             result, seconds = future.result()
         except KilledWorker:
             return job.lost("the Dask workers that took it died")
-        except FutureCancelledError:
+        except CancelledError:
             raise ManycastError(
                 "The Dask scheduler was lost. Run again: finished work is in the cache."
             ) from None
