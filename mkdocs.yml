@@ -26,7 +26,9 @@ nav:
       - how-to/untidy-history.md
       - how-to/demand.md
       - how-to/files.md
+      - how-to/urls.md
       - how-to/notebooks.md
+      - how-to/nightly.md
       - how-to/databases.md
       - how-to/backtests.md
       - how-to/ensembles.md
@@ -55,6 +57,7 @@ nav:
   - Reference:
       - reference/spec.md
       - reference/commands.md
+      - reference/codes.md
       - reference/python.md
       - reference/presets.md
       - reference/models.md

@@ -47,12 +47,14 @@ def month_days(*days):
     return every[every.day.isin(days) | (every.is_month_end & (-1 in days))]
 
 
+FEBRUARY_ENDS = pd.date_range("2019", "2027", freq="YE-FEB")
 SATURDAY = hours("09:00", "17:00").union(hours("10:00", "13:00", "Sat"))
 QUARTER_HOURS = pd.date_range("2024-02-05", "2024-03-30", freq="15min")
 CALENDARS = {
     "pandas' half months": (pd.date_range("2019", "2027", freq="SMS"), "SMS", (24,)),
     "their ends": (pd.date_range("2019", "2027", freq="SME"), "twice a month", (24,)),
     "pay days": (month_days(5, 20), "semi-monthly", (24,)),
+    "the 15th and 30th": (month_days(15, 30).union(FEBRUARY_ENDS), "twice a month", (24,)),
     "dekads": (month_days(1, 11, 21), "three times a month", (36,)),
     "dekads' ends": (month_days(10, 20, -1), "dekadal", (36,)),
     "53 weeks": (january_weeks(53), "weeks from 1 January", (53,)),
@@ -68,7 +70,7 @@ CALENDARS = {
     ),
     "13 periods": (fiscal((4,), 12, 6, "last"), "13x4 last Sun Dec", (13,)),
     "quarters": (fiscal((13,)), "4x13", (4,)),
-    "third Fridays": (pd.date_range("2019", "2027", freq="WOM-3FRI"), None, (12,)),
+    "third Fridays": (pd.date_range("2019", "2027", freq="WOM-3FRI"), "monthly", (12,)),
     "office": (hours("09:00", "17:00"), "bh", (8, 40)),
     "on the half hour": (hours("08:30", "15:30"), "opening hours", (7, 35)),
     "lunch": (
@@ -250,3 +252,46 @@ def test_the_default_preset_finds_the_season(name):
     spec = {"horizon": season, "data": {"holidays": "US"}, "executor": {"workers": 0}}
     forecast = manycast.run(spec, frame[:-season], progress=False).forecast
     assert np.abs(forecast["mean"] - truth[-season:]).mean() < 4
+
+
+def test_one_outage_is_no_closing_day():
+    times = pd.date_range("2024-01-01", "2024-01-13 23:00", freq="h")
+    data = read(frame_of(times[times.dayofweek < 6]), gaps="missing")
+    assert data.history.calendar.describe() == "hourly"
+
+
+@pytest.mark.parametrize(
+    ("times", "keys", "words"),
+    [
+        (hours("09:00", "17:00"), {"frequency": "15min Mon-Fri 09:00-17:00"}, "contradicts"),
+        (month_days(1), {"frequency": "twice a month"}, "contradicts"),
+        (month_days(*range(32)), {"frequency": "4-4-5", "duplicates": "sum"}, "4-4-5 last Sat Dec"),
+        (
+            pd.Timestamp("2024") + pd.to_timedelta(np.arange(300) ** 2.1, "s").round("s"),
+            {"frequency": "opening hours", "duplicates": "sum"},
+            "hourly opening hours",
+        ),
+    ],
+)
+def test_an_uneven_frequency_that_is_too_fine_or_incomplete_is_refused(times, keys, words):
+    with pytest.raises(InputError, match=words):
+        read(frame_of(times), gaps="zero", **keys)
+
+
+def test_monthly_series_on_different_days_are_not_twice_a_month():
+    frame = pd.concat([frame_of(month_days(day)).assign(id=f"s{day}") for day in (1, 15)])
+    with pytest.raises(InputError, match=r"data\.time"):
+        read(frame, gaps="zero")
+
+
+def test_predict_on_text_times_keeps_the_runs_zone():
+    frame = frame_of(pd.date_range("2024-03-25", periods=200, freq="h", tz="Europe/Berlin"))
+    result = run(frame, "naive", 2)
+    pd.testing.assert_frame_equal(result.predict(frame.astype({"date": str})), result.forecast)
+
+
+def test_periods_that_have_never_had_a_53rd_week_go_on_without_one():
+    times = pd.Timestamp("2010-06-02") + pd.to_timedelta(7 * np.cumsum([5, 4, 4] * 48), "D")
+    result = run(frame_of(times[:-36]), "naive", 36)
+    assert list(result.forecast["date"]) == list(times[-36:])
+    assert noted(result, "with no 53rd week")

@@ -373,7 +373,9 @@ def test_flags_after_numbers_and_dimensions_in_one_column(tmp_path):
     assert noted(data, "Flags")
 
 
-@pytest.mark.parametrize("cell", ["1.2 bn", "3 k", "4 m", "5 (m)", "50 p"])
+@pytest.mark.parametrize(
+    "cell", ["1.2 bn", "3 k", "4 m", "5 (m)", "50 p", "£6 B", "£7 CR", "£8 dr"]
+)
 def test_a_multiplier_or_another_unit_is_no_flag(cell):
     with pytest.raises(InputError, match=r"is not a number|mixes"):
         read(pd.DataFrame({"date": DAYS, "y": ["£3"] * 19 + [cell]}))
@@ -443,3 +445,62 @@ def test_the_command_takes_covariates_as_flags(tmp_path, capsys):
     assert main(["check", planned(tmp_path), *flags.split()]) == 0
     printed = capsys.readouterr().out
     assert all(f"covariates: {name}" in printed for name in ("price", "visits", "region"))
+
+
+@pytest.mark.parametrize("header", [None, 1])
+@pytest.mark.parametrize("opened", [[], ["unknown", "2019-05-01", "2019-06-01"]])
+def test_a_series_is_not_taken_for_rows_that_describe_the_columns(opened, header, save):
+    stores = ["Online", 2001, 2002]
+    rows = [
+        [store, *opened[n : n + 1], day.date(), 5] for n, store in enumerate(stores) for day in DAYS
+    ]
+    path = save([["store", *["opened"] * bool(opened), "date", "y"], *rows])
+    assert len(points(read(path, id="store", time="date", target="y", header=header))) == 60
+
+
+@pytest.mark.parametrize(
+    ("labels", "times"),
+    [
+        ([f"{n}-{n + 1}" for n in range(18)], DAYS.date),
+        ([f"{n}-{n + 4}" for n in range(0, 30, 5)], DAYS.date),
+        ([f"P{n:03}" for n in range(1, 25)], DAYS.date),
+        ([f"D{n}" for n in range(1, 5)], YEARS),
+        ([f"W{n}" for n in range(1, 13)], YEARS),
+    ],
+)
+def test_bands_and_numbered_things_are_series_and_no_parts_of_a_time(labels, times, save):
+    wide = save([["Kind", *times], *([one, *[3] * len(times)] for one in labels)])
+    assert len(read(wide).history) == len(labels)
+    long = pd.MultiIndex.from_product([times, labels], names=["date", "kind"]).to_frame(index=False)
+    assert len(read(long.assign(y=3)).history) == len(labels)
+
+
+def test_a_25th_hour_that_is_empty(save):
+    head = ["Date", *(f"H{n}" for n in range(1, 26))]
+    found = values(read(save([head, *([day.date(), *range(24), ""] for day in DAYS)])))
+    assert list(found.values()) == [*range(24)] * len(DAYS)
+
+
+def test_the_quarters_of_financial_years_say_how_they_are_dated(save):
+    rows = [[f"{year}/{year - 1999}", 1, 2, 3, 4] for year in YEARS]
+    assert noted(read(save([["Year", "Q1", "Q2", "Q3", "Q4"], *rows])), "dated from January")
+
+
+def test_a_foot_of_remarks_or_a_row_of_marks_is_no_second_table(save):
+    rows = [["Month", "Units"], *([one.date(), y] for (one,), y in MONTHLY.items())]
+    dated = [[name, "2024-03-01"] for name in ("Released", "Revised", "Next release")]
+    assert points(read(save([*rows, [], ["Source", "Office"], *dated]))) == MONTHLY
+    items = [[name, 1, 2, 3, 4] for name in "abcde"]
+    path = save([["Item", *YEARS], *items[:2], [], ["hidden", *"xxxx"], *items[2:]])
+    assert len(points(read(path, missing=["x"]))) == 20
+
+
+def test_exports_of_numbered_stores_that_were_joined_with_a_blank_line(save):
+    head = ["store", "date", "y"]
+    first, second = ([[store, day.date(), 5] for day in DAYS] for store in (1, 2))
+    assert len(points(read(save([head, *first, [], head, *second]), id="store"))) == 40
+
+
+def test_where_may_leave_out_a_number_that_this_table_lacks():
+    frame = measures().assign(store=lambda one: one["y"] + 100)
+    assert len(read(frame, id="store", target="y", where={"store": {"not": 110}}).history) == 6

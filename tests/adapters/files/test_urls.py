@@ -16,6 +16,7 @@ from pandas.testing import assert_frame_equal
 import manycast
 from buckets import EITHER, NEEDS_S3, SECRET, bucket_of, memory_bucket, s3_bucket
 from manycast import InputError, ManycastError, as_path
+from manycast.cli import main
 from manycast_files.remote import transfer
 from support import monthly, needs, run, spec
 
@@ -274,3 +275,9 @@ def test_local_paths_do_not_import_fsspec(cli, monkeypatch):
     assert cli("run", "s.yaml", "--out", "r").status == 0
     assert cli("predict", "r", "--data", "s.yaml").status == 0
     assert "pip install fsspec" in cli("check", "memory://shop/t.csv").err
+
+
+def test_init_keeps_the_url_of_its_table(tmp_path):
+    (bucket := memory_bucket()).put("sales.csv", CSV)
+    assert main(["init", bucket / "sales.csv", "--out", str(tmp_path / "spec.yaml")]) == 0
+    assert manycast.check(tmp_path / "spec.yaml").startswith("2 series")

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from manycast import Bools, InputError, header_key
-from manycast_files.cell_kinds import COMPACT_DATE, DATE, Row, is_value, is_word, lists_dates
+from manycast import Bools, InputError, header_key, listing
+from manycast_files.cell_kinds import DATE, Row, is_value, is_word, lists_dates
 from manycast_files.cell_range import CellRange
 from manycast_files.second_table import first_table
 
 SAMPLED_ROWS = 300
-_TIME_AMONG = 5  # columns, from the left
+_TIME_AMONG = 10  # columns, from the left
 BLANK = re.compile(r"[\s,;]*")
 _TIME_NAME = re.compile(r"^(ds|date|datum|fecha|time|year|quarter|month|week|day|period)", re.I)
 
@@ -85,7 +85,7 @@ class Layout:
             names = [f"column {number}" for number in range(1, max(map(len, rows[start:])) + 1)]
         if skipped := [str(index + 1) for index in filled if index < start and index not in heads]:
             notes.append(
-                f"Left out above the data: row{'s' * (len(skipped) > 1)} {', '.join(skipped[:9])}."
+                f"Left out above the data: row{'s' * (len(skipped) > 1)} {listing(skipped, 9)}."
             )
         given = zip_longest(hints.columns or (), names, fillvalue="")
         return cls([ours or theirs for ours, theirs in given], start, notes, hints.cells)
@@ -126,14 +126,23 @@ def _padded(rows: Sequence[Row], which: Sequence[int]) -> list[list[str]]:
 
 
 def _described(rows: Sequence[Row]) -> Bools:
-    """Flag the first rows that have only words in what is otherwise a column of dates."""
-    later = rows[len(rows) // 2 :]
-    for place in range(min(len(rows[0]), _TIME_AMONG) if rows else 0):
-        cells = (row[place].strip()[:60] for row in later)
-        dates = sum(bool(DATE.fullmatch(one) or COMPACT_DATE.fullmatch(one)) for one in cells)
-        if 2 * dates > len(later):
-            return np.logical_and.accumulate([not re.search(r"\d", one[place]) for one in rows])
-    return np.zeros(len(rows), bool)
+    """Flag the first rows that have a label of their own where later rows have a date."""
+
+    def holds_dates(place: int) -> bool:
+        # Bare digits may as well be ids.
+        cells = [row[place].strip()[:60] for row in rows[len(rows) // 2 :]]
+        return 2 * sum(bool(DATE.fullmatch(one)) and not one.isdecimal() for one in cells) > len(
+            cells
+        )
+
+    dated = list(filter(holds_dates, range(min(len(rows[0]), _TIME_AMONG) if rows else 0)))
+    labels = ["".join(row[place].strip() for place in dated) for row in rows]
+    uses = Counter(labels)
+    is_labelled = [
+        not re.search(r"\d", label) and (uses[label] == 1 if label else not any(map(is_value, row)))
+        for label, row in zip(labels, rows, strict=True)
+    ]
+    return np.logical_and.accumulate(np.array(is_labelled, bool)) & bool(dated)
 
 
 def _joined(rows: Sequence[Row]) -> list[str]:

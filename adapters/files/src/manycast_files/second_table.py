@@ -87,9 +87,9 @@ def _second_start(table: pd.DataFrame) -> int | None:
             continue
         if _is_header(row, names):
             # With no title, it is the same table going on, unless its rows start over.
-            is_other = titles[at - 1] or _labels(after[0]) == _labels(first[0])
+            is_other = titles[at - 1] or _keys(after[0], names) == _keys(first[0], names)
         else:
-            is_other = _heads_others(row, after, valued)
+            is_other = len(valued) > 0 and _heads_others(row, after, valued)
         if is_other:
             while at > 1 and titles[at - 1]:
                 at -= 1
@@ -97,19 +97,19 @@ def _second_start(table: pd.DataFrame) -> int | None:
     return None
 
 
-def _labels(row: list[str]) -> list[str]:
-    return [cell for cell in row if not re.fullmatch(r"-?[\d,]*\.?\d*", cell)]
+def _keys(row: list[str], names: list[str]) -> list[str]:
+    """The cells that say which row it is: all but those under dates, or else all but the last."""
+    keys = [cell for cell, name in zip(row, names, strict=False) if not is_value(name)]
+    return keys if len(keys) < len(row) else row[:-1]
 
 
 def _heads_others(row: list[str], after: list[list[str]], valued: Ints) -> bool:
     """Whether it has dates across, or only words where the first table has values."""
     if lists_dates(row, after[0]):
         return True
-    is_long = len(after) == _FEWEST_ROWS and all(any(map(is_value, one)) for one in after)
+    # Remarks at the foot have values too, but not where the table's rows start with one.
+    is_long = len(after) == _FEWEST_ROWS and all(is_value(one[valued[0]]) for one in after)
     own = [row[place] for place in valued]
-    return (
-        is_long
-        and sum(map(is_word, row)) > 1
-        and any(map(is_word, own))
-        and not any(map(is_value, own))
-    )
+    words = set(filter(is_word, row))
+    is_named = len(words) > 1 and len(words) == sum(map(is_word, row))
+    return is_long and is_named and any(map(is_word, own)) and not any(map(is_value, own))

@@ -16,6 +16,7 @@ from manycast import (
     check_writable,
     describe_span,
     examine,
+    is_url,
     pluralize,
     replacing_file,
 )
@@ -55,7 +56,10 @@ def init(options: Namespace) -> None:
     if roles is None:
         raise InputError("\n".join(report.problems))
 
-    path = Path(os.path.relpath(options.input, out.parent if out else Path())).as_posix()
+    if is_url(options.input) or (out and is_url(out)):
+        path = str(options.input.absolute())
+    else:
+        path = Path(os.path.relpath(options.input, out.parent if out else Path())).as_posix()
     keys = {"path": path} | {key: getattr(roles, key) for key in _FOUND}
     keys |= {key: one for key, one in flags.items() if key not in keys}
     summary = [f"{pluralize(len(read.history), 'series')}, {describe_span(read)}."] if read else []

@@ -118,7 +118,9 @@ def by_dates(table: pd.DataFrame, dated: list[str], data: DataSpec, reader: Read
     else:
         places = pd.Index(list(parts)).get_indexer(pd.Index(own))
         starts = (
-            np.array(starts_for(list(map(without_footnote, dated)), parts, data), object)
+            np.array(
+                starts_for(list(map(without_footnote, dated)), parts, data, reader.notes), object
+            )
             .T[places]
             .ravel()
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -124,6 +125,11 @@ class Evidence:
         earlier, later = (np.cumsum(used) - 1)[np.hstack(pairs)]
         return cls(distinct[used], earlier, later)
 
+    def steps_on(self, calendar: Calendar) -> Ints:
+        """Return the ticks between the times of each pair."""
+        ticks = calendar.ticks(self.distinct)
+        return np.asarray(ticks[self.later] - ticks[self.earlier])
+
 
 @dataclass(frozen=True)
 class _Trial:
@@ -182,12 +188,14 @@ def find_calendar(
         return _stated_schedule(stated, trials, evidence, horizon)
     calendar = _stated(stated, trials, evidence)
     if len(evidence.earlier) > 1:
-        ticks = calendar.ticks(evidence.distinct)
-        trial = _Trial.of(calendar, evidence)
-        apart = ticks[evidence.later] - ticks[evidence.earlier]
+        trial, apart = _Trial.of(calendar, evidence), evidence.steps_on(calendar)
         too_fine = trial.anchored < _MOSTLY or (apart % calendar.step == 0).mean() < _MOSTLY
         # Sparse rows may be far apart by chance, but then the spec says what a gap means.
         too_coarse = coarser_calendar(evidence, calendar) if gaps else apart.min() > calendar.step
+        if too_fine and frequency[:3] == ("month", 1, "monthly"):
+            uneven = _inferred(trials, evidence, horizon)
+            if isinstance(uneven, Schedule) and uneven.seasons == (12,):
+                return uneven
         if too_fine or too_coarse:
             raise _contradiction(stated, trials, evidence)
     return calendar
@@ -210,8 +218,7 @@ def opening_hours(evidence: Evidence, calendar: Calendar) -> Schedule | None:
 
 def coarser_calendar(evidence: Evidence, calendar: Calendar) -> Calendar | None:
     """A slower calendar that the rows keep to so steadily that they cannot be sparse ones."""
-    ticks = calendar.ticks(evidence.distinct)
-    gaps = ticks[evidence.later] - ticks[evidence.earlier]
+    gaps = evidence.steps_on(calendar)
     if len(gaps) < _ENOUGH_PAIRS or gaps.min() <= calendar.step:
         return None
     trials = (_Trial.of(candidate, evidence) for candidate in _candidates(evidence.distinct))
@@ -242,12 +249,12 @@ def _commonest(values: Ints) -> int:
 def _open_days(wall: pd.DatetimeIndex) -> str:
     """The weekdays that usually have rows, if the others are absent too steadily for chance."""
     days = np.unique(wall.to_numpy().astype("M8[D]"))
-    counts = np.bincount(pd.DatetimeIndex(days).dayofweek, minlength=7)
+    counts = np.bincount(pd.DatetimeIndex(days).day_of_week, minlength=7)
     mask = "".join("1" if count > counts.max() / 5 else "0" for count in counts)
     enough = 7 if mask == Calendar.WORKING_DAYS else 21
     if mask.count("1") < 2 or (days[-1] - days[0]).astype(int) < enough:
         return Calendar.EVERY_DAY
-    filled = len(days) / np.busday_count(days[0], days[-1] + 1, mask)
+    filled = len(days) / np.busday_count(days[0], days[-1] + np.timedelta64(1, "D"), mask)
     return mask if filled >= _MOSTLY else Calendar.EVERY_DAY
 
 
@@ -261,9 +268,9 @@ def _inferred(trials: list[_Trial], evidence: Evidence, horizon: int = 0) -> Cal
     for trial in exact:
         if trial.neighbours >= 0.5:
             return trial.calendar
-    if isinstance(times := evidence.distinct, pd.DatetimeIndex) and (
-        periods := find_periods(times, None, horizon)
-    ):
+    times = evidence.distinct
+    periods = find_periods(times, None, horizon) if isinstance(times, pd.DatetimeIndex) else None
+    if periods and (evidence.steps_on(periods) == 1).mean() >= 0.5:
         return periods
     best = max(exact, key=lambda trial: trial.neighbours, default=None)
     for trial in trials:
@@ -284,15 +291,28 @@ def _stated_schedule(
     frequency, times, found = Frequency.of(stated), evidence.distinct, None
     if isinstance(times, pd.DatetimeIndex) and frequency.unit == "period":
         found = find_periods(times, stated, horizon)
+        if not (found or frequency.schedule):
+            raise InputError(
+                f"data.frequency: {stated!r} contradicts the data, whose times do not date such "
+                "periods. To add up finer rows, say when the year ends too, as in "
+                f"`frequency: {stated} last Sat Dec`."
+            )
     elif isinstance(times, pd.DatetimeIndex):
-        length = frequency.length or _inferred(trials, evidence).step
-        if not length % MINUTE:
-            found = frequency.schedule or usual_hours(times, length, is_stated=True)
-            found = found and replace(found, zone=times.tz)
+        length = frequency.length
+        with suppress(InputError):
+            length = length or _inferred(trials, evidence).step
+        if not length or length % MINUTE:
+            raise InputError(
+                f"data.frequency: {stated!r} contradicts the data, which has no step of minutes or "
+                "hours. To add up transactions, give one, as in `frequency: hourly opening hours`."
+            )
+        found = frequency.schedule or usual_hours(times, length, is_stated=True)
+        found = found and replace(found, zone=times.tz)
         ticks = found.ticks(times[~found.is_closed(times)]) if found else np.empty(0)
         if not len(ticks) or len(np.unique(ticks)) < _MOSTLY * len(ticks):
             found = None
-    if found is None:
+    apart = evidence.steps_on(found) if found else np.empty(0, np.int64)
+    if found is None or (len(apart) >= _ENOUGH_PAIRS and np.gcd.reduce(apart) > 1):
         raise _contradiction(stated, trials, evidence)
     return found
 
@@ -329,7 +349,7 @@ def _anchor_holds(anchor: str, step: int, distinct: pd.Index[Any]) -> bool:
     times = pd.DatetimeIndex(distinct)
     if anchor in MONTHS:
         return bool(((times.month - 1 - MONTHS.index(anchor)) % min(step, 12) == 0).all())
-    return {Calendar.WEEKDAY_NAMES[day].upper() for day in times.dayofweek} == {anchor}
+    return {Calendar.WEEKDAY_NAMES[day].upper() for day in times.day_of_week} == {anchor}
 
 
 def _contradiction(stated: str, trials: list[_Trial], evidence: Evidence) -> InputError:

@@ -19,8 +19,8 @@ from manycast_files.parsing.columns import factorized, rows_of
 _NO_VALUE = re.compile(
     r"|na|n/a|n\.a\.?|nan|null|none|\\n|\?|\.{1,3}|#[a-z/0]+[!?]?|-+|:|[\[(][a-z]{1,3}[\])]"
 )
-# Eurostat's letters, and others in brackets. Those that could multiply, such as k and m, are none.
-FLAG = r"(?:\s+(?!bn)[bcdefnprsuz]{1,3}|\s*[\[(][a-jl-z]{1,3}[\])]|\s*[*\u2020\u2021]+)"
+# Eurostat's letters, and others in brackets. Those that could multiply or change the sign are none.
+FLAG = r"(?:\s+(?!bn|[cd]r)[bcdefnprsuz]{1,3}|\s*[\[(][a-jl-z]{1,3}[\])]|\s*[*\u2020\u2021]+)"
 """A mark after a number that says how good it is, such as p for provisional."""
 _FLAGGED = re.compile(rf"(.*[\d%:]){FLAG}")
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
@@ -66,7 +66,8 @@ def _cell(value: object) -> _Cell:
     if len(text) > 60:
         return _Cell(np.nan, np.nan)
     if not (parts := _PARTS.fullmatch(text)):
-        flagged = _FLAGGED.fullmatch(text)
+        # A bare capital is more often a unit, as B is for billions.
+        flagged = not re.search(r"\s[A-Z]+\s*$", value) and _FLAGGED.fullmatch(text)
         return _cell(flagged[1])._replace(flagged=True) if flagged else _Cell(np.nan, np.nan)
     lead, before, middle, digits, power, after, tail, last = parts.groups("")
     signs, unit = "".join(f"{lead}{middle}{tail}".split()), before or after or last

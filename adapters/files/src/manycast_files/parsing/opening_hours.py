@@ -56,9 +56,10 @@ def usual_hours(times: pd.Index[Any], length: int, is_stated: bool) -> Schedule 
     if not is_stated:
         chances = (clock[-1] - slots) // _WEEK - (clock[0] - slots - 1) // _WEEK
         is_open = counts > chances / 5
+        # Otherwise one absence may be an outage, so each closed step must have recurred.
+        closes_daily = len(np.unique(slots[is_open] % DAY)) * length <= (1 - _LEAST_CLOSED) * DAY
         is_plain = (
-            chances.max() > 1
-            and clock[-1] - clock[0] > 11 * DAY
+            clock[-1] - clock[0] >= (11 * DAY if closes_daily else 2 * _WEEK - length)
             and is_open.sum() * length <= (1 - _LEAST_CLOSED) * _WEEK
             and counts[is_open].sum() >= _LEAST_FILLED * max(chances[is_open].sum(), len(clock))
         )

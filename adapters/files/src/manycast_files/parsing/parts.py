@@ -17,10 +17,17 @@ from manycast_files.parsing.stamps import is_clock, part_of_day
 Parts = dict[str, str]
 """For each label, the text to put after the start of a time."""
 
-_UNITS = r"h[ehr]?|hour(?: ending)?|p|period|slot|d|day|w|wk|kw|week|m|month|q|quarter"
-_NUMBERED = re.compile(rf"({_UNITS}|)[\W_]*(\d{{1,3}})", re.I)
+_NUMBERED = re.compile(r"([a-z]*|hour ending)[\W_]*(\d{1,3})", re.I)
+_ANY_PART = re.compile(r"(p|period|slot|)[\W_]*\d+", re.I)
 _SPLIT_YEAR = re.compile(r"(?:FY ?)?(\d{4})[-/](\d\d|\d{4})", re.I)
-_IN_A_YEAR = {4: "Q{}", 12: "{}", 52: "W{}", 53: "W{}"}
+# By the length of time and its number of parts: what the parts may be called, and their form.
+_DIVISIONS = {
+    **{("days", count): (r"h[ehr]?|hour|hour ending", "") for count in (24, 48, 96, 144, 288)},
+    ("months", 31): (r"d|day", "{}"),
+    ("years", 4): (r"q|quarter", "Q{}"),
+    ("years", 12): (r"m|month", "{}"),
+    **{("years", count): (r"k?w|wk|week", "W{}") for count in (52, 53)},
+}
 MAY_NOT_EXIST = ("29", "30", "31", "W53")
 """The parts that not every month or year has."""
 
@@ -32,7 +39,7 @@ class Unclear(InputError):
 def parts_among(labels: Sequence[str], start: str, is_sure: bool) -> Parts:
     """Find the parts of a time such as `start`, if most labels are those.
 
-    Bare numbers are parts only if `is_sure`, and otherwise raise `Unclear`.
+    Bare numbers, and those such as P1, are parts only if `is_sure`, and otherwise raise `Unclear`.
     """
     clocks, named = clocks_among(labels), {one: _month_or_quarter(one) for one in labels}
     named = {one: own for one, own in named.items() if own}
@@ -43,7 +50,7 @@ def parts_among(labels: Sequence[str], start: str, is_sure: bool) -> Parts:
     parts = max(spelt, _numbered(labels, length), key=len) if length else {}
     if len(parts) < 4 or 2 * len(parts) <= len(labels):
         return {}
-    if not is_sure and parts is not clocks and all(map(str.isdecimal, parts)):
+    if not is_sure and parts is not clocks and all(map(_ANY_PART.fullmatch, parts)):
         raise Unclear(f"{next(iter(parts))} to {[*parts][-1]} may number the parts of {start!r}")
     return _past_midnight(parts) if parts is clocks else parts
 
@@ -77,16 +84,21 @@ def _numbered(labels: Sequence[str], length: pd.DateOffset) -> Parts:
     runs = defaultdict[str, dict[str, int]](dict)
     for found in filter(None, map(_NUMBERED.fullmatch, labels)):
         runs[found[1].lower()][found[0]] = int(found[2])
-    run = max(runs.values(), key=len, default={})
+    word, run = max(runs.items(), key=lambda pair: len(pair[1]), default=("", {}))
     first, count = min(run.values(), default=2), len(run)
-    if first > 1 or sorted(run.values()) != list(range(first, first + count)):
+    [(unit, size)] = length.kwds.items()
+    if first > 1 or size > 1 or sorted(run.values()) != list(range(first, first + count)):
         return {}
-    if length == pd.DateOffset(days=1) and count in (24, 48, 96, 144, 288):
+    # A 25th hour is filled only on the day when the clocks go back.
+    count = count * 24 // 25 if unit == "days" and count in (25, 50, 100) else count
+    names, form = _DIVISIONS.get((unit, count), ("", ""))
+    if not names or not (re.fullmatch(names, word) or _ANY_PART.fullmatch(next(iter(run)))):
+        return {}
+    run = {one: number for one, number in run.items() if number < first + count}
+    if unit == "days":
         late = (1 - first) * (count > 24)
         return {one: part_of_day(number + late, 1_440 // count) for one, number in run.items()}
-    form = _IN_A_YEAR.get(count) if length == pd.DateOffset(years=1) else None
-    form = "{}" if length == pd.DateOffset(months=1) and count == 31 else form
-    return {one: form.format(number) for one, number in run.items()} if form and first else {}
+    return {one: form.format(number) for one, number in run.items()} if first else {}
 
 
 def _past_midnight(clocks: Parts) -> Parts:
@@ -108,7 +120,9 @@ def _first_year(text: str) -> int | None:
     return int(found[1]) if found and is_year else None
 
 
-def starts_for(starts: Sequence[str], parts: Mapping[str, str], data: DataSpec) -> list[list[str]]:
+def starts_for(
+    starts: Sequence[str], parts: Mapping[str, str], data: DataSpec, notes: list[str]
+) -> list[list[str]]:
     """Return the text to put before each part, as (start, part).
 
     It is the start itself, except that a financial year's months lie in two calendar years.
@@ -125,6 +139,11 @@ def starts_for(starts: Sequence[str], parts: Mapping[str, str], data: DataSpec) 
                 "years, write `dates: year_first`."
             )
         years = [None] * len(starts)
+    elif turn == len(parts):
+        notes.append(
+            f"Nothing says when the financial year starts, so the parts of {starts[0]} are dated "
+            "from January of its first year."
+        )
     return [
         [str(year + (at >= turn)) if year else start for at in range(len(parts))]
         for start, year in zip(starts, years, strict=True)

@@ -69,8 +69,10 @@ class Schedule(Calendar):
             cycles = (months - self.first_month) // self.months
             cycles = cycles - (clock < self._start(cycles)) + (clock >= self._start(cycles + 1))
         slots = np.array(self.slots)
-        begun = np.searchsorted(slots[slots >= 0], clock - self._start(cycles), "right")
-        begun += np.searchsorted(slots[slots < 0], clock - self._start(cycles + 1), "right")
+        since, until = clock - self._start(cycles), clock - self._start(cycles + 1)
+        since = np.where((until >= -DAY) & (self.months == 1), 31 * DAY, since)
+        begun = np.searchsorted(slots[slots >= 0], since, "right")
+        begun += np.searchsorted(slots[slots < 0], until, "right")
         return np.asarray(cycles * len(slots) + begun - 1)
 
     def clock_at(self, ticks: Ints) -> Ints:
@@ -115,7 +117,10 @@ class Schedule(Calendar):
     def _begins(self, ticks: Ints) -> Ints:
         cycles, places = np.divmod(ticks.astype(np.int64), len(self.slots))
         slots = np.array(self.slots)[places]
-        return np.asarray(self._start(cycles + (slots < 0)) + slots)
+        starts = self._start(cycles + (slots < 0)) + slots
+        # A day that a month is too short for moves back to its last.
+        latest = self._start(cycles + 1) - DAY if self.months == 1 else starts
+        return np.asarray(np.minimum(starts, latest))
 
     def _unzoned(self, ticks: Ints) -> NDArray[np.datetime64]:
         return self.clock_at(ticks).astype("M8[us]")

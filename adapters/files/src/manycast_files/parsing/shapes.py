@@ -102,7 +102,10 @@ def _by_parts(table: pd.DataFrame, parts: Parts, data: DataSpec, reader: Reader)
     long = rest.take(np.repeat(np.arange(len(rest)), len(parts)))
     long[target], long[EMPTY_CELL] = values.ravel(), empty_cells(table, names).ravel()
     codes, distinct = factorized(rest[time])
-    starts = [*starts_for(list(map(part_of_time, distinct)), parts, data), [""] * len(parts)]
+    starts = [
+        *starts_for(list(map(part_of_time, distinct)), parts, data, reader.notes),
+        [""] * len(parts),
+    ]
     ends = np.tile(np.array(list(parts.values()), object), len(rest))
     long = timed(long, np.array(starts, object)[codes].ravel(), ends, [time])
     reader.notes.append(

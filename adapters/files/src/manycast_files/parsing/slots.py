@@ -64,10 +64,12 @@ def _minutes(clock: str) -> int:
 
 
 def _are_hours(found: Sequence[re.Match[str]]) -> bool:
-    """Such as `00 - 01`, or `00-03` if they fill the day. Bands of age or size do not."""
+    """Such as `08 - 09`, or `0-3` and so on if they fill the day. Others may be bands of age."""
     hours = pd.DataFrame([one.groups()[1:] for one in found]).astype(int).drop_duplicates()
     lengths = ((hours[1] - hours[0]) % 24).where(hours[0] < 24)
-    return len(hours) > 3 and bool((lengths == 1).mean() >= _MOSTLY or lengths.sum() == 24)
+    is_padded = any(one[1] or re.fullmatch(r"0\d", one[2]) for one in found)
+    fills_day = lengths.sum() == 24 and set(hours[0]) == set(hours[1] % 24)
+    return len(hours) > 3 and bool(fills_day or (is_padded and (lengths == 1).mean() >= _MOSTLY))
 
 
 def _are_dates(found: Sequence[re.Match[str]]) -> bool:

@@ -69,18 +69,18 @@ def find_periods(times: pd.DatetimeIndex, frequency: str | None, horizon: int) -
     clock = clock - time_of_day
     if not frequency and len(clock) < _FEWEST:
         return None
-    text, weekday = " ".join((frequency or "").lower().split()), int(np.median(times.dayofweek))
+    text, weekday = " ".join((frequency or "").lower().split()), int(np.median(times.day_of_week))
     found = [one for one in [periods_named(frequency)] if one] if frequency else []
     if kind in (None, "halves", "thirds"):
         found += _usual_parts(times, kind)
     if kind == "weeks" or (not kind and times[0].year < times[-1].year):
         found += _weeks()
     is_fiscal = kind == "fiscal" or (
-        not kind and (times.dayofweek == weekday).mean() >= _ON_GRID and _gap(clock) >= 28
+        not kind and (times.day_of_week == weekday).mean() >= _ON_GRID and _gap(clock) >= 28
     )
     if is_fiscal:
         years = list(_fiscal_years(text, weekday))
-        found = [*years, *(_plain_years(text, clock) if not found else ())]
+        found = [*years, *(_plain_years(text, clock) if text in ("", *_WEEKS) else ())]
         found += [] if kind else _weekdays_of_months(weekday)
         if "week 53" not in text and max(_fit(one, clock) for one in found) < (1, 0):
             found += (_with_extra_week(one, n) for one in years for n in range(1, len(one.slots)))
@@ -118,6 +118,8 @@ def _usual_parts(times: pd.DatetimeIndex, kind: str | None) -> Iterator[Schedule
         if len(usual) == count and usual[-1] < 28:
             ends = usual[0] == 0
             yield _parts_of_month([day + ends for day in usual], ends)
+        if len(usual := sorted(pd.Series(times.day).value_counts().index[:count])) == count:
+            yield _parts_of_month(usual)
 
 
 def _weeks() -> Iterator[Schedule]:

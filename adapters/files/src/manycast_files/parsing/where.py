@@ -11,6 +11,7 @@ from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from manycast import Bools, DataSpec, InputError, Reader, header_key, label, pluralize, suggest
 from manycast_files.parsing.columns import factorized
@@ -67,7 +68,7 @@ def _matches(column: pd.Series[Any], wanted: object, reader: Reader | None) -> B
         close = get_close_matches(
             value.lower(), {one.lower() for one in {*present} - {*values}}, 1, 0.75
         )
-        if close or not (found.any() or is_negated):
+        if (close and not value.isdecimal()) or not (found.any() or is_negated):
             raise InputError(f"{place}: no row has {value!r}. {suggest(value, present[:-1])}")
         if reader:
             reader.notes.append(f"{place}: no row has {value!r}.")
@@ -97,7 +98,7 @@ def rows_of_frequency(table: pd.DataFrame, data: DataSpec, reader: Reader) -> pd
 def _kinds(times: pd.Series[Any]) -> Any:
     """For each row: whether its time names a month, a quarter or a year; or else ''."""
     codes, distinct = factorized(times)
-    if distinct.dtype != object or len(distinct) > _MOST_PERIODS:
+    if not is_string_dtype(distinct.dtype) or len(distinct) > _MOST_PERIODS:
         return np.full(len(codes), "")
     texts = [label(one).strip() for one in distinct]
     lengths, kinds = list(map(length_named, texts)), np.full(len(texts) + 1, "", object)

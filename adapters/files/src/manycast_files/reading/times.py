@@ -60,6 +60,9 @@ def read_times(
     if calendar is not None:
         like = calendar.times(np.zeros(1, np.int64))
         times = replace(times, distinct=_alike(times.distinct, like, name, "the run's data"))
+        if calendar.zone and not isinstance(tables[0][name].dtype, pd.DatetimeTZDtype):
+            # Text names only offsets, so the forecast keeps the run's zone.
+            times = replace(times, style=times.distinct.dtype)
     for table in tables[1:]:
         # A plan has too few dates to tell their form by itself.
         found = {"dates": data.dates or times.form, "frequency": times.frequency or data.frequency}
