@@ -122,6 +122,12 @@ def test_a_date_unlike_the_others_is_named_and_never_read_by_itself(texts, messa
         times_of(texts)
 
 
+@pytest.mark.parametrize(("times", "form"), [(DAYS, "%Y%m%d"), (DAYS, "%y%m%d"), (MONTHS, "%Y%m")])
+def test_a_word_among_dates_with_no_separators_is_named(times, form):
+    with pytest.raises(InputError, match="'soon' is not a time like the others"):
+        times_of([*times.strftime(form), "soon"], "date")
+
+
 @pytest.mark.parametrize(
     ("times", "columns"),
     [

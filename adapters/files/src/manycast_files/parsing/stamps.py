@@ -184,8 +184,10 @@ def _compact(whole: pd.Series[Any], data: DataSpec) -> list[str]:
     """As text, if they are dates with no separators, such as 20240331, 202403 or 2024033114."""
     known = whole.dropna().astype(str)
     digits = int(known.str.len().max()) if len(known) else 0
+    # `astype(str)` would leave a missing number missing, where each must be some text.
+    texts = whole.astype("string").fillna("?")
     if digits in (8, 10, 12, 14) and known.str.fullmatch(_COMPACT + r"(\d\d){0,3}").all():
-        stamps = whole.astype(str).str.ljust(14, "0")
+        stamps = texts.str.ljust(14, "0")
         return [f"{s[:8]} {s[8:10]}:{s[10:12]}:{s[12:]}" if digits > 8 else s[:8] for s in stamps]
     if digits != 6:
         return []
@@ -195,14 +197,14 @@ def _compact(whole: pd.Series[Any], data: DataSpec) -> list[str]:
         are_days and last > 12 and not unit
     ):
         is_dated = are_days and _DATE_NAME.search(data.time_column.lower())
-        return [f"{s[:2]}-{s[2:4]}-{s[4:]}" for s in whole.astype(str)] if is_dated else []
+        return [f"{s[:2]}-{s[2:4]}-{s[4:]}" for s in texts] if is_dated else []
     if not unit and last <= 12 and known.str[:4].nunique() == 1:
         raise InputError(
             f"data.frequency: {known.iloc[0]} may be a month, a week or a plain step. Write "
             "`frequency: monthly`, `frequency: weekly` or `frequency: 1`."
         )
     unit = unit or ("W{}" if last > 12 else "Q{}" if last == 4 else "{}")
-    return [f"{text[:4]}-{unit.format(text[4:])}" for text in whole.astype(str)]
+    return [f"{text[:4]}-{unit.format(text[4:])}" for text in texts]
 
 
 def joined_parts(columns: Sequence[pd.Series[Any]], data: DataSpec) -> tuple[Ints, pd.Index[Any]]:
