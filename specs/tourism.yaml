@@ -1,4 +1,5 @@
 # 427 quarterly series from the Tourism competition: two backends and their blend.
+# It needs the extra `statsforecast`.
 data: {source: competitions, name: tourism_quarterly}
 horizon: 8
 models:

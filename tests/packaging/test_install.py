@@ -5,15 +5,18 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from packaging.version import Version
 
 from support import monthly
 
 pytestmark = pytest.mark.packaging
 ROOT = Path(__file__).parents[2]
+TO_MEMORY = "memory://shop/forecast.csv"
 # On one worker, so that they are built once.
 SHARES_WHEELS = pytest.mark.xdist_group("wheels")
 
@@ -28,13 +31,6 @@ def call(*command, folder, status=0):
     return done.stdout + done.stderr
 
 
-@pytest.fixture(scope="module")
-def wheels(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheels")
-    call("uv", "build", "--all-packages", "--out-dir", folder, folder=ROOT)
-    return folder
-
-
 @pytest.fixture
 def home(tmp_path):
     call(sys.executable, "-m", "venv", "env", folder=tmp_path)
@@ -46,25 +42,47 @@ def install(home, *arguments):
 
 
 def installed(home):
+    """The version of each package, by name."""
     lines = call("uv", "pip", "list", "--python", "env", "--format=freeze", folder=home)
-    return {line.partition("==")[0] for line in lines.splitlines()}
+    return dict(line.split("==") for line in lines.splitlines() if "==" in line)
 
 
-def assert_runs_the_example(home):
-    example = (ROOT / "specs/tourism.yaml").read_text()
-    (home / "example.yaml").write_text(example.replace("_quarterly", "_quarterly, limit: 20"))
-    call("env/bin/manycast", "run", "example.yaml", "--out", "run", folder=home)
-    assert len(pd.read_csv(home / "run/forecast.csv")) == 20 * 8
+def assert_runs_the_main_job(home):
+    """The default forecast of a table, which is given by its URL."""
+    monthly().to_csv(home / "sales.csv", index=False)
+    table = (home / "sales.csv").as_uri()
+    call("env/bin/manycast", "run", table, "--horizon", 6, "--out", "run", folder=home)
+    assert len(pd.read_csv(home / "run/forecast.csv")) == 4 * 6
     assert "plotly" in (home / "run/report.html").read_text(encoding="utf-8")
-    assert "torch" not in installed(home)
+    call("env/bin/manycast", "predict", "run", "--data", table, "--out", TO_MEMORY, folder=home)
+    versions = installed(home)
+    assert not {"statsforecast", "torch"} & versions.keys()
+    assert Version(versions["pandas"]).major >= 3
 
 
 @SHARES_WHEELS
-def test_the_bundles_wheels_run_the_example(wheels, home):
-    names = ["analysis", "auto", "bootstrap", "cache", "files", "hierarchy", "lightgbm", "scores"]
-    names += ["smoothing", "statsforecast", "transforms"]
-    install(home, "--find-links", wheels, *(f"manycast-{name}==0.1.0+src" for name in names))
-    assert_runs_the_example(home)
+def test_the_bundles_wheels_run_the_main_job_and_name_the_extra_for_statsforecast(wheels, home):
+    bundle = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    install(home, "--find-links", wheels, *(f"{line.split()[0]}==0.1.0+src" for line in bundle))
+    assert_runs_the_main_job(home)
+
+    example = (ROOT / "specs/tourism.yaml").read_text()
+    (home / "example.yaml").write_text(example.replace("_quarterly", "_quarterly, limit: 20"))
+    spec = "{data: {path: sales.csv}, horizon: 3, models: {m: bagged_ets}, backtest: {folds: 0}}"
+    (home / "bagged.yaml").write_text(spec)
+    saved = ROOT / "tests/core/saved_runs/format1/run"
+    commands = [
+        ["run", "example.yaml", "--out", "example"],
+        ["run", "bagged.yaml", "--out", "bagged"],
+        ["predict", saved, "--data", saved.parent / "newer.parquet", "--out", "again.csv"],
+    ]
+    for command in commands:
+        refusal = call("env/bin/manycast", *command, folder=home, status=2)
+        assert 'pip install ".[statsforecast]"' in refusal
+    install(home, "--find-links", wheels, "manycast-statsforecast==0.1.0+src")
+    for command in commands:
+        call("env/bin/manycast", *command, folder=home)
+    assert len(pd.read_csv(home / "example/forecast.csv")) == 20 * 8
 
 
 def test_pip_installs_the_bundle_from_a_git_url(home):
@@ -77,7 +95,7 @@ def test_pip_installs_the_bundle_from_a_git_url(home):
     for command in (["init"], ["add", "."], [*author, "commit", "-m", "Snapshot"]):
         call("git", *command, folder=home / "repo")
     call("env/bin/pip", "install", "--no-compile", f"git+{(home / 'repo').as_uri()}", folder=home)
-    assert_runs_the_example(home)
+    assert_runs_the_main_job(home)
 
 
 @SHARES_WHEELS

@@ -115,7 +115,7 @@ OPTIONAL_PARTS = {
 
 
 def loaded(text):
-    return YAML(typ="safe").load(text)
+    return YAML(typ="safe", pure=True).load(text)
 
 
 def over_base(text):
