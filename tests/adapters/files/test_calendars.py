@@ -285,8 +285,9 @@ def test_monthly_series_on_different_days_are_not_twice_a_month():
 
 
 def test_predict_on_text_times_keeps_the_runs_zone():
-    frame = frame_of(pd.date_range("2024-03-25", periods=200, freq="h", tz="Europe/Berlin"))
-    result = run(frame, "naive", 2)
+    # Text is read in nanoseconds.
+    hours = pd.date_range("2024-03-25", periods=200, freq="h", tz="Europe/Berlin", unit="ns")
+    result = run(frame := frame_of(hours), "naive", 2)
     pd.testing.assert_frame_equal(result.predict(frame.astype({"date": str})), result.forecast)
 
 

@@ -45,7 +45,7 @@ class Forecaster:
             ids = self.run.spec.data.id or ()
             table = with_labels_restored(model_input, self._fragile_labels, ids)
             keys = self._zone_for(table) | self._keys(params or {})
-            return self.run.predict(table, progress=False, **keys)
+            return _with_nulls(self.run.predict(table, progress=False, **keys))
         except InputError as error:
             raise RequestError.invalid_parameter_value(str(error)) from None
         except ModelError as error:
@@ -66,6 +66,14 @@ class Forecaster:
         if "extrapolate" in keys:
             keys["extrapolate"] = [*self.run.spec.data.extrapolate, *keys["extrapolate"]]
         return keys
+
+
+def _with_nulls(forecast: pd.DataFrame) -> pd.DataFrame:
+    """A total's missing ids as None. MLflow would write a text column's NaN, which is not JSON."""
+    for name, column in forecast.items():
+        if isinstance(column.dtype, pd.StringDtype) and column.hasnans:
+            forecast[name] = column.astype(object).where(column.notna(), None)
+    return forecast
 
 
 @cache

@@ -80,7 +80,7 @@ def _stationarity(parts: Parts, seen: Bools) -> dict[str, float]:
         scaled = (adjusted - adjusted.mean()) / adjusted.std()
         for name, test in {"adf_p": adfuller, "kpss_p": kpss}.items():
             with suppress(ValueError, OverflowError, np.linalg.LinAlgError):
-                found[name] = float(test(scaled)[1])
+                found[name] = float(test(scaled, result_object=False)[1])
         found["drift_p"] = float(
             stats.ttest_1samp(np.diff(scaled) / np.diff(np.flatnonzero(seen)), 0).pvalue
         )

@@ -56,7 +56,7 @@ class SumBacktest:
         # A fold's first row is one of the table's own series.
         _, firsts, folds = np.unique(heads[fold], return_index=True, return_inverse=True)
         times = Clock.of(bench).instants(pd.Index(heads[origin].iloc[firsts]), "backtest")
-        present = history.origins[summing[series[firsts]].argmax(axis=1)]
+        present = history.origins[summing[series[firsts]].argmax(axis=1).ravel()]
         back = ((present - history.calendar.ticks(times)) // history.calendar.step)[folds]
 
         kinds = weights_of(summing)
