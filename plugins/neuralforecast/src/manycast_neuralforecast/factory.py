@@ -165,6 +165,6 @@ def model_class(name: str) -> type[Wrapper]:
     if family in ("sequence", "attention") and library.EXOGENOUS_FUTR and not library.MULTIVARIATE:
         fields["seasonal_inputs"] = (bool, Field(True, description=_SEASONAL_INPUTS))
     made = create_model(name, __base__=Wrapper, __doc__=summary, __module__=__name__, **fields)
-    made.withheld = withheld
+    made.network_class, made.withheld = library, withheld
     made.most_steps, made.most_windows = _EFFORT[family]
     return made

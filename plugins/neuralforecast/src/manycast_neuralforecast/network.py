@@ -10,7 +10,6 @@ from functools import cache, partial
 from typing import Any
 
 import torch
-from neuralforecast import models
 from neuralforecast.common._base_model import BaseModel
 from torch import Tensor
 from torch.nn.functional import pad
@@ -24,17 +23,19 @@ Network = Any
 _LEAST_SCALE = 0.25
 
 
-def new_network(name: str, layout: Layout, arguments: dict[str, Any]) -> Network:
-    """Build the library's network of this name, with its handling of windows corrected."""
-    network = _corrected(name)(**arguments, **layout.arguments())
+def new_network(network_class: Any, layout: Layout, arguments: dict[str, Any]) -> Network:
+    """Build a network of this class, with its handling of windows corrected."""
+    network = _corrected(network_class)(**arguments, **layout.arguments())
     network.lags = layout.lags
     network.scaler.compute_statistics = partial(_floored, network.scaler.compute_statistics)
     return network
 
 
 @cache
-def _corrected(name: str) -> Any:
-    return type(name, (_Windows, getattr(models, name)), {})
+def _corrected(network_class: Any) -> Any:
+    if issubclass(network_class, Windows):
+        return network_class
+    return type(network_class.__name__, (Windows, network_class), {})
 
 
 def _floored(statistics: Any, **arguments: Any) -> tuple[Tensor, Tensor]:
@@ -46,7 +47,9 @@ class _NoWindowsError(Exception):
     """No series of this batch has both an observed input and an observed target."""
 
 
-class _Windows(BaseModel):  # type: ignore[misc]
+class Windows(BaseModel):  # type: ignore[misc]
+    """The library's base class, corrected. A network of our own derives from it."""
+
     lags: tuple[tuple[int, int], ...]
     h: int
 

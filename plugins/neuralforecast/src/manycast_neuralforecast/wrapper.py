@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
-from neuralforecast import models
 from neuralforecast.losses.pytorch import MAE
 from pydantic import JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -38,7 +37,7 @@ _OURS = {"device", "loss", "seasonal_inputs", "early_stop_patience_steps"}
 
 
 class Wrapper(Model):
-    """A NeuralForecast model. Each concrete class bears the name of the library's class."""
+    """A model that NeuralForecast trains. Each concrete class bears the name of its network."""
 
     loss: Loss | None = None
     """`quantile`, `normal`, `student_t`, `negative_binomial`, `poisson`, `tweedie`, `mse`, `mae`
@@ -65,6 +64,8 @@ class Wrapper(Model):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` is CUDA where torch finds it, and otherwise the CPU."""
 
+    network_class: ClassVar[Any]
+    """A subclass of the library's `BaseModel`. It is given the options as arguments."""
     most_steps: ClassVar[int]
     most_windows: ClassVar[int]
 
@@ -84,12 +85,8 @@ class Wrapper(Model):
         return type(self).__name__
 
     @property
-    def _library(self) -> Any:
-        return getattr(models, self._name)
-
-    @property
     def _recurrent(self) -> bool:
-        return bool(getattr(self, "recurrent", self._library.RECURRENT))
+        return bool(getattr(self, "recurrent", self.network_class.RECURRENT))
 
     def chosen_loss(self, counts: bool = False) -> Loss:
         if self.loss:
@@ -101,7 +98,7 @@ class Wrapper(Model):
         return Loss(use="student_t" if self._recurrent else "quantile")
 
     def capabilities(self, task: Task) -> Capabilities:
-        library, loss = self._library, self.chosen_loss()
+        library, loss = self.network_class, self.chosen_loss()
         return Capabilities(
             scope="joint" if library.MULTIVARIATE else "global",
             slow=True,
@@ -124,7 +121,7 @@ class Wrapper(Model):
                     f"the loss `{self.loss.use}` cannot take negative values, and "
                     f"{history.name(negative[0])} has some. Use `quantile` or `student_t`."
                 )
-            if history.known and not self._library.EXOGENOUS_FUTR:
+            if history.known and not self.network_class.EXOGENOUS_FUTR:
                 raise InputError(
                     f"{self._name} forecasts what a regression on the known covariates leaves, "
                     f"which the loss `{self.loss.use}` cannot take. Use `quantile`, or a model "
@@ -149,11 +146,11 @@ class Wrapper(Model):
         settled = self._settled(history, task)
         settled._refuse_unlearnable_steps(history, task)
         history = sizing.recent(history, task, settled._window)
-        if settled.chosen_loss().is_non_negative and not self._library.MULTIVARIATE:
+        if settled.chosen_loss().is_non_negative and not self.network_class.MULTIVARIATE:
             history = history.take(np.flatnonzero(~_negative(history)))
         layout = Layout.of(history, settled._lags(task))
         trained, loss = settled._trained(history, layout, task), settled.chosen_loss()
-        joint = self._library.MULTIVARIATE
+        joint = self.network_class.MULTIVARIATE
         drawn = trained.steps * trained.network.windows_batch_size * (len(history) if joint else 1)
         if not loss.has_quantiles or not can_memorise(history, drawn):
             return trained
@@ -230,7 +227,7 @@ class Wrapper(Model):
             window += window % 2
         steps = self.max_steps or sizing.steps(history, self.most_steps)
         # A joint model's window holds every series.
-        together = len(history) if self._library.MULTIVARIATE else 1
+        together = len(history) if self.network_class.MULTIVARIATE else 1
         windows = sizing.windows(history, window, self.most_windows) // together
         chosen: dict[str, Any] = {
             "loss": self.chosen_loss(counts),
@@ -257,9 +254,9 @@ class Wrapper(Model):
             "valid_batch_size": 512,
             "inference_windows_batch_size": 128,
         }
-        if self._library.MULTIVARIATE:
+        if self.network_class.MULTIVARIATE:
             arguments["n_series"] = layout.series
-        return new_network(self._name, layout, arguments)
+        return new_network(self.network_class, layout, arguments)
 
     def _try_out(self, task: Task) -> None:
         """Build the network, and pass two windows through it."""

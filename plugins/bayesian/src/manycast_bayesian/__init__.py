@@ -1,0 +1,1 @@
+"""Bayesian trend models for manycast."""

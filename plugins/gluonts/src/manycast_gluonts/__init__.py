@@ -1,0 +1,1 @@
+"""GluonTS's WaveNet for manycast."""

@@ -1,0 +1,1 @@
+"""scikit-learn's regressions and their relatives, as learners for manycast's native model."""

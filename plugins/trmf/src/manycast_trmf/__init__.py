@@ -1,0 +1,1 @@
+"""Temporal regularised matrix factorisation for manycast."""
