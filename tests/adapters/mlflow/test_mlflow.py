@@ -75,6 +75,24 @@ def test_the_command_logs_spec_scores_report_and_a_model_without_pickle(mlflow, 
     assert not [pin for pin in pins if "darts" in pin or pin.startswith("mlflow==")]
 
 
+@pytest.mark.parametrize(
+    ("model", "backends"),
+    [
+        ("naive", set()),
+        ({"use": "xgboost", "trees": 2}, {"xgboost", "lightgbm"}),
+        ("smoothing", {"smoothing"}),
+    ],
+)
+def test_the_requirements_name_the_backends_that_the_run_uses(model, backends):
+    from manycast_mlflow.contents import requirements
+
+    run = support.run(support.monthly(), {"darts_or_chronos": model})
+    pinned = {pin.split("==")[0].removeprefix("manycast-") for pin in requirements(run)}
+    optional = {"bootstrap", "chronos", "darts", "lightgbm", "smoothing", "xgboost"}
+    assert pinned & optional == backends
+    assert {"core", "files", "hierarchy"} <= pinned
+
+
 def test_a_hierarchy_with_known_covariates_in_trailing_rows_loads_back(mlflow):
     frame = support.monthly()
     frame["promo"] = np.random.default_rng(0).integers(0, 2, len(frame))

@@ -11,8 +11,6 @@ from typing import Any
 from manycast import Run
 
 _LONGEST_NAME, _LONGEST_VALUE = 240, 6000
-_OPTIONAL = ("catboost", "chronos", "darts", "neuralforecast", "xgboost")
-"""Backends too large to require of a model unless its spec names them."""
 
 
 def parameters(run: Run) -> dict[str, str]:
@@ -35,9 +33,7 @@ def metrics(run: Run) -> dict[str, float]:
 
 def requirements(run: Run) -> list[str]:
     """Return exact version pins. manycast's own end in `+src`, which nothing on PyPI matches."""
-    spec, points = run.spec.model_dump_json(), metadata.entry_points(group="manycast")
-    unused = {f"manycast-{name}" for name in _OPTIONAL if name not in spec}
-    own = {"manycast-core", *(point.dist.name for point in points if point.dist)} - unused
+    own = _own_packages(run)
     pins = {name: metadata.version(name) for name in own}
     for line in (line for name in own for line in metadata.requires(name) or ()):
         if "extra ==" not in line and not (name := _package(line)).startswith("manycast"):
@@ -45,6 +41,26 @@ def requirements(run: Run) -> list[str]:
                 # A library's local label, such as torch's `+cpu`, is on no usual index.
                 pins.setdefault(name, metadata.version(name).partition("+")[0])
     return [f"{name}=={version}" for name, version in sorted(pins.items())]
+
+
+def _own_packages(run: Run) -> set[str]:
+    """Core and the installed plugins, less those that offer only models that the run lacks."""
+    spec = run.spec.model_dump_json()
+    points = metadata.entry_points(group="manycast")
+    names = {point.dist.name for point in points if point.dist and _is_needed(point, spec)}
+    required = (_package(line) for name in names for line in metadata.requires(name) or ())
+    return {"manycast-core", *names, *(name for name in required if name.startswith("manycast"))}
+
+
+def _is_needed(point: metadata.EntryPoint, spec: str) -> bool:
+    try:
+        plugin = point.load()
+    except Exception:
+        return False  # the run skipped it too
+    hooks = {name for name in dir(plugin) if name.startswith("manycast_")}
+    if hooks != {"manycast_models"}:
+        return True
+    return any(json.dumps(name) in spec for name in plugin.manycast_models())
 
 
 def _package(requirement: str) -> str:

@@ -72,7 +72,8 @@ def _with_nulls(forecast: pd.DataFrame) -> pd.DataFrame:
     """A total's missing ids as None. MLflow would write a text column's NaN, which is not JSON."""
     for name, column in forecast.items():
         if isinstance(column.dtype, pd.StringDtype) and column.hasnans:
-            forecast[name] = column.astype(object).where(column.notna(), None)
+            ids = [None if pd.isna(one) else one for one in column]
+            forecast[name] = pd.Series(ids, forecast.index, dtype=object)
     return forecast
 
 
