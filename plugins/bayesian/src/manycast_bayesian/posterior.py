@@ -1,0 +1,87 @@
+"""What is estimated for one series, and the paths that follow from it. It needs no JAX."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from manycast import Floats
+from manycast_bayesian.equations import Equations, smooth
+from manycast_bayesian.series import Series
+
+MOST_R_HAT, LEAST_EFFECTIVE_SIZE, MOST_DIVERGENT = 1.05, 100, 0.01
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How long MCMC runs. `warmup` and `draws` are for each chain."""
+
+    chains: int
+    warmup: int
+    draws: int
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """The diagnostics of one series' chains."""
+
+    r_hat: float
+    """The largest split R-hat of any parameter."""
+    effective_size: float
+    """The smallest effective sample size of any parameter."""
+    divergences: int
+    draws: int
+    """The draws after warm-up, in all chains."""
+
+    @property
+    def fault(self) -> str:
+        """The first sign that the chains did not converge, or nothing if there is none."""
+        if self.r_hat > MOST_R_HAT:
+            return f"split R-hat over {MOST_R_HAT}"
+        if self.effective_size < LEAST_EFFECTIVE_SIZE:
+            return f"effective sample size under {LEAST_EFFECTIVE_SIZE}"
+        if self.divergences > MOST_DIVERGENT * self.draws:
+            return f"divergences in over {MOST_DIVERGENT:.0%} of draws"
+        return ""
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Draws of a series' parameters and last states. The mode is a single draw."""
+
+    draws: dict[str, Floats]
+    """By name, with the draw as the first axis. They are in the units of the `Series`."""
+    convergence: Convergence | None = None
+    """None for the mode."""
+
+    @property
+    def fault(self) -> str:
+        """Why its chains are taken not to have converged, or nothing."""
+        return self.convergence.fault if self.convergence else ""
+
+    def simulate(
+        self, equations: Equations, series: Series, plan: Floats, count: int, seed: int
+    ) -> Floats:
+        """Draw `2 * count` paths in the target's units, as (horizon, path).
+
+        `plan` holds the known covariates as (horizon, regressor). The second half of the paths
+        mirrors the errors of the first, which takes the simulation's noise out of their mean.
+        """
+        picks = np.tile(np.arange(count) % len(self.draws["level"]), 2)
+        given = {name: array[picks] for name, array in self.draws.items()}
+        steps = len(series.values) + np.arange(series.silence + len(plan))
+        rng, degrees = series.generator(seed, 1), given["degrees_of_freedom"][:count]
+        errors = rng.standard_t(degrees, (len(steps), count)) * given["scale"][:count]
+        if self.convergence is None:
+            # The mode fits its own data too well, as least squares does.
+            errors *= np.sqrt(series.observed / (series.observed - series.unknowns))
+
+        paths, level, slope = np.hstack([errors, -errors]), given["level"], given["slope"]
+        for path, phase in zip(paths, steps % series.period, strict=True):
+            season = given["season"][:, phase]
+            path += equations.expected(given, level, slope) + season
+            level, slope, season[:] = smooth(equations, given, level, slope, season, path)
+        paths += equations.curve(given, steps[:, None] / (len(series.values) - 1))
+        paths = paths[series.silence :]
+        if "coefficients" in given:
+            paths += series.standardised(plan) @ given["coefficients"].T
+        return series.mean + series.unit * paths
