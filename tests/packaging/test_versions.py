@@ -24,9 +24,9 @@ PROJECTS = {
     for folder in sorted(ROOT.glob(pattern))
 }
 # These narrow the versions of the rest, so they are tested apart.
-HEAVY = ["chronos", "darts", "neuralforecast", "sktime"]
+HEAVY = ["bayesian", "chronos", "darts", "gluonts", "neuralforecast", "sklearn", "sktime"]
 HEAVY_TESTS = [next(ROOT.glob(f"tests/*/{name}")) for name in HEAVY]
-HEAVY_TESTS += ["tests/cases/test_backends_together.py"]
+HEAVY_TESTS += ["tests/plugins/networks", "tests/cases/test_backends_together.py"]
 LIGHT = [name for name in PROJECTS if name not in HEAVY]
 # The documented jobs, every adapter and plugin, and the parts of core that lean on a library.
 CORE = "check cli data dates faults host notebook parsers plugins storage stores"
@@ -170,8 +170,8 @@ def newest_python():
 def at_the_newest(folder, names, wheels, python=sys.executable):
     """An environment with these distributions, which records what they use that is deprecated."""
     newest = Environment(folder, python)
-    # StatsForecast would hold pandas back. Bootstrap's extra names it too.
-    newest.install_libraries(set(names) - {"statsforecast", "bootstrap"}, "highest")
+    # These would hold pandas back, by a library or by an extra.
+    newest.install_libraries(set(names) - {"gluonts", "sklearn", "statsforecast"}, "highest")
     newest.install_manycast(names, wheels)
     assert newest.versions()["pandas"].major >= 3
     shutil.copy(Path(__file__).with_name("deprecations.py"), newest.site)

@@ -5,11 +5,21 @@ from functools import partial
 from pathlib import Path
 
 from manycast import Command, Deferred, hookimpl
+from manycast_files.extras import EXTRAS
 
 
 @hookimpl
 def manycast_datasets() -> dict[str, Deferred]:
     return {"files": Deferred(f"{__name__}.read:File", "A text, Excel, Parquet or Arrow file.")}
+
+
+@hookimpl
+def manycast_covariates() -> dict[str, Deferred]:
+    summaries = {
+        "business_hours": "A flag for the steps within hours such as `Mon-Fri 09:00-17:00`.",
+        "daylight_saving": "A flag for summer time: `true`, or a zone such as `Europe/Berlin`.",
+    }
+    return {key: Deferred(f"{__name__}.clock_flags:{key}", text) for key, text in summaries.items()}
 
 
 @hookimpl
@@ -45,6 +55,11 @@ def manycast_consoles() -> dict[str, Deferred]:
 def manycast_methods() -> dict[str, Deferred]:
     summary = "add a forecast's origin and run to it"
     return {"stamped": Deferred(f"{__name__}.stamps:stamped", summary)}
+
+
+@hookimpl
+def manycast_extras() -> dict[str, dict[str, list[str]]]:
+    return {f'".[{extra}]"': names for extra, names in EXTRAS.items()}
 
 
 @hookimpl

@@ -86,13 +86,14 @@ def is_spec(path: Path) -> bool:
 
 
 def spec_for_newer(
-    trained: TrainedState, given: Spec | None, keys: Mapping[str, Any], forecasts: bool = True
+    trained: TrainedState, own: LoadedSpec | None, keys: Mapping[str, Any], forecasts: bool
 ) -> Spec:
     """A run's spec, with the horizon and the ways of reading that a user now asks for.
 
-    They come from the spec `given` and from `keys`. What only a new fit could give is refused.
+    They come from their `own` spec and from `keys`. What only a new fit could give is refused.
     """
     spec, keys = trained.fitted_spec, dict(keys)
+    given, derived = (own.spec, own.registry.entries("covariate")) if own else (None, {})
     horizon, as_of = keys.pop("horizon", None), keys.pop("as_of", None)
     if stray := sorted(keys.keys() - _READING):
         raise InputError(f"predict has no key {stray[0]!r}. {suggest(stray[0], _READING)}")
@@ -103,7 +104,7 @@ def spec_for_newer(
         as_of = given.data.as_of if as_of is None else as_of
         _refuse_other(given, trained.spec, "", ("quantiles",))
         _refuse_other(given.backtest, trained.spec.backtest, "backtest.", ("gap",))
-        _refuse_other(given.data, spec.data, "data.", _FITTED)
+        _refuse_other(given.data, spec.data, "data.", (*_FITTED, *derived))
     asked = configure(DataSpec, spec.data.model_dump() | keys | {"as_of": as_of}, "data")
     data = asked.model_copy(update={"fill": spec.data.fill | asked.fill})
     horizon = spec.horizon if horizon is None else configure(Spec, {"horizon": horizon}).horizon
@@ -130,7 +131,7 @@ def lengthened(trained: TrainedState, horizon: int, registry: Registry) -> Train
 
 def _refuse_other(given: Options, own: Options, place: str, keys: Iterable[str]) -> None:
     for key in given.model_fields_set.intersection(keys):
-        new, old = getattr(given, key), getattr(own, key)
+        new, old = getattr(given, key), getattr(own, key, None)
         if isinstance(new, tuple) and isinstance(old, tuple) and key != "bounds":
             new, old = sorted(new), sorted(old)
         if new != old:

@@ -192,7 +192,7 @@ class Run(PluginMethods):
         own, sources = self.in_pandas or self, Sources.of(data, future, self.registry)
         refuse_parts(sources.loaded)
         given, folder, _ = sources.loaded or (None, Path(), None)
-        spec = spec_for_newer(self.trained, given, keys, needs_future)
+        spec = spec_for_newer(self.trained, sources.loaded, keys, needs_future)
         if spec.horizon > self.spec.horizon:
             own = replace(own, trained=lengthened(self.trained, spec.horizon, self.registry))
         tables = list(sources.read(spec.data, own.forecast, self.registry))

@@ -159,6 +159,13 @@ class Hooks(Protocol):
         """The `Console` class that adds flags such as `--json` to every command. One is used."""
 
     @hookspec
+    def manycast_extras(self) -> Mapping[str, Mapping[str, list[str]]]:
+        """What optional plugins announce, as names by kind, under what `pip install` must be given.
+
+        A spec that asks for one of those names while its plugin is absent is told what to install.
+        """
+
+    @hookspec
     def manycast_methods(self) -> Mapping[str, Callable[..., Any] | Deferred]:
         """Functions that become methods of a `Run`, which is their first argument."""
 

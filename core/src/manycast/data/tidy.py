@@ -25,7 +25,7 @@ from manycast.contract.panel import Bools, Columns, Floats, Ints, Panel, offsets
 from manycast.contract.parsers import Grid, Parser, Reader, ReadRequest, longest_silence
 from manycast.contract.spec import DataSpec
 from manycast.data.table import require_named
-from manycast.registry.plugins import Registry, install_hint
+from manycast.registry.plugins import INSTALL, Registry
 
 # Fewer absent rows than this share of a series cannot mislead, whatever they mean.
 _FEW_ABSENT = 0.03
@@ -52,7 +52,7 @@ def needs_parser(what: str) -> InputError:
     """Make the error for a table that core alone cannot be sure to read rightly."""
     return InputError(
         f"{what} Core alone reads only tidy tables, with a row per series and time, and typed "
-        f"columns. The parser 'files' reads more. {install_hint('parser', 'files')}"
+        f"columns. The parser 'files' reads more. {INSTALL} ./adapters/files"
     )
 
 

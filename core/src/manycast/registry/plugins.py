@@ -21,14 +21,8 @@ from manycast.registry import builtin
 Kind = str
 """What a hook announces, in the singular: `model` for `manycast_models`."""
 
-# Only for messages: the folders to install, for each name that manycast's own plugins announce.
-_SHIPPED = tomllib.loads(Path(__file__).with_name("shipped.toml").read_text())
-_HOMES = {
-    (kind, name): folders
-    for folders, kinds in _SHIPPED.items()
-    for kind, names in kinds.items()
-    for name in names
-}
+_USUAL = tomllib.loads(Path(__file__).with_name("usual.toml").read_text())
+INSTALL = "Install its plugin from manycast's checkout: pip install"
 
 
 class Registry:
@@ -79,21 +73,21 @@ class Registry:
 
     def names(self, kind: Kind) -> set[str]:
         """The installed names of one kind, and those that manycast's other plugins would add."""
-        return {*self.entries(kind), *(name for own, name in _HOMES if own == kind)}
+        return {*self.entries(kind), *self._homes(kind)}
 
     def entry(self, kind: Kind, name: str, place: str) -> Any:
         """One entry, not yet imported. `place` is where the user named it."""
         entries = self.entries(kind)
         if name in entries:
             return entries[name]
-        family = name.partition(".")[0] or name
+        family, homes = name.partition(".")[0] or name, self._homes(kind)
         installed = any(other.partition(".")[0] == family for other in entries)
-        if (kind, family) in _HOMES and not installed:
-            way_out = install_hint(kind, family)
+        if family in homes and not installed:
+            way_out = f"{INSTALL} {homes[family]}"
         elif not entries:
             way_out = f"No installed plugin provides any {kind}."
         else:
-            absent = [home for home_kind, home in _HOMES if home_kind == kind and "." not in home]
+            absent = [home for home in homes if "." not in home]
             known = [home for home in absent if not any(e.startswith(home) for e in entries)]
             way_out = suggest(name, [*entries, *known])
         raise InputError("\n".join([f"{place}: no {kind} {name!r}. {way_out}", *self.problems]))
@@ -119,6 +113,11 @@ class Registry:
         entry = self.entry(kind, name, kind)
         text = entry.summary if isinstance(entry, Deferred) else entry.__doc__ or ""
         return text.strip().partition("\n")[0]
+
+    def _homes(self, kind: Kind) -> dict[str, str]:
+        """What to give `pip install` for each name of one kind."""
+        known = _USUAL | self.entries("extra")
+        return {name: home for home, kinds in known.items() for name in kinds.get(kind, ())}
 
     def _register(self, plugin: object, name: str) -> None:
         try:
@@ -151,11 +150,6 @@ class Registry:
             entries |= announced
             owners |= dict.fromkeys(announced, hook.plugin_name)
         return entries
-
-
-def install_hint(kind: Kind, name: str) -> str:
-    """Say how to install the plugin of manycast's own that announces a name."""
-    return f"Install its plugin from manycast's checkout: pip install {_HOMES[kind, name]}"
 
 
 def installed_plugins() -> list[metadata.EntryPoint]:
