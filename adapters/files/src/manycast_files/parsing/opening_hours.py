@@ -24,9 +24,12 @@ HOURS = re.compile(rf"(.*?)[\s,]*\b(opening hours|(?:{_DAY}|\d\d?:\d\d).*\d:\d\d
 _LEAST_CLOSED, _LEAST_FILLED = 0.1, 0.8
 
 
-def stated_hours(text: str, length: int) -> Schedule:
-    """Read hours such as `mon-fri 09:00-17:00, sat 09:00-13:00`, in steps of that `length`."""
-    slots, days, was_timed, end = set[int](), list(range(7)), True, 0
+def weekly_ranges(text: str) -> list[tuple[int, int]] | None:
+    """Read hours such as `mon-fri 09:00-17:00, sat 09:00-13:00`, or return None if they are not.
+
+    Each range is a start and an end, in microseconds from Monday's midnight. It may pass Sunday's.
+    """
+    ranges, days, was_timed, end = list[tuple[int, int]](), list(range(7)), True, 0
     while part := _PART.match(text, end):
         first, last, *clock = part.groups()
         if first:
@@ -35,14 +38,20 @@ def stated_hours(text: str, length: int) -> Schedule:
             days = [*([] if was_timed else days), *range(start, start + count)]
         else:
             opens, closes = ((60 * int(clock[at]) + int(clock[at + 1])) * MINUTE for at in (0, 2))
-            steps = range(opens, closes + DAY * (closes <= opens), length)
-            slots |= {(day * DAY + step) % _WEEK for day in days for step in steps}
+            closes += DAY * (closes <= opens)
+            ranges += [(day * DAY + opens, day * DAY + closes) for day in days]
         was_timed, end = not first, part.end()
-    if end < len(text) or not was_timed:
+    return ranges if ranges and end == len(text) and was_timed else None
+
+
+def stated_hours(text: str, length: int) -> Schedule:
+    """Make the calendar of the hours that `weekly_ranges` reads, in steps of that `length`."""
+    if not (ranges := weekly_ranges(text)):
         raise InputError(
             f"data.frequency: cannot read the hours {text!r}. Write them as in "
             "`frequency: hourly Mon-Fri 09:00-17:00, Sat 09:00-13:00`."
         )
+    slots = {step % _WEEK for opens, closes in ranges for step in range(opens, closes, length)}
     return _schedule(np.array(sorted(slots)), length)
 
 
@@ -77,7 +86,7 @@ def _schedule(slots: Ints, length: int) -> Schedule:
 
 
 def _in_words(slots: Ints, length: int) -> str:
-    """As `stated_hours` reads them."""
+    """As `weekly_ranges` reads them."""
 
     def hours(day: int) -> str:
         own = slots[slots // DAY == day] % DAY
