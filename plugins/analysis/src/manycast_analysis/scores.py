@@ -31,6 +31,8 @@ _MEANINGS = {
     f"the data's own units. {_LESS}",
     "msis": "Mean scaled interval score. It is the range's width plus a penalty for values outside "
     f"it, on the scale of mase. {_LESS}",
+    "log_score": "Log score. It is minus the logarithm of the probability density that the "
+    f"forecast gave to what happened, so far misses count heavily. {_LESS}",
     "pit_ks": "The largest gap between the share of actual values that a quantile should have "
     "below it and the share that it had. Zero is best.",
     "energy": "Energy score. It judges each series' sample paths over the whole horizon, in the "

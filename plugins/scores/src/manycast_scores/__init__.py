@@ -4,6 +4,7 @@ from manycast import Deferred, hookimpl
 
 _HOMES = {
     "quantiles": "crps msis",
+    "density": "log_score",
     "pit": "pit_ks",
     "paths": "energy variogram",
     "relative": "skill value_wape value_wql",
