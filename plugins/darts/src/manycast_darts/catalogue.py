@@ -8,7 +8,7 @@ MODELS: dict[str, tuple[str, str]] = {
     "VARIMA": ("statespace", "Vector ARIMA: a few series that drive each other."),
     "KalmanForecaster": ("statespace", "A linear state-space model, identified by N4SID."),
     "FFT": ("curves", "A trend, plus the strongest frequencies."),
-    "Prophet": ("curves", "A piecewise trend, Fourier seasons and regressors."),
+    "Prophet": ("prophet", "A piecewise trend, Fourier seasons and regressors."),
     "NaiveMean": ("baselines", "The mean of the history."),
     "NaiveSeasonal": ("baselines", "The last season."),
     "NaiveDrift": ("baselines", "The last value, plus the mean change."),

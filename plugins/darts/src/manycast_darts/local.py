@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import PositiveInt
 
-from manycast import Capabilities, DirectModel, Floats, Forecast, Future, InputError, Panel, Task
+from manycast import (
+    Calendar,
+    Capabilities,
+    DirectModel,
+    Floats,
+    Forecast,
+    Future,
+    InputError,
+    Panel,
+    Task,
+)
 from manycast_darts.wrapper import Estimator, Wrapper, library_contained, seed_of, time_series
 
 Steps = tuple[Floats, Floats | None]
@@ -31,6 +41,16 @@ class Series:
     values: Floats
     regressors: Floats
     """As (history and horizon, column). There may be no columns."""
+    names: tuple[str, ...] = ()
+    """The regressors' own."""
+    calendar: Calendar = field(default_factory=Calendar)
+    origin: int = 0
+    """The tick of the last value."""
+
+    @classmethod
+    def of(cls, history: Panel, future: Future, row: int) -> Series:
+        regressors, names = _regressors(history, future, row)
+        return cls(history.series(row), regressors, names, history.calendar, history.origins[row])
 
     def __len__(self) -> int:
         return len(self.values)
@@ -73,7 +93,7 @@ class Local(Wrapper, DirectModel):
         failures = {}
         with library_contained():
             for row in range(len(history)):
-                series = Series(history.series(row), _regressors(history, future, row))
+                series = Series.of(history, future, row)
                 try:
                     mean[row], quantiles[row] = self._one(series, task)
                 except (ImportError, MemoryError):
@@ -115,17 +135,17 @@ def require_positive(series: Series, what: str) -> None:
         raise Unfit(f"{what} needs positive values")
 
 
-def _regressors(history: Panel, future: Future, row: int) -> Floats:
-    """One series' known covariates, standardised, without constant or collinear ones."""
-    length = history.lengths[row]
+def _regressors(history: Panel, future: Future, row: int) -> tuple[Floats, tuple[str, ...]]:
+    """One series' known covariates, standardised and named, less constant or collinear ones."""
+    length, names = history.lengths[row], []
     columns = [
-        np.append(history.known[name][history.span(row)], future.known[name][row])
+        (name, np.append(history.known[name][history.span(row)], future.known[name][row]))
         for name in sorted(history.known)
     ]
     # Sparse ones first, so that a category's commonest label is the one left as the reference.
-    columns.sort(key=lambda column: np.count_nonzero(column[:length]))
+    columns.sort(key=lambda named: np.count_nonzero(named[1][:length]))
     kept, basis = np.empty((length + future.horizon, 0)), np.empty((length, 0))
-    for column in columns:
+    for name, column in columns:
         # Half of the points are kept for the model's own parameters.
         if np.ptp(column[:length]) > 0 and 2 * (kept.shape[1] + 1) < length:
             standard = (column - column[:length].mean()) / column[:length].std()
@@ -133,7 +153,8 @@ def _regressors(history: Panel, future: Future, row: int) -> Floats:
             if rest.std() > 1e-5:
                 kept = np.column_stack([kept, standard])
                 basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
-    return kept
+                names.append(name)
+    return kept, tuple(names)
 
 
 def _reason(error: Exception) -> str:
