@@ -9,12 +9,21 @@ import numpyro
 from numpyro import distributions as dist
 
 from manycast import Floats
-from manycast_bayesian.equations import Array, Equations, LgtEquations, Parameters, smooth
+from manycast_bayesian.equations import (
+    Array,
+    Equations,
+    LgtEquations,
+    Parameters,
+    error_scale,
+    smooth,
+)
 from manycast_bayesian.series import Series
 
 _SHORTEST_PADDED = 64
 # In units of the first guess of the noise. Without it, repeated values make the density infinite.
 _LEAST_SCALE = 0.02
+# The scale of the prior on the global trend's whole rise, in standard deviations of the series.
+_RISE = 2.0
 _FEWEST_DEGREES, _MOST_DEGREES = 2.0, 40.0
 # Heavy tails would take every sale of a sparse series for an outlier, and forecast zero.
 _FEWEST_IF_SPARSE = 39.0
@@ -35,7 +44,7 @@ class Data(NamedTuple):
     first_level: Array
     season_scale: Array
     inverse_mean: Array
-    """0 for a series that is not positive, which makes LGT's global trend a straight line."""
+    """0 for a series that is not positive, so that no power of its level has an effect."""
     fewest_degrees: Array
 
     @classmethod
@@ -71,10 +80,12 @@ def start_of(equations: Equations, series: Series, data: Data) -> dict[str, Floa
     start |= {"level_smoothing": 0.0, "slope_smoothing": -1.5}
     if series.period > 1:
         start |= {"season_smoothing": -1.5, "first_season": series.guess.season}
+    if equations.heteroscedastic:
+        start["error_power"] = 0.0
     if series.regressors.size:
         start["coefficients"] = series.guess.coefficients
     if isinstance(equations, LgtEquations):
-        start |= {"local_weight": -1.0, "power": 0.0, "growth": 0.0}
+        start |= {"local_weight": -1.0, "trend_power": 0.0, "growth": 0.0}
     elif equations.global_trend != "flat":
         start["growth"] = 0.0
         if equations.global_trend == "logistic":
@@ -84,7 +95,7 @@ def start_of(equations: Equations, series: Series, data: Data) -> dict[str, Floa
 
 def model(equations: Equations, data: Data) -> None:
     """Draw the parameters from their priors, and observe the series' one-step errors."""
-    given = _shared_parameters(data) | _trend_parameters(equations, data)
+    given = _shared_parameters(equations, data) | _trend_parameters(equations, data)
     steps = jnp.arange(data.values.size).reshape(data.values.shape)
     target = data.values - equations.curve(given, steps / (data.length - 1), jnp)
     if "coefficients" in given:
@@ -92,11 +103,12 @@ def model(equations: Equations, data: Data) -> None:
     errors, states = _filter(equations, given, target, data.seen, steps < data.length)
     for name, state in zip(("level", "slope", "season"), states, strict=True):
         numpyro.deterministic(name, state)
-    noise = dist.StudentT(given["degrees_of_freedom"], 0.0, given["scale"])
+    scale = error_scale(given, data.values - errors)
+    noise = dist.StudentT(given["degrees_of_freedom"], 0.0, scale)
     numpyro.sample("errors", noise.mask(data.seen), obs=errors)
 
 
-def _shared_parameters(data: Data) -> dict[str, Array]:
+def _shared_parameters(equations: Equations, data: Data) -> dict[str, Array]:
     period, regressors = data.regressors.shape[1:]
     priors = {
         "level_smoothing": dist.Uniform(0.0, 1.0),
@@ -104,6 +116,8 @@ def _shared_parameters(data: Data) -> dict[str, Array]:
         "degrees_of_freedom": dist.Uniform(data.fewest_degrees, _MOST_DEGREES),
         "first_level": dist.Normal(data.first_level, 3.0),
     }
+    if equations.heteroscedastic:
+        priors["error_power"] = dist.Uniform(0.0, 1.0)
     if regressors:
         priors["coefficients"] = dist.Normal(jnp.zeros(regressors), data.spread)
     if period > 1:
@@ -117,31 +131,29 @@ def _shared_parameters(data: Data) -> dict[str, Array]:
     return given | {
         "first_season": season - season.mean(),
         "scale": numpyro.deterministic("scale", scale),
+        "inverse_mean": numpyro.deterministic("inverse_mean", data.inverse_mean),
     }
 
 
 def _trend_parameters(equations: Equations, data: Data) -> dict[str, Array]:
     # Sampled in this unit, the global trend is about as well determined as the other parameters.
     unit = jnp.sqrt(data.length)
+    spread = _RISE * data.spread / unit
     if isinstance(equations, LgtEquations):
-        growth = numpyro.sample("growth", dist.Cauchy(0.0, GS * data.spread / unit))
+        growth = numpyro.sample("growth", dist.Cauchy(0.0, spread))
         return {
             "global_slope": numpyro.deterministic("global_slope", growth / unit),
-            "inverse_mean": numpyro.deterministic("inverse_mean", data.inverse_mean),
-            "power": numpyro.sample("power", dist.Uniform(0.0, 1.0)),
+            "trend_power": numpyro.sample("trend_power", dist.Uniform(0.0, 1.0)),
             "local_weight": numpyro.sample("local_weight", dist.Uniform(0.0, 1.0)),
         }
     if equations.global_trend == "flat":
         return {}
-    growth = numpyro.sample("growth", dist.Normal(0.0, GS * data.spread / unit))
+    growth = numpyro.sample("growth", dist.Normal(0.0, spread))
     given = {"rise": numpyro.deterministic("rise", growth * unit)}
     if equations.global_trend == "logistic":
         given["midpoint"] = numpyro.sample("midpoint", dist.Uniform(-0.5, 1.5))
         given["width"] = numpyro.sample("width", dist.LogNormal(-2.0, 0.7))
     return given
-
-
-GS = 2.0
 
 
 def _filter(

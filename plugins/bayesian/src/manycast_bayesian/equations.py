@@ -15,19 +15,19 @@ Array = Any
 Parameters = Mapping[str, Array]
 GlobalTrend = Literal["linear", "loglinear", "logistic", "flat"]
 
-# Keeps the gradient of a power finite where the level passes through zero.
-_TINY = 1e-6
+# A power of the level levels off below this share of the series' mean, so it is smooth at zero.
+_SMALL = 0.02
 
 
 @dataclass(frozen=True)
 class LgtEquations:
     """Local and global trend. The global trend is a power of the level."""
 
+    heteroscedastic: bool
+
     def expected(self, given: Parameters, level: Array, slope: Array) -> Array:
         """Return the next value's expectation, less its season and regression."""
-        # The level in the target's own units, over the series' mean.
-        size = 1 + level * given["inverse_mean"]
-        growth = given["global_slope"] * (size**2 + _TINY) ** (given["power"] / 2)
+        growth = given["global_slope"] * _relative_size(given, level, given["trend_power"])
         return level + given["local_weight"] * slope + growth
 
     def prior_states(self, level: Array, slope: Array) -> tuple[Array, Array]:
@@ -43,6 +43,7 @@ class LgtEquations:
 class DltEquations:
     """Damped local trend. The global trend is a fixed curve in time."""
 
+    heteroscedastic: bool
     global_trend: GlobalTrend
     damping: float
 
@@ -70,6 +71,18 @@ class DltEquations:
 
 
 Equations = LgtEquations | DltEquations
+
+
+def error_scale(given: Parameters, expected: Array) -> Array:
+    """Return the scale of the error on a value whose whole expectation is `expected`."""
+    if "error_power" not in given:
+        return given["scale"]
+    return given["scale"] * _relative_size(given, expected, given["error_power"])
+
+
+def _relative_size(given: Parameters, value: Array, power: Array) -> Array:
+    """A power of the value in the target's own units, over the series' mean."""
+    return ((1 + value * given["inverse_mean"]) ** 2 + _SMALL**2) ** (power / 2)
 
 
 def smooth(

@@ -5,9 +5,10 @@ lengths and sent in batches of one size, and the data is always an argument, nev
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from math import prod
 
 import jax
@@ -31,10 +32,12 @@ _ACCEPTANCE, _TREE_DEPTH = 0.9, 8
 # A full mass matrix needs many more warm-up draws than it has rows.
 _MOST_FOR_DENSE = 30
 _KEPT_DRAWS = 250
-# These hold for our functions alone. The loops are small, and run fastest as one piece of code.
-_COMPILER = {
+# These hold for our functions alone. The first two keep XLA to one thread, and the last halves
+# the time that it takes to compile.
+_COMPILER_OPTIONS = {
     "xla_cpu_multi_thread_eigen": False,
     "xla_cpu_parallel_codegen_split_count": 1,
+    "xla_cpu_use_fusion_emitters": False,
 }
 
 
@@ -86,8 +89,8 @@ def _of_one_shape(
     density = _Density(equations, tuple((name, one.shape) for name, one in starts[0].items()))
     stacked = Data(*map(np.stack, zip(*data, strict=True)))
     start = np.array([np.hstack(list(one.values())) for one in starts])
-    modes = minimise(partial(_in_batches, partial(_gradients, density), stacked), start)
-    values = partial(_in_batches, partial(_values, density), stacked)
+    modes = minimise(partial(_in_batches, _compiled(_gradients, density), stacked), start)
+    values = partial(_in_batches, _compiled(_values, density), stacked)
     if sampling is None:
         found = values(modes, np.arange(len(series)))
         return [
@@ -100,7 +103,7 @@ def _of_one_shape(
         # Chains that start apart let R-hat see whether they have met.
         starts_apart = modes[row] + rng.uniform(-1, 1, (sampling.chains, modes.shape[1]))
         seeds = rng.integers(2**31, size=sampling.chains)
-        chain = partial(_chain, density, sampling, data[row])
+        chain = partial(_compiled(_chain, density, sampling), data[row])
         draws, divergent = map(np.array, zip(*map(chain, starts_apart, seeds), strict=True))
         convergence = Convergence(
             r_hat=float(np.nan_to_num(split_gelman_rubin(draws), nan=np.inf).max()),
@@ -123,15 +126,15 @@ def _in_batches(
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
 
-def _batch_gradients(density: _Density, points: Array, data: Data) -> Array:
+def _gradients(density: _Density, points: Array, data: Data) -> Array:
     return jax.vmap(jax.value_and_grad(density.potential))(points, data)
 
 
-def _batch_values(density: _Density, points: Array, data: Data) -> Array:
+def _values(density: _Density, points: Array, data: Data) -> Array:
     return jax.vmap(density.values)(points, data)
 
 
-def _run_chain(
+def _chain(
     density: _Density, sampling: Sampling, data: Data, start: Array, seed: Array
 ) -> tuple[Array, Array]:
     """One chain's draws as (draw, parameter), and which of them diverged."""
@@ -154,6 +157,21 @@ def _run_chain(
     return draws[sampling.warmup :], divergent[sampling.warmup :]
 
 
-_gradients = jax.jit(_batch_gradients, static_argnums=0, compiler_options=_COMPILER)
-_values = jax.jit(_batch_values, static_argnums=0, compiler_options=_COMPILER)
-_chain = jax.jit(_run_chain, static_argnums=(0, 1), compiler_options=_COMPILER)
+@cache
+def _compiled(function: Callable[..., Array], *settings: Hashable) -> Callable[..., Array]:
+    """The function with its first arguments fixed. It is kept, and so is all that it compiles."""
+    compiled: Callable[..., Array] = jax.jit(
+        partial(function, *settings), compiler_options=_accepted_options()
+    )
+    return compiled
+
+
+@cache
+def _accepted_options() -> dict[str, int]:
+    """XLA's options come and go between its releases, and it refuses one that it does not know."""
+    accepted = {}
+    for name, value in _COMPILER_OPTIONS.items():
+        with suppress(jax.errors.JaxRuntimeError):
+            jax.jit(jnp.negative, compiler_options={name: value})(1.0)
+            accepted[name] = value
+    return accepted

@@ -14,12 +14,9 @@ from manycast import Capabilities, Fitted, Forecast, Future, Model, Panel, Task
 from manycast_bayesian.equations import DltEquations, Equations, GlobalTrend, LgtEquations
 from manycast_bayesian.posterior import Convergence, Posterior, Sampling
 from manycast_bayesian.report import details_of
-from manycast_bayesian.series import FEWEST_FOR_REGRESSION, Series, series_of
+from manycast_bayesian.series import FEWEST_FOR_REGRESSION, FEWEST_VALUES, Series, series_of
 
-_SHORTEST = 7
-_PAIRS_FOR_QUANTILES = 1000
-# Student-t errors let a fit pass exactly through two thirds of the values, and ignore the rest.
-_MOST_UNKNOWNS = 2 / 3
+_PATHS_FOR_QUANTILES = 2000
 _FOR_MCMC = ("chains", "warmup", "draws", "unconverged")
 
 
@@ -37,6 +34,8 @@ class TrendModel(Model):
     """For MCMC: the draws of each chain after its warm-up."""
     unconverged: Literal["fall_back", "keep"] = "fall_back"
     """For MCMC: whether a series whose chains did not converge falls back, or keeps its draws."""
+    heteroscedastic: bool = True
+    """Whether the errors of a positive series grow as a power of its expected value."""
     paths: Annotated[int, Field(ge=20, le=10_000)] = 200
     """How many sample paths to keep for each series."""
 
@@ -62,7 +61,7 @@ class TrendModel(Model):
             shortest_for_known=FEWEST_FOR_REGRESSION,
             missing=True,
             any_scale=True,
-            shortest=_SHORTEST,
+            shortest=FEWEST_VALUES,
         )
 
     def fit(self, history: Panel, task: Task) -> Fitted:
@@ -84,7 +83,7 @@ class TrendModel(Model):
 
     def estimate(self, series: Sequence[Series], task: Task) -> dict[str, Posterior]:
         """Estimate those of the series that can be, and return the posteriors by `digest`."""
-        if not (usable := [one for one in series if one.unit and not _is_overfitted(one)]):
+        if not (usable := [one for one in series if one.unit and not one.fault]):
             return {}
         # JAX takes seconds to import, and a saved fit can forecast without it.
         from manycast_bayesian.inference import estimate
@@ -100,7 +99,7 @@ class Lgt(TrendModel):
 
     @property
     def equations(self) -> Equations:
-        return LgtEquations()
+        return LgtEquations(self.heteroscedastic)
 
 
 class Dlt(TrendModel):
@@ -113,12 +112,7 @@ class Dlt(TrendModel):
 
     @property
     def equations(self) -> Equations:
-        return DltEquations(self.global_trend, self.damping)
-
-
-def _is_overfitted(series: Series) -> bool:
-    has_regressors = np.isfinite(series.regressor_scales).any()
-    return bool(has_regressors and series.unknowns > _MOST_UNKNOWNS * series.observed)
+        return DltEquations(self.heteroscedastic, self.global_trend, self.damping)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,17 +137,19 @@ class _Estimated(Fitted):
         bands, paths = (
             np.full((*mean.shape, n), np.nan) for n in (len(task.quantiles), model.paths)
         )
-        pairs = max(model.paths, _PAIRS_FOR_QUANTILES)
+        equations, count = model.equations, max(model.paths, _PATHS_FOR_QUANTILES)
         for row, one in enumerate(series):
-            if not one.unit:
+            if one.fault:
+                failures[row] = one.fault
+            elif not one.unit:
                 mean[row] = bands[row] = paths[row] = one.mean
-            elif (posterior := posteriors.get(one.digest)) is None:
-                failures[row] = "too few values for its covariates"
-            elif posterior.fault and model.unconverged == "fall_back":
-                failures[row] = f"did not converge: {posterior.fault}"
+            elif (posterior := posteriors[one.digest]).fault and model.unconverged == "fall_back":
+                failures[row] = (
+                    f"did not converge: {posterior.fault}; see `draws` and `unconverged`"
+                )
             else:
-                drawn = posterior.simulate(model.equations, one, plans[row], pairs, task.seed)
-                mean[row], paths[row] = drawn.mean(axis=1), drawn[:, : model.paths]
+                mean[row], drawn = posterior.simulate(equations, one, plans[row], count, task.seed)
+                paths[row] = drawn[:, : model.paths]
                 bands[row] = np.quantile(drawn, task.quantiles, axis=1).T
         return Forecast(mean, bands, failures, paths)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from manycast import Floats
-from manycast_bayesian.equations import Equations, smooth
+from manycast_bayesian.equations import Equations, error_scale, smooth
 from manycast_bayesian.series import Series
 
 MOST_R_HAT, LEAST_EFFECTIVE_SIZE, MOST_DIVERGENT = 1.05, 100, 0.01
@@ -60,28 +60,32 @@ class Posterior:
 
     def simulate(
         self, equations: Equations, series: Series, plan: Floats, count: int, seed: int
-    ) -> Floats:
-        """Draw `2 * count` paths in the target's units, as (horizon, path).
+    ) -> tuple[Floats, Floats]:
+        """Return the mean as (horizon,), and `count` paths as (horizon, path), in target units.
 
-        `plan` holds the known covariates as (horizon, regressor). The second half of the paths
-        mirrors the errors of the first, which takes the simulation's noise out of their mean.
+        `plan` holds the known covariates as (horizon, regressor).
         """
-        picks = np.tile(np.arange(count) % len(self.draws["level"]), 2)
-        given = {name: array[picks] for name, array in self.draws.items()}
+        draws = len(self.draws["level"])
+        # Each draw also has a path with no errors. The mean is theirs, since with tails this heavy
+        # an average of random paths would be unsteady.
+        given = {name: one[np.arange(draws + count) % draws] for name, one in self.draws.items()}
         steps = len(series.values) + np.arange(series.silence + len(plan))
-        rng, degrees = series.generator(seed, 1), given["degrees_of_freedom"][:count]
-        errors = rng.standard_t(degrees, (len(steps), count)) * given["scale"][:count]
+        shape = len(steps), draws + count
+        errors = series.generator(seed, 1).standard_t(given["degrees_of_freedom"], shape)
+        errors[:, :draws] = 0
         if self.convergence is None:
             # The mode fits its own data too well, as least squares does.
             errors *= np.sqrt(series.observed / (series.observed - series.unknowns))
 
-        paths, level, slope = np.hstack([errors, -errors]), given["level"], given["slope"]
-        for path, phase in zip(paths, steps % series.period, strict=True):
-            season = given["season"][:, phase]
-            path += equations.expected(given, level, slope) + season
-            level, slope, season[:] = smooth(equations, given, level, slope, season, path)
-        paths += equations.curve(given, steps[:, None] / (len(series.values) - 1))
-        paths = paths[series.silence :]
+        paths = np.zeros(shape) + equations.curve(given, steps[:, None] / (len(series.values) - 1))
         if "coefficients" in given:
-            paths += series.standardised(plan) @ given["coefficients"].T
-        return series.mean + series.unit * paths
+            paths[series.silence :] += series.standardised(plan) @ given["coefficients"].T
+        level, slope = given["level"], given["slope"]
+        for path, error, phase in zip(paths, errors, steps % series.period, strict=True):
+            season = given["season"][:, phase]
+            value = equations.expected(given, level, slope) + season
+            value += error * error_scale(given, path + value)
+            level, slope, season[:] = smooth(equations, given, level, slope, season, value)
+            path += value
+        paths = series.mean + series.unit * paths[series.silence :]
+        return paths[:, :draws].mean(axis=1), paths[:, draws:]

@@ -64,8 +64,8 @@ def _parameters(
     found["scale"], span = draws["scale"] * series.unit, len(series.values) - 1
     if series.period > 1:
         found["season_smoothing"] = draws["season_smoothing"]
-    if "power" in draws and series.is_positive:
-        found["power"] = draws["power"]
+    if series.is_positive:
+        found |= {name: draws[name] for name in ("trend_power", "error_power") if name in draws}
     if "global_slope" in draws:
         found["global_slope"] = draws["global_slope"] * series.unit
     if "width" in draws:

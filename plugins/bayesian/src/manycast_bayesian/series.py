@@ -9,7 +9,9 @@ import numpy as np
 
 from manycast import Floats, Future, Panel, Task, impute, sparse_counts
 
-FEWEST_FOR_REGRESSION = 20
+FEWEST_VALUES, FEWEST_FOR_REGRESSION = 7, 20
+# Student-t errors let a fit pass exactly through two thirds of the values, and ignore the rest.
+_MOST_UNKNOWNS = 2 / 3
 # Smoothing forgets what lies further back.
 _POINTS, _SEASONS = 1000, 6
 # A series with no noise at all still needs a unit, which is this share of its spread.
@@ -77,6 +79,15 @@ class Series:
     def unknowns(self) -> int:
         """How many parameters its mean has, beside the smoothing weights."""
         return self.period + 1 + int(np.isfinite(self.regressor_scales).sum())
+
+    @property
+    def fault(self) -> str:
+        """Why it cannot be estimated, or nothing."""
+        if self.observed < FEWEST_VALUES:
+            return "too short"
+        has_regressors = np.isfinite(self.regressor_scales).any()
+        is_overfitted = has_regressors and self.unknowns > _MOST_UNKNOWNS * self.observed
+        return "too few values for its covariates" if is_overfitted else ""
 
     @cached_property
     def digest(self) -> str:
