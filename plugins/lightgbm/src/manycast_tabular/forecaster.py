@@ -16,6 +16,7 @@ from manycast import (
     Bools,
     Drivers,
     Fitted,
+    Floats,
     Forecast,
     Future,
     Ints,
@@ -40,10 +41,11 @@ from manycast_tabular.errors import Context, Errors, Shape
 from manycast_tabular.groups import prices, with_groups
 from manycast_tabular.layout import Base, Layout
 from manycast_tabular.learner import Learner
+from manycast_tabular.own_quantiles import own_forecast
 from manycast_tabular.paths import Paths
 from manycast_tabular.regression import Regression
 from manycast_tabular.reuse import LatestSource
-from manycast_tabular.rows import batches, first_changes, future_rows, since_launch
+from manycast_tabular.rows import Rows, batches, first_changes, future_rows, since_launch
 from manycast_tabular.saved_state import SavedState
 from manycast_tabular.signals import LOGGED, Signals, log_unit, suits_logs
 from manycast_tabular.strategies import ROLLED, Blocks, FittedStrategy, Strategy, train
@@ -70,6 +72,7 @@ class TrainingOptions:
     rows: int
     zero_inflated: bool
     by_quantile: bool
+    own_quantiles: bool = False
 
 
 class State(SavedState):
@@ -106,6 +109,8 @@ class Forecaster(Fitted):
     errors: Errors
     cold_start: ColdStart | None
     levels: tuple[float, ...]
+    own_quantiles: bool = False
+    """Whether the strategy's regressors give the quantiles, in place of a model of errors."""
     _latest: LatestSource = field(default_factory=LatestSource, init=False)
 
     @classmethod
@@ -133,7 +138,10 @@ class Forecaster(Fitted):
             rows = rows.take(slice(0))
         strategy: Blocks | Paths = Blocks([Blend(training.weights, {})], 1, False)
         errors = Errors.assumed(task.quantiles)
-        if len(rows):
+        if len(rows) and options.own_quantiles:
+            strategy = fit_strategy(training)
+            errors = Errors(errors.shape.model_copy(update={"longest_step": int(rows.step.max())}))
+        elif len(rows):
             strategy = fit_strategy(training)
             context = Context.of(subsample.view(rows), next(iter(training.weights)))
             errors = Errors.fit(
@@ -161,10 +169,12 @@ class Forecaster(Fitted):
             peers=cold_start.peers if cold_start else None,
             unsold_rate=unsold_rate,
         )
-        return cls(state, strategy, errors, cold_start, task.quantiles)
+        return cls(state, strategy, errors, cold_start, task.quantiles, options.own_quantiles)
 
     @classmethod
-    def load(cls, folder: Path, task: Task, read: Reader) -> Forecaster:
+    def load(
+        cls, folder: Path, task: Task, read: Reader, own_quantiles: bool = False
+    ) -> Forecaster:
         state = State.read(folder / _STATE_FILE)
         cold_start = ColdStart(state.peers, read(folder / "newcomers")) if state.peers else None
         strategy: FittedStrategy = Blocks([Blend(state.weights, {})], 1, False)
@@ -176,9 +186,8 @@ class Forecaster(Fitted):
             own = partial(TwoParts.load, read=read) if state.zero_inflated else read
             stages = [Blend.load(folder, n, state.weights, own) for n in range(state.stages)]
             strategy = Blocks(stages, state.block, state.strategy in ROLLED)
-        return cls(
-            state, strategy, Errors.load(folder, state.shape, read), cold_start, task.quantiles
-        )
+        errors = Errors(state.shape) if own_quantiles else Errors.load(folder, state.shape, read)
+        return cls(state, strategy, errors, cold_start, task.quantiles, own_quantiles)
 
     def save(self, folder: Path) -> None:
         self.state.write(folder / _STATE_FILE)
@@ -267,18 +276,29 @@ class Forecaster(Fitted):
         if len(varied):
             history = history.take(varied)
             source, rows = self._latest.rows_for(history, future.take(varied), state.layout)
-            centre = self.strategy.forecast(source, rows)
-            context = Context.of(source.view(rows), next(iter(state.weights)))
-            counts = sparse_counts(history)
-            sparse = _sparse(history, counts, state.zero_inflated)
-            shifted, bands = self.errors.around(context, centre, sparse, counts, self.levels)
+            shifted, bands = self._distribution(history, source, rows)
             if state.of_rates:
-                # A rate is a mean already.
-                shifted = with_rare_sales(centre.reshape(-1, horizon), history)
+                shifted = with_rare_sales(shifted.reshape(-1, horizon), history)
             mean[varied] = shifted.reshape(-1, horizon)
             quantiles[varied] = bands.reshape(len(varied), horizon, -1)
         reason = f"negative values, in a model of {'rates' if state.of_rates else 'logarithms'}"
         return Forecast(mean, quantiles, dict.fromkeys(np.flatnonzero(unfit).tolist(), reason))
+
+    def _distribution(self, history: Panel, source: Source, rows: Rows) -> tuple[Floats, Floats]:
+        """The mean of each row, and its quantiles as (row, level). A rate is a mean already."""
+        state, strategy, counts = self.state, self.strategy, sparse_counts(history)
+        if self.own_quantiles and state.rows and isinstance(strategy, Blocks):
+            mean, bands = own_forecast(
+                strategy, source, rows, self.levels, state.shape.longest_step
+            )
+            whole = counts[rows.series]
+            bands[whole] = np.round(np.maximum(bands[whole], 0))
+            return strategy.forecast(source, rows) if state.of_rates else mean, bands
+        centre = strategy.forecast(source, rows)
+        context = Context.of(source.view(rows), next(iter(state.weights)))
+        sparse = _sparse(history, counts, state.zero_inflated)
+        mean, bands = self.errors.around(context, centre, sparse, counts, self.levels)
+        return centre if state.of_rates else mean, bands
 
 
 def _sparse(history: Panel, counts: Bools, zero_inflated: bool) -> Bools:

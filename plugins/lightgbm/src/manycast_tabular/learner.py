@@ -68,6 +68,13 @@ class Regressor(Protocol):
         """Write to `stem` plus a suffix of its own, in a format that holds no code."""
 
 
+class QuantileRegressor(Regressor, Protocol):
+    """A regressor that predicts the whole distribution of its label."""
+
+    def quantiles(self, table: Table, levels: Floats) -> Floats:
+        """As (row, level), in the label's units. The levels may come in any order."""
+
+
 @dataclass(frozen=True, eq=False)
 class Contributions:
     """A prediction as a start plus a part for each feature, in the label's units."""

@@ -74,6 +74,10 @@ class TabularModel(Model):
         """Whether the loss is one for rates. None leaves that to the data."""
         return False
 
+    def has_own_quantiles(self) -> bool:
+        """Whether the quantiles come from the forecast's regressors, as `QuantileRegressor`s."""
+        return False
+
     def most_rows(self, history: Panel) -> int:
         """The most that the default of `rows` may be."""
         return _MOST_ROWS
@@ -85,6 +89,13 @@ class TabularModel(Model):
         whole_paths = self.strategy in ("multi_output", "dfml")
         if self.components and not whole_paths:
             raise ValueError("`components` needs `strategy: multi_output` or `dfml`.")
+        if self.has_own_quantiles() and (
+            self.zero_inflated or self.strategy not in ("stepwise", "direct", "dfml")
+        ):
+            cause = "zero_inflated: true" if self.zero_inflated else f"strategy: {self.strategy}"
+            raise ValueError(
+                f"with `{cause}` the learner has no quantiles of its own. Add `intervals: scaled`."
+            )
         if self._needs_rates:
             if self.base not in ("auto", "none"):
                 raise ValueError("a model of rates has a base of its own; remove `base`.")
@@ -152,9 +163,10 @@ class TabularModel(Model):
         def read(stem: Path) -> Regressor:
             return self.load_regressor(stem, task)
 
+        own = self.has_own_quantiles()
         if self.strategy != "dfml":
-            return Forecaster.load(folder, task, read)
-        factors = Forecaster.load(folder, replace(task, quantiles=LEVELS), read)
+            return Forecaster.load(folder, task, read, own)
+        factors = Forecaster.load(folder, replace(task, quantiles=LEVELS), read, own)
         return Factors.load(folder, task, factors)
 
     @property
@@ -178,6 +190,7 @@ class TabularModel(Model):
             rows=self.rows or min(rows, self.most_rows(history)),
             zero_inflated=self.zero_inflated,
             by_quantile=self.intervals == "quantile",
+            own_quantiles=self.has_own_quantiles(),
         )
         return Forecaster.fit(history, task, options)
 

@@ -50,13 +50,15 @@ class Blocks:
                 blend, view = self.stages[min(stage, len(self.stages) - 1)], rollout.view()
                 rollout.advance(view, blend.predict(frames_of(view, blend.weights)))
             return rollout.values[which, rows.step - 1]
-        forecast = np.empty(len(rows))
-        stages = np.minimum((rows.step - 1) // self.block, len(self.stages) - 1)
+        forecast, stages = np.empty(len(rows)), self.stage_of(rows)
         for stage in np.unique(stages):
             blend, own = self.stages[stage], stages == stage
             some = rows if own.all() else rows.take(own)
             forecast[own] = blend.predict(source.frames(some, blend.weights))
         return forecast
+
+    def stage_of(self, rows: Rows) -> Ints:
+        return np.minimum((rows.step - 1) // self.block, len(self.stages) - 1)
 
     def rolls(self, source: Source, rows: Rows) -> bool:
         # One stage reaches a silent series' further steps by going on from its own forecasts.
