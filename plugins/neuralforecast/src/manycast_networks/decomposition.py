@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from manycast import Calendar, Floats, Future, InputError, Ints, Options, Panel,
 Key = tuple[str, str]
 """A component's kind and name, as in `Drivers`."""
 Terms = dict[Key, tuple[Floats, Floats]]
-"""By component: its columns as (time, column), and their ridge penalties as (column,)."""
+"""By component: its columns as (time, column), and their least ridge penalties as (column,)."""
 
 TREND = ("history", "trend")
 # A year is no whole number of days or weeks.
@@ -24,6 +25,7 @@ _CORRELATIONS = (0.0, 0.3, 0.6, 0.8, 0.9, 0.97)
 _POINTS_PER_SEGMENT = 10
 # Ridge penalties, in observations' worth. They settle columns that say the same thing.
 _FREE, _SLIGHT = 1e-8, 0.1
+_MOST_RAISES = 4
 
 
 class Decomposition(Options):
@@ -37,7 +39,7 @@ class Decomposition(Options):
     changepoints_range: Annotated[float, Field(gt=0, le=1)] = 0.8
     """The share of each series, from its start, that holds the evenly spaced change points."""
     trend_reg: PositiveFloat = 1.0
-    """How strongly changes of slope at the evenly spaced change points are shrunk."""
+    """The least penalty on changes at the evenly spaced change points. Higher is straighter."""
     growth: Literal["linear", "discontinuous", "off"] = "linear"
     """With `linear` the slope changes at a change point, and with `discontinuous` the level may
     jump as well. With `off` the trend is flat."""
@@ -86,7 +88,7 @@ class Decomposition(Options):
             if isinstance(time, int) != numbered:
                 wanted = "whole numbers" if numbered else "dates, such as 2024-03-01"
                 raise InputError(f"`changepoints` must be {wanted}, as the times are; got {time}.")
-            index = pd.Index([time])
+            index: pd.Index[Any] = pd.Index([time])
             if isinstance(index, pd.DatetimeIndex) and index.tz is None:
                 index = index.tz_localize(calendar.zone, np.array([True]), "shift_forward")
             ticks.append(calendar.ticks(index)[0])
@@ -137,32 +139,50 @@ def _regressor(column: Floats, seen: Ints, is_categorical: bool) -> tuple[Floats
 
 
 def _fitted(terms: Terms, seen: Ints, values: Floats) -> dict[Key, Floats]:
-    """Each component at every time, given the `values` at the times `seen`."""
-    columns, penalties = zip(*terms.values(), strict=True)
-    centre = values.mean()
-    weights = _ridge(np.hstack(columns)[seen], values - centre, np.concatenate(penalties), seen)
-    weights[0] += centre
-    shares = np.split(weights, np.cumsum([len(one) for one in penalties])[:-1])
-    return {key: part @ share for key, part, share in zip(terms, columns, shares, strict=True)}
+    """Each component at every time, given the `values` at the times `seen`.
 
-
-def _ridge(design: Floats, values: Floats, penalties: Floats, times: Ints) -> Floats:
-    """Ridge coefficients under AR(1) errors, whose correlation has the best marginal likelihood.
-
-    Assuming independent errors would bend the trend to follow what the autoregression should.
+    This is ridge regression with AR(1) errors, since independent ones would bend the trend to
+    follow what the autoregression should. The marginal likelihood chooses their correlation, and
+    then how far each component's penalties are raised.
     """
-    both, gaps = np.column_stack([design, values]), np.diff(times, prepend=-np.inf)[:, None]
-    best = np.inf, np.zeros(len(penalties))
-    for correlation in _CORRELATIONS:
-        carried = correlation**gaps
-        deviation = np.sqrt((1 - carried**2) / (1 - correlation**2))
-        whitened = (both - carried * np.roll(both, 1, axis=0)) / deviation
-        products = whitened.T @ whitened
-        precision = products[:-1, :-1] + np.diag(penalties)
-        weights = np.linalg.solve(precision, products[:-1, -1])
-        squares = max(products[-1, -1] - weights @ products[:-1, -1], np.finfo(float).tiny)
-        deviance = (len(values) - (penalties == _FREE).sum()) * np.log(squares)
-        deviance += 2 * np.log(deviation).sum() + np.linalg.slogdet(precision)[1]
-        if deviance < best[0]:
-            best = deviance, weights
-    return best[1]
+    columns, least = zip(*terms.values(), strict=True)
+    owner = np.repeat(np.arange(len(terms)), [len(one) for one in least])
+    penalties, centre = np.concatenate(least), values.mean()
+    table = np.column_stack([np.hstack(columns)[seen], values - centre])
+    candidates = [_Whitened.of(table, seen, correlation) for correlation in _CORRELATIONS]
+    regression = min(candidates, key=lambda one: one.solved(penalties)[0])
+    deviance, weights = regression.solved(penalties)
+    for index in range(len(terms)):
+        factors = np.where((owner == index) & (penalties > _FREE), 10, 1)
+        for _ in range(_MOST_RAISES):
+            if (trial := regression.solved(factors * penalties))[0] >= deviance:
+                break
+            (deviance, weights), penalties = trial, factors * penalties
+    weights[0] += centre
+    return {key: columns[index] @ weights[owner == index] for index, key in enumerate(terms)}
+
+
+@dataclass(frozen=True)
+class _Whitened:
+    """A regression whose AR(1) errors have been made independent."""
+
+    products: Floats
+    """The cross products of its columns, of which the target is the last."""
+    count: int
+    log_variance: float
+    """Summed over the observations, relative to one step's innovation."""
+
+    @classmethod
+    def of(cls, table: Floats, times: Ints, correlation: float) -> _Whitened:
+        carried = correlation ** np.diff(times, prepend=-np.inf)[:, None]
+        variance = (1 - carried**2) / (1 - correlation**2)
+        whitened = (table - carried * np.roll(table, 1, axis=0)) / np.sqrt(variance)
+        return cls(whitened.T @ whitened, len(times), np.log(variance).sum())
+
+    def solved(self, penalties: Floats) -> tuple[float, Floats]:
+        """Minus twice the log marginal likelihood, up to a constant; and the coefficients."""
+        precision, moments = self.products[:-1, :-1] + np.diag(penalties), self.products[:-1, -1]
+        weights = np.asarray(np.linalg.solve(precision, moments), np.float64)
+        squares = max(self.products[-1, -1] - weights @ moments, np.finfo(float).tiny)
+        misfit = (self.count - (penalties == _FREE).sum()) * np.log(squares) + self.log_variance
+        return misfit + np.linalg.slogdet(precision)[1] - np.log(penalties).sum(), weights

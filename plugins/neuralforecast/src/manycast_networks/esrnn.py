@@ -23,13 +23,14 @@ _SERIES = "esrnn series"
 _LEAST_FOR_LOGS, _LEAST_VALUE = 0.1, 0.01
 _LARGEST_LOG = 5.0
 _FEWEST_INPUTS, _MOST_INPUTS = 4, 52
-# Adam moves every weight at about one pace, and the logits have much further to go than the rest.
+# Adam moves every weight at about one pace, and the shared logits have far to go. A series' own
+# keep the usual pace, since faster ones overfit a short series.
 _LOGIT_SCALE = 5.0
 
 _Block = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
 
 
-class _DilatedLSTM(nn.Module):
+class _DilatedLSTM(nn.Module):  # type: ignore[misc]
     """An LSTM whose state comes from `dilation` steps earlier."""
 
     def __init__(self, inputs: int, width: int, dilation: int) -> None:
@@ -71,7 +72,7 @@ class ESRNNNetwork(ForkingNetwork):
 
         inputs = self.span + self.stat_exog_size - (self.own.stop - self.own.start)
         self.blocks = nn.ModuleList()
-        for block in dilations or ((1, 2), (main, 2 * main)):
+        for block in dilations or ((1,), (main,)):
             sizes = [inputs, *[hidden_size] * (len(block) - 1)]
             layers = map(_DilatedLSTM, sizes, [hidden_size] * len(block), block)
             self.blocks.append(nn.Sequential(*layers))
@@ -122,11 +123,11 @@ class ESRNNNetwork(ForkingNetwork):
 
     def _additive(self, target: Tensor, static: Tensor | None) -> Tensor:
         """Forecast a (window, time) target as its level, its seasons and the network's output."""
-        logits, count = self.logits.expand(len(target), -1), len(self.periods)
+        logits, count = _LOGIT_SCALE * self.logits.expand(len(target), -1), len(self.periods)
         if static is not None and self.own.stop:
             logits = logits + static[:, self.own]
             static = torch.cat([static[:, : self.own.start], static[:, self.own.stop :]], dim=1)
-        rates, belief = (_LOGIT_SCALE * logits).split([1 + count, count], dim=1)
+        rates, belief = logits.split([1 + count, count], dim=1)
         patterns = initial_seasons(target[:, : self.input_size], self.periods)
         initial = [belief[:, i, None].sigmoid() * pattern for i, pattern in enumerate(patterns)]
         levels, seasons = smooth(target, rates, initial)
@@ -160,11 +161,11 @@ class ESRNN(Forking):
     hidden_size: PositiveInt = 32
     """The width of each LSTM layer."""
     dilations: Annotated[tuple[_Block, ...], Field(min_length=1)] | None = None
-    """Blocks of LSTM layers, by each layer's dilation. By default [[1, 2], [m, 2m]], where m is
+    """Blocks of LSTM layers, by each layer's dilation. By default [[1], [m]], where m is
     the shortest period, or 4 if there is none."""
     level_variability_penalty: NonNegativeFloat = 0.05
     """The weight in the loss of the level's squared second differences."""
-    learning_rate: PositiveFloat = 3e-3
+    learning_rate: PositiveFloat = 5e-3
     """Adam's learning rate."""
 
     network_class: ClassVar[Any] = ESRNNNetwork

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from manycast import Capabilities, Drivers, Fitted, Forecast, Future, Ints, Panel, Task
 from manycast_networks.decomposition import Decomposition
+from manycast_neuralforecast.inputs import Layout
 from manycast_neuralforecast.loss import Loss
 from manycast_neuralforecast.network import Windows
 from manycast_neuralforecast.wrapper import Wrapper
@@ -26,8 +27,7 @@ class ARNet(Windows):
     EXOGENOUS_FUTR, EXOGENOUS_STAT, EXOGENOUS_CAT = False, False, True
 
     def __init__(self, ar_layers: tuple[int, ...], **arguments: Any) -> None:
-        ours = {key: one for key, one in arguments.items() if key not in Decomposition.model_fields}
-        super().__init__(start_padding_enabled=False, **ours)
+        super().__init__(start_padding_enabled=False, **arguments)
         sizes, self.layers = (self.input_size, *ar_layers), nn.Sequential()
         for inputs, outputs in pairwise(sizes):
             self.layers.extend([nn.Linear(inputs, outputs), nn.ReLU()])
@@ -82,6 +82,10 @@ class NeuralProphet(Decomposition, Wrapper):
 
     def capabilities(self, task: Task) -> Capabilities:
         return replace(super().capabilities(task), known=True)
+
+    def constructor_arguments(self, layout: Layout) -> dict[str, Any]:
+        options = super().constructor_arguments(layout)
+        return {key: one for key, one in options.items() if key not in Decomposition.model_fields}
 
     def check(self, history: Panel, task: Task) -> None:
         self.check_changepoints(history)

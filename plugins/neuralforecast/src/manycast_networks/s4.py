@@ -17,7 +17,7 @@ from manycast_neuralforecast.wrapper import Wrapper
 _LONGEST_STEP = 0.1
 
 
-class StateSpace(nn.Module):
+class StateSpace(nn.Module):  # type: ignore[misc]
     """For each channel, the system x' = A x + B u, y = C x + D u, applied as one convolution.
 
     A is diagonal and complex, and B is 1. Only one of each conjugate pair of states is kept.
@@ -56,7 +56,7 @@ class StateSpace(nn.Module):
         return filtered + self.skip * inputs
 
 
-class _Block(nn.Module):
+class _Block(nn.Module):  # type: ignore[misc]
     """A state space layer, then a gated mix of its channels, added to the block's input."""
 
     def __init__(self, channels: int, state_size: int, length: int, dropout: float) -> None:
@@ -116,7 +116,7 @@ class S4(Wrapper):
     """The size of each channel's state. It is even, since states come in conjugate pairs."""
     n_layers: PositiveInt = 2
     """State space layers."""
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
     """The share of each layer's outputs that is dropped in training."""
     seasonal_inputs: bool = True
     """Give each step the target's latest values at the same point of each season."""
