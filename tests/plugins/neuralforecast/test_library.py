@@ -10,6 +10,7 @@ from support import QUANTILES, monthly, of, run, seasonal, table
 
 MODELS = pytest.importorskip("manycast_neuralforecast.catalogue").MODELS
 LEFT_OUT = pytest.importorskip("manycast_neuralforecast.catalogue").LEFT_OUT
+REWRITTEN = pytest.importorskip("manycast_neuralforecast.catalogue").REWRITTEN
 SHARED = {
     "input_size": 12,
     "max_steps": 10,
@@ -41,7 +42,7 @@ def wrapped(name, frame, loss, data=None, **options):
 def test_every_class_of_the_library_is_listed_or_left_out():
     from neuralforecast import models
 
-    assert sorted([*MODELS, *LEFT_OUT]) == sorted(models.__all__)
+    assert sorted([*MODELS, *REWRITTEN, *LEFT_OUT]) == sorted(models.__all__)
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ from manycast_hierarchy import evidence
 from manycast_hierarchy.periods import Ahead, Name, Period, period_tier
 from manycast_hierarchy.problem import Problem, Weighting
 from manycast_hierarchy.proportions import Proportions
+from manycast_hierarchy.summed_paths import summed_paths
 from manycast_hierarchy.totals import Rule, total_tier
 from manycast_hierarchy.tree import Tree
 
@@ -44,7 +45,7 @@ class Hierarchy(Reconciler):
 
     levels: Annotated[tuple[Columns, ...], Field(max_length=200)] = ()
     """Groupings, each a list of id or static columns. `[]` is the total; the leaves are implied."""
-    method: Literal[Weighting, "bottom_up", "top_down", "middle_out"] = "auto"
+    method: Literal[Weighting, "bottom_up", "top_down", "middle_out", "sum_paths"] = "auto"
     """How the forecasts are brought to agree."""
     middle: Columns | None = None
     """For `middle_out`: the level whose forecasts are kept."""
@@ -69,6 +70,8 @@ class Hierarchy(Reconciler):
             raise ValueError("`method: middle_out` and `middle` go together.")
         if self.proportions and self.method not in _SPLITTING:
             raise ValueError("`proportions` is for the methods top_down and middle_out.")
+        if self.paths and self.method == "sum_paths":
+            raise ValueError("`sum_paths` returns the model's paths. Set `paths` on the model.")
         if self.method in _SPLITTING and set(self.middle or ()) not in map(set, self.levels):
             raise ValueError(
                 f"{self.method} starts at {list(self.middle or ())}; add it to `levels`."
@@ -99,15 +102,21 @@ class Hierarchy(Reconciler):
         history = tiers[0].history
         tree = Tree.of(history, self.levels)
         periods = [one.ahead(history.origins[0], task.horizon) for one in self._periods(history)]
-        problem = Problem(tree, tiers, forecasts, periods, bounds, learned, task)
-        mean = forecasts[0].mean
+        if self.method == "sum_paths":
+            coherent = summed_paths(tree, tiers[0], forecasts[0], periods, task.quantiles)
+        else:
+            coherent = self._solved(Problem(tree, tiers, forecasts, periods, bounds, learned, task))
+        leaves, totals, *longer = coherent
+        return [leaves, totals, *map(_with_observed, longer, tiers[2:], periods)]
+
+    def _solved(self, problem: Problem) -> list[Forecast]:
+        mean = problem.base[0].mean
         if self.method in get_args(Weighting):
             mean = problem.nearest(self.method)
-        for level in tree.levels if self.method in _SPLITTING else ():
+        for level in problem.tree.levels if self.method in _SPLITTING else ():
             if set(level.columns) == set(self.middle or ()):
                 mean = problem.split(level, self.proportions or "forecast")
-        leaves, totals, *longer = problem.around(mean, self.paths)
-        return [leaves, totals, *map(_with_observed, longer, tiers[2:], periods)]
+        return problem.around(mean, self.paths)
 
     def _periods(self, history: Panel) -> list[Period]:
         starts = get_args(Weekday).index(self.week_starts), self.year_starts - 1

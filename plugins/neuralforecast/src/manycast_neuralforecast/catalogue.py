@@ -42,8 +42,15 @@ MODELS: dict[str, tuple[Family, str]] = {
 }
 """By the library's class name: the family whose training defaults it takes, and a summary."""
 
+REWRITTEN = {
+    "HINT": (
+        "hint:HINT",
+        "A mixture network trained on series and their totals; its paths add up.",
+    ),
+}
+"""Written anew, since the library's class is no network: the module and class, and a summary."""
+
 LEFT_OUT = {
-    "HINT": "it reconciles another model's forecasts, and is not a model by itself",
     "TimeLLM": "it fetches a language model by name, and the library refuses to save it",
     "xLSTM": "it needs the xlstm and mlstm_kernels packages, which this plugin does not install",
 }

@@ -10,7 +10,7 @@ from neuralforecast.losses import pytorch as losses
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from manycast_neuralforecast.loss import Loss
+from manycast_neuralforecast.loss import Likelihood, Loss
 
 # The library keeps a deviation above 10% or 20% of the window's, too wide for a clean season.
 _NARROWEST = 0.01
@@ -19,6 +19,9 @@ _TINY = 1e-6
 
 def criterion(loss: Loss) -> Any:
     """A new loss object for a network's constructor."""
+    if isinstance(loss, Likelihood):
+        # The library wants one, and reads the shape of the outputs from it.
+        return losses.BasePointLoss(outputsize_multiplier=1, output_names=[""])
     if loss.use == "quantile":
         return _Quantiles(quantiles=list(loss.grid))
     if loss.use == "mse":

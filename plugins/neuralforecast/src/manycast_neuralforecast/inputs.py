@@ -38,7 +38,7 @@ class Layout(Options):
 
     series: int
     ids: tuple[str, ...]
-    """The series of the fit, where any covariate is scaled by series."""
+    """The series of the fit, where any covariate is scaled by series or they have embeddings."""
     lags: tuple[tuple[int, int], ...]
     """For each seasonal input: its period, and how much further back it reads."""
     known: dict[str, Encoding]

@@ -110,6 +110,28 @@ class Loss(Options):
         return Forecast(mean, mean[..., None] + deviation[..., None] * scores)
 
 
+class Likelihood(Loss):
+    """Stands for the loss of a network that has its own likelihood, and gives sample paths."""
+
+    use: str = "likelihood"
+
+    def forecast(
+        self,
+        outputs: Floats,
+        centre: Floats,
+        unit: Floats,
+        levels: Sequence[float],
+        history: Panel,
+        widening: float = 1.0,
+    ) -> Forecast:
+        """Read (series, horizon, path) values. The mean and the quantiles are the paths' own."""
+        mean = outputs.mean(axis=-1, keepdims=True)
+        paths = mean + widening * (outputs - mean)
+        quantiles = np.moveaxis(np.quantile(paths, levels, axis=-1, method="hazen"), 0, -1)
+        forecast = Forecast(mean[..., 0], quantiles, paths=paths)
+        return forecast.rescaled(unit[:, None], centre[:, None])
+
+
 def _count_quantiles(mean: Floats, deviation: Floats, levels: Sequence[float]) -> Floats:
     """Core's are quicker than SciPy's for small counts, but too coarse for large ones."""
     quantiles = np.empty((*mean.shape, len(levels)))

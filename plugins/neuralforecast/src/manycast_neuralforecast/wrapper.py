@@ -165,7 +165,7 @@ class Wrapper(Model):
 
     def _trained(self, history: Panel, layout: Layout, task: Task) -> _Trained:
         no_steps = Future(0, dict.fromkeys(history.known, np.empty((len(history), 0))))
-        inputs = Inputs.of(layout, history, no_steps, task, self.units(history))
+        inputs = self.dataset_inputs(layout, history, no_steps, task)
         with on_threads(task.threads, self.device):
             network = self._network(layout, task)
             patience, held_out = self.early_stop_patience_steps, 0
@@ -210,6 +210,14 @@ class Wrapper(Model):
             np.ones_like(unit) if loss.is_for_counts else unit,
         )
 
+    def dataset_inputs(self, layout: Layout, history: Panel, future: Future, task: Task) -> Inputs:
+        """The columns that the network's windows are cut from. A subclass may add some."""
+        return Inputs.of(layout, history, future, task, self.units(history))
+
+    def constructor_arguments(self, layout: Layout) -> dict[str, Any]:
+        """The options that the network's constructor is given. A subclass may change them."""
+        return self.model_dump(exclude=_OURS)
+
     @property
     def _window(self) -> int:
         return self.input_size or 1
@@ -244,7 +252,7 @@ class Wrapper(Model):
 
     def _network(self, layout: Layout, task: Task) -> Network:
         loss = self.chosen_loss()
-        arguments = self.model_dump(exclude=_OURS) | trainer_arguments(self.device)
+        arguments = self.constructor_arguments(layout) | trainer_arguments(self.device)
         arguments |= {
             "h": task.horizon,
             "loss": criterion(loss),
@@ -285,7 +293,7 @@ class _Trained(Fitted):
         """The network's own, as (series, horizon, output); then each series' centre and unit."""
         network, horizon = self.network, self.task.horizon
         units = self.model.units(history)
-        inputs = Inputs.of(self.layout, history, future, self.task, units)
+        inputs = self.model.dataset_inputs(self.layout, history, future, self.task)
         network.set_test_size(horizon)
         if type(self.model).__name__ == "TimesNet":
             # It picks periods for a whole batch, which would tie each series to the others.
