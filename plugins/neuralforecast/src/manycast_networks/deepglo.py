@@ -12,7 +12,7 @@ from torch.nn.functional import huber_loss, pad
 from manycast_networks.related import JointModel, JointNetwork, zero_linear
 
 
-class _Convolutions(nn.Module):
+class _Convolutions(nn.Module):  # type: ignore[misc]
     """Causal convolutions whose dilation grows by the kernel size, until they span the window.
 
     Only the last step's state is needed. It reads every `kernel`-th step of the layer below, so

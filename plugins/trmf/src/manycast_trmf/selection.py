@@ -15,6 +15,8 @@ Error = Callable[[Settings], float]
 _RANKS = (1, 2, 4, 8, 16, 32)
 _PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 _LAG_PENALTIES = (0.03, 0.3, 3.0, 30.0)
+# Cross lags must cut the error to under this share, so that a near tie gives the simpler model.
+_CLEAR_GAIN = 0.99
 _MOST_SHORT_LAGS, _LONGEST_SECOND_SEASON = 14, 400
 _HELD_OUT_STEPS, _MOST_ORIGINS = 60, 12
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 20_000
@@ -51,7 +53,7 @@ def choose(given: Mapping[str, Any], series: int, error: Error) -> Settings:
             if name not in given:
                 best = _descend(best, name, grids[name], error)
         found.append(best)
-    return found[0] if len(found) == 1 else min(found, key=error)
+    return found[-1] if found[1:] and error(found[1]) < _CLEAR_GAIN * error(found[0]) else found[0]
 
 
 def _descend(best: Settings, name: str, grid: Sequence[float], error: Error) -> Settings:
