@@ -36,6 +36,7 @@ class DeepFactorNetwork(GaussianNetwork):
         self.damping = nn.Parameter(torch.tensor(3.0))
 
     def moments(self, batch: Batch, steps: int) -> tuple[Tensor, Tensor]:
+        """`local` gives a series' drift, its AR(1) coefficient and then five deviations."""
         features = self.features(batch)[:, :steps]
         factors = self.factors(torch.cat([self.lstm(features)[0], features], dim=-1))
         series = torch.cat([self.embedded(batch), batch.static], dim=1)

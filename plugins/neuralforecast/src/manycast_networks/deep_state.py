@@ -34,10 +34,15 @@ class DeepStateNetwork(GaussianNetwork):
         self.first_step = nn.Linear(hidden_size, 2 + parts)
         self.regression = nn.Parameter(torch.zeros(self.futr_exog_size))
         self.damping = nn.Parameter(torch.tensor(3.0))
-        # As in exponential smoothing, the trend and the seasons start by moving less than the level.
+        # As in exponential smoothing, the trend and seasons start by moving less than the level.
         self.register_buffer("sizes", torch.tensor([1, 0.1, *[0.3] * len(self.periods)]))
 
     def moments(self, batch: Batch, steps: int) -> tuple[Tensor, Tensor]:
+        """The LSTM's outputs at each step are the offset, the noise and the innovations.
+
+        Those at the first step also give the mean slope, the AR(1) state's deviation and
+        coefficient, and the deviations of the first trend and seasons.
+        """
         fixed = torch.cat([self.embedded(batch), batch.static, self._roughness(batch)], dim=1)
         inputs = [self.features(batch)[:, :steps], fixed[:, None].expand(-1, steps, -1)]
         hidden, _ = self.lstm(torch.cat(inputs, dim=-1))

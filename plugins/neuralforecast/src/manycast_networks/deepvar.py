@@ -109,6 +109,7 @@ class DeepVAR(SeasonalSampler):
     network_class = DeepVARNetwork
     most_steps = 1000
     most_windows = 100
+    options_to_report = ("periods", "rank")
 
     def _suited(self, history: Panel, task: Task) -> dict[str, Any]:
         return super()._suited(history, task) | {"rank": self.rank if history.shared else 0}

@@ -135,12 +135,14 @@ class GaussianSampler(SeasonalSampler):
 
     most_steps = 800
     most_windows = 256
+    options_to_report = ("periods",)
 
     def _suited(self, history: Panel, task: Task) -> dict[str, Any]:
         usual = sizing.input_size(history, task, sizing.mostly_counts(history))
         window = self.input_size or min(usual, _LONGEST_INPUT)
         length = window + min(task.horizon, _MOST_STEPS_AHEAD)
         windows = round(self.most_windows * min(_SHORT_WINDOW / length, 1) ** 2.5)
+        # Windows overlap, so a small table has few that differ.
         windows = min(windows, len(history.values) // 16)
         steps = round(self.most_steps * min(_LONG_WINDOW / length, 1) ** 2)
         return super()._suited(history, task) | {

@@ -30,6 +30,8 @@ Columns = Annotated[
 
 _NARROWEST = 0.02
 _UNIT = "unit"
+# At a learning rate that suits NHITS, the embeddings would hardly move.
+_EMBEDDING_GAIN = 5.0
 # The weight of earlier training steps in the errors' running moments.
 _MEMORY = 0.98
 
@@ -39,7 +41,8 @@ class MixtureNetwork(Generative, NHITS):  # type: ignore[misc]
 
     def __init__(self, levels: list[Columns], components: int, **arguments: Any) -> None:
         arguments["loss"].outputsize_multiplier = 3
-        super().__init__(embedding_size=components, **arguments)
+        super().__init__(embedding_size=2 + components, **arguments)
+        nn.init.zeros_(self.embedding.weight)
         self.levels, self.aligned = len(levels), bool(levels)
         scores = torch.special.ndtri((torch.arange(components) + 0.5) / components)
         self.places = nn.Parameter(scores)
@@ -53,8 +56,11 @@ class MixtureNetwork(Generative, NHITS):  # type: ignore[misc]
         window |= {"futr_exog": batch.known, "hist_exog": batch.past, "stat_exog": batch.static}
         outputs = self(window)
         # NHITS adds the last value to every output, and only the mean should have it.
-        shared, own = softplus(outputs[..., 1:] - inputs[:, -1:] - 1).split(1, dim=-1)
-        places = self.places + self.embedded(batch)[:, None]
+        spreads = softplus(outputs[..., 1:] - inputs[:, -1:] - 1)
+        # With no totals, nothing could tell a series what it shares with the others.
+        embedded = self.embedded(batch)[:, None] * _EMBEDDING_GAIN * self.aligned
+        shared, own = (spreads * embedded[..., :2].exp()).split(1, dim=-1)
+        places = self.places + embedded[..., 2:]
         means = outputs[..., :1] + shared * (places - places.mean(-1, keepdim=True))
         return means, own * self.widths.exp() + _NARROWEST
 
@@ -135,6 +141,7 @@ class HINT(Sampler):
     network_class = MixtureNetwork
     most_steps = 1000
     most_windows = 256
+    options_to_report = ("levels",)
 
     def check(self, history: Panel, task: Task) -> None:
         columns = {*map(str, history.keys), *history.static}

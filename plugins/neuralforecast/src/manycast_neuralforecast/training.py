@@ -16,6 +16,8 @@ from manycast import InputError, contained
 from manycast_neuralforecast.network import Network
 
 _CLOSING_SHARE = 0.4
+# Where the `lightning` package is installed as well, messages may go to its loggers.
+_LOGGERS = ("lightning_fabric", "pytorch_lightning", "lightning")
 
 
 def accelerator(device: str) -> str:
@@ -47,7 +49,7 @@ def trainer_arguments(device: str) -> dict[str, Any]:
 def on_threads(threads: int, device: str) -> Iterator[None]:
     """Work on so many threads, then put back torch's threads and all that Lightning seeds."""
     cards = range(torch.cuda.device_count() if accelerator(device) == "cuda" else 0)
-    with contained("lightning_fabric", "pytorch_lightning"), torch.random.fork_rng(devices=cards):
+    with contained(*_LOGGERS), torch.random.fork_rng(devices=cards):
         before = torch.get_num_threads()
         torch.set_num_threads(threads)
         try:

@@ -68,6 +68,8 @@ class Wrapper(Model):
     """A subclass of the library's `BaseModel`. It is given the options as arguments."""
     most_steps: ClassVar[int]
     most_windows: ClassVar[int]
+    options_to_report: ClassVar[tuple[str, ...]] = ()
+    """Further options that a fit's details show, as they were settled from the data."""
 
     @model_validator(mode="after")
     def _refuse_unfit_loss(self) -> Self:
@@ -328,7 +330,8 @@ class _Trained(Fitted):
 
     def details(self) -> dict[str, JsonValue]:
         loss = self.model.chosen_loss().use
-        return {"loss": loss, "input_size": self.model.input_size, "steps": self.steps}
+        settled = self.model.model_dump(mode="json", include={*self.model.options_to_report})
+        return {"loss": loss, "input_size": self.model.input_size, "steps": self.steps, **settled}
 
 
 def _negative(history: Panel) -> Bools:
