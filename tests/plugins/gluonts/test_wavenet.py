@@ -12,7 +12,7 @@ import pytest
 import manycast
 from manycast import Future, InputError, Panel, Task
 from manycast.testing import MODEL_CHECKS
-from support import monthly, needs, of, run, seasonal, spec, table
+from support import monthly, needs, run, seasonal, spec, table
 
 pytestmark = needs("manycast_gluonts")
 USE = {"use": "gluonts.WaveNet"}
@@ -148,7 +148,6 @@ def test_it_beats_seasonal_naive_on_a_seasonal_panel():
     }
     result = run(table(series), models, horizon=12, folds=1)
     scores = result.leaderboard.set_index("model")
-    print(scores)
     assert scores["sql"]["wavenet"] < 0.9 * scores["sql"]["naive"] < scores["sql"]["untrained"]
     assert 0.7 < scores["coverage"]["wavenet"] < 0.9
     assert result.paths is not None
@@ -164,7 +163,6 @@ def test_it_follows_growth_past_the_librarys_last_bin():
         np.median(forecast(past, Task(6), scaler=scaler, **options).mean[:, -1] / last)
         for scaler in ("standard", "mean")
     )
-    print(ours, theirs)
     assert ours == pytest.approx(1, abs=0.15)
     assert theirs < 0.75
 
@@ -179,9 +177,9 @@ def test_it_learns_known_and_static_covariates():
     ahead = frame["date"] > "2024-06-01"
     frame["y"] = (frame["y"] + effect).mask(ahead)
     result = run(frame, USE, data={"known": ["promo"], "static": ["kind"]})
-    for name in frame["id"].unique():
-        expected = 50 + effect[ahead & (frame["id"] == name)]
-        np.testing.assert_allclose(of(result.forecast, name, "q0.5"), expected, atol=3)
+    found = frame[ahead].merge(result.forecast, on=["id", "date"])
+    learned = (found["q0.5"] - 50).groupby([found["promo"], found["kind"]]).mean()
+    np.testing.assert_allclose(learned, [0, 0, -10, 10], atol=2)
 
 
 @pytest.mark.slow
@@ -189,7 +187,6 @@ def test_paths_of_a_random_walk_carry_their_shocks_forward():
     walks = np.random.default_rng(0).normal(size=(60, 80)).cumsum(axis=1)
     paths = forecast(walks, Task(9), max_steps=200).paths
     spread = np.median(np.subtract(*np.quantile(paths, [0.841, 0.159], axis=2)), axis=0) / 2
-    print(spread)
     np.testing.assert_allclose(spread, np.sqrt(np.arange(1, 10)), rtol=0.25)
 
 

@@ -18,6 +18,9 @@ _REACH = 24.0
 _MU = 15.0
 # In units of a series' noise. Without it, whatever follows a flat window would be out of reach.
 _LEAST_SCALE = 0.25
+# In training, the centre and the scale move at random by this share of the scale. Otherwise the
+# network knows a window by its exact bins, and recalls what came next.
+_JITTER = 0.1
 
 
 class MeanScaled(WaveNetEstimator):  # type: ignore[misc]
@@ -68,6 +71,9 @@ class Standardised(MeanScaled):
         inside, past = window["past_observed_values"] > 0, window["past_target"]
         centre = float(past[inside].mean())
         scale = max(np.abs(past[inside] - centre).mean(), _LEAST_SCALE * window["noise"]) or 1.0
+        if len(window["future_target"]):
+            shift, stretch = np.random.normal(0, _JITTER, 2)  # noqa: NPY002
+            centre, scale = centre + shift * scale, scale * np.exp(stretch)
         targets = {"past_target": np.where(inside, past, centre)}
         targets["future_target"] = window["future_target"]
         for name, values in targets.items():

@@ -21,8 +21,8 @@ from manycast_gluonts.estimator import MeanScaled, Standardised
 from manycast_gluonts.inputs import FREQUENCY, Entry
 
 _FEWEST_INPUTS = 4
-# Paths that are drawn together. More would not stay in the processor's cache.
-_PATHS_AT_ONCE = {"cpu": 2_000, "cuda": 50_000}
+# Paths that are drawn together, times their window's length. More would leave the CPU's cache.
+_POINTS_AT_ONCE = {"cpu": 32_000, "cuda": 2_000_000}
 
 
 def accelerator(device: str) -> str:
@@ -82,7 +82,8 @@ class Network:
 
     def paths(self, entries: list[Entry], ids: Sequence[str]) -> Floats:
         """Draw sample paths from the end of each entry, as (series, horizon, sample)."""
-        size = max(_PATHS_AT_ONCE[self.device] // self.estimator.num_parallel_samples, 1)
+        points = self.estimator.num_parallel_samples * self.estimator.context_length
+        size = max(_POINTS_AT_ONCE[self.device] // points, 1)
         with self._running(), torch.no_grad():
             self.module.to(self.device).eval()
             splitter = self.estimator._create_instance_splitter("test")

@@ -18,7 +18,8 @@ from manycast_gluonts.inputs import Layout
 if TYPE_CHECKING:
     from manycast_gluonts.network import Network
 
-_LONGEST_SEASON = 168
+# The time to draw a step grows with the window.
+_LONGEST_WINDOW = 256
 # Trained on each point more often, the network memorises it, and its intervals become too narrow.
 _MOST_EPOCHS = 40
 
@@ -37,7 +38,7 @@ class WaveNet(Model):
     """The width of the output layers."""
     dilation_depth: Annotated[int, Field(ge=1, le=12)] | None = None
     """Layers in a stack, which reads 2 ** `dilation_depth` steps. By default that covers two
-    horizons and two seasons, if the series are long enough."""
+    horizons and two seasons, up to 256 steps or the usual length of a series."""
     num_stacks: PositiveInt = 1
     """How many times the stack of layers is repeated."""
     use_log_scale_feature: bool = False
@@ -45,7 +46,7 @@ class WaveNet(Model):
     max_steps: PositiveInt | None = None
     """Training steps. By default they grow with the data."""
     batch_size: PositiveInt | None = None
-    """Windows in a training step. By default 32, and fewer of long ones or on little data."""
+    """Windows in a training step. By default 64, and fewer of long ones or on little data."""
     lr: PositiveFloat = 0.01
     """The learning rate, which falls to zero over the second half of training."""
     weight_decay: NonNegativeFloat = 1e-8
@@ -87,7 +88,7 @@ class WaveNet(Model):
 
     def fit(self, history: Panel, task: Task) -> Fitted:
         layout = Layout.of(history, task)
-        settled = self._settled(history, layout, task)
+        settled = self._settled(history, task)
         network = settled._network(layout, task)
         network.train(layout.entries(history, Future.none(history), task))
         return _Trained(settled, layout, network, task)
@@ -100,16 +101,16 @@ class WaveNet(Model):
         network.read(folder / "weights.npz")
         return _Trained(settled, layout, network, task)
 
-    def _settled(self, history: Panel, layout: Layout, task: Task) -> Self:
+    def _settled(self, history: Panel, task: Task) -> Self:
         """A copy in which every default that depends on the data is stated."""
-        seasons = [season for season in layout.seasons if season <= _LONGEST_SEASON]
-        wanted = max(2 * task.horizon, 2 * max(seasons, default=1), 16)
-        wanted = min(wanted, int(np.median(history.lengths)), 512)
+        length = int(np.median(history.lengths))
+        wanted = max(2 * task.horizon, 2 * int(task.season(length)), 16)
+        wanted = min(wanted, length, _LONGEST_WINDOW)
         depth = self.dilation_depth or ceil(log2(wanted))
         points = int(history.observed.sum())
         steps = min(max(round(6 * sqrt(points)), 100), 800)
         # Fewer of long windows, so that a step costs about the same.
-        windows = min(max(2048 // (2**depth + task.horizon), 4), 32)
+        windows = min(max(2048 // (2**depth + task.horizon), 4), 64)
         windows = min(windows, ceil(_MOST_EPOCHS * points / (steps * task.horizon)))
         chosen = {"max_steps": self.max_steps or steps, "batch_size": self.batch_size or windows}
         return self.model_copy(update=chosen | {"dilation_depth": depth})
