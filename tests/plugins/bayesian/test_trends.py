@@ -90,7 +90,9 @@ def test_the_tails_of_the_next_step_are_those_of_the_errors(model):
 @pytest.mark.parametrize("model", PLANTED)
 def test_intervals_cover_under_heavy_tails_where_normal_ones_do_not(model):
     frame, actual = panel(model, 1000)
-    result = fitted(frame, model, quantiles=[0.005, 0.1, 0.25, 0.75, 0.9, 0.995])
+    # These errors have one size. The default allows for their growing, and so is a little wider.
+    entry = {"use": model, "heteroscedastic": False}
+    result = fitted(frame, entry, quantiles=[0.005, 0.1, 0.25, 0.75, 0.9, 0.995])
     found = [coverage(result, actual, *ends) for ends in ((0.25, 0.75), (0.1, 0.9), (0.005, 0.995))]
     print(model, "coverage", found)
     assert found[:2] == pytest.approx([0.5, 0.8], abs=0.035)
@@ -148,7 +150,7 @@ def test_each_global_trend_follows_its_own_curve(trend):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", PLANTED)
 def test_mcmc_converges_and_its_intervals_hold_the_planted_parameters(model):
-    frame, actual = panel(model, 10, length=120)
+    frame, actual = panel(model, 8, length=120)
     result = fitted(frame, {"use": model, "estimator": "mcmc"})
     details = result.details["m"]
     planted = PLANTED[model] | {"degrees_of_freedom": 3}

@@ -21,7 +21,7 @@ from numpyro.infer.util import constrain_fn, potential_energy
 from manycast import Floats, Ints
 from manycast_bayesian.density import Data, model, start_of
 from manycast_bayesian.equations import Array, Equations
-from manycast_bayesian.lbfgs import minimise
+from manycast_bayesian.lbfgs import Objective, minimise
 from manycast_bayesian.posterior import Convergence, Posterior, Sampling
 from manycast_bayesian.series import Series
 
@@ -29,8 +29,7 @@ _BATCH = 16
 # Bounds the memory of the optimiser.
 _MOST_AT_ONCE = 1024
 _ACCEPTANCE, _TREE_DEPTH = 0.9, 8
-# A full mass matrix needs many more warm-up draws than it has rows.
-_MOST_FOR_DENSE = 30
+_NUDGE, _LEAST_CURVATURE = 1e-5, 1e-4
 _KEPT_DRAWS = 250
 # These hold for our functions alone. The first two keep XLA to one thread, and the last halves
 # the time that it takes to compile.
@@ -67,8 +66,8 @@ def estimate(
     """Yield each series with its posterior: the mode alone, or draws if `sampling` is given."""
     groups = defaultdict[tuple[int, ...], list[tuple[Series, Data]]](list)
     for one in series:
-        data = Data.of(one)
-        groups[data.regressors.shape].append((one, data))
+        padded = Data.of(one)
+        groups[padded.regressors.shape].append((one, padded))
     for group in groups.values():
         for first in range(0, len(group), _MOST_AT_ONCE):
             some, data = zip(*group[first : first + _MOST_AT_ONCE], strict=True)
@@ -89,7 +88,8 @@ def _of_one_shape(
     density = _Density(equations, tuple((name, one.shape) for name, one in starts[0].items()))
     stacked = Data(*map(np.stack, zip(*data, strict=True)))
     start = np.array([np.hstack(list(one.values())) for one in starts])
-    modes = minimise(partial(_in_batches, _compiled(_gradients, density), stacked), start)
+    objective = partial(_in_batches, _compiled(_gradients, density), stacked)
+    modes = minimise(objective, start)
     values = partial(_in_batches, _compiled(_values, density), stacked)
     if sampling is None:
         found = values(modes, np.arange(len(series)))
@@ -101,10 +101,11 @@ def _of_one_shape(
     for row, one in enumerate(series):
         rng = one.generator(seed, 0)
         # Chains that start apart let R-hat see whether they have met.
-        starts_apart = modes[row] + rng.uniform(-1, 1, (sampling.chains, modes.shape[1]))
+        apart = rng.uniform(-2, 2, (sampling.chains, modes.shape[1]))
         seeds = rng.integers(2**31, size=sampling.chains)
-        chain = partial(_compiled(_chain, density, sampling), data[row])
-        draws, divergent = map(np.array, zip(*map(chain, starts_apart, seeds), strict=True))
+        axes = _axes(objective, modes[row], row)
+        chains = _compiled(_chains, density, sampling)(data[row], modes[row], axes, apart, seeds)
+        draws, divergent = map(np.asarray, chains)
         convergence = Convergence(
             r_hat=float(np.nan_to_num(split_gelman_rubin(draws), nan=np.inf).max()),
             effective_size=float(np.nan_to_num(effective_sample_size(draws)).min()),
@@ -114,6 +115,15 @@ def _of_one_shape(
         kept = rng.permutation(np.vstack(list(draws)))[:_KEPT_DRAWS]
         posteriors.append(Posterior(values(kept, np.full(len(kept), row)), convergence))
     return posteriors
+
+
+def _axes(objective: Objective, mode: Floats, row: int) -> Floats:
+    """The principal axes of the normal approximation at a mode, as columns a deviation long."""
+    points = np.vstack([mode, mode + _NUDGE * np.eye(len(mode))])
+    _, gradients = objective(points, np.full(len(points), row))
+    hessian = np.nan_to_num(gradients[1:] - gradients[0]) / _NUDGE
+    curvatures, directions = np.linalg.eigh(hessian)
+    return np.asarray(directions / np.sqrt(np.maximum(np.abs(curvatures), _LEAST_CURVATURE)))
 
 
 def _in_batches(
@@ -134,27 +144,39 @@ def _values(density: _Density, points: Array, data: Data) -> Array:
     return jax.vmap(density.values)(points, data)
 
 
-def _chain(
-    density: _Density, sampling: Sampling, data: Data, start: Array, seed: Array
-) -> tuple[Array, Array]:
-    """One chain's draws as (draw, parameter), and which of them diverged."""
-    begin, advance = hmc(partial(density.potential, data=data), algo="NUTS")
-    state = begin(
-        start,
-        sampling.warmup,
-        step_size=0.1,
-        dense_mass=len(start) <= _MOST_FOR_DENSE,
-        target_accept_prob=_ACCEPTANCE,
-        max_tree_depth=_TREE_DEPTH,
-        rng_key=jax.random.key(seed),
-    )
+def _chains(
+    density: _Density,
+    sampling: Sampling,
+    data: Data,
+    mode: Array,
+    axes: Array,
+    starts: Array,
+    seeds: Array,
+) -> Array:
+    """The draws as (chain, draw, parameter), and which of them diverged.
+
+    NUTS moves along `axes`, on which the posterior is nearly round. That spares it the long
+    trajectories that warm-up would need before it had learned the parameters' scales.
+    """
+    begin, advance = hmc(lambda place: density.potential(mode + axes @ place, data), algo="NUTS")
 
     def step(state: Array, _: None) -> Array:
         state = advance(state)
         return state, (state.z, state.diverging)
 
-    draws, divergent = jax.lax.scan(step, state, length=sampling.warmup + sampling.draws)[1]
-    return draws[sampling.warmup :], divergent[sampling.warmup :]
+    def chain(start: Array, seed: Array) -> Array:
+        state = begin(
+            start,
+            sampling.warmup,
+            step_size=0.1,
+            target_accept_prob=_ACCEPTANCE,
+            max_tree_depth=_TREE_DEPTH,
+            rng_key=jax.random.key(seed),
+        )
+        places, divergent = jax.lax.scan(step, state, length=sampling.warmup + sampling.draws)[1]
+        return mode + places[sampling.warmup :] @ axes.T, divergent[sampling.warmup :]
+
+    return jax.vmap(chain)(starts, seeds)
 
 
 @cache

@@ -73,7 +73,7 @@ def _parameters(
         found |= {"midpoint": draws["midpoint"] * span, "width": draws["width"] * span}
     elif "rise" in draws:
         found["global_slope"] = draws["rise"] * series.unit / span
-    for column in np.flatnonzero(np.isfinite(series.regressor_scales)):
+    for column in np.flatnonzero(np.isfinite(series.regressor_scales)).tolist():
         unit = series.unit / series.regressor_scales[column]
         found[f"coefficient of {covariates[column]}"] = draws["coefficients"][:, column] * unit
     return found

@@ -39,7 +39,7 @@ class Guess:
         usual /= np.maximum(np.bincount(phase, minlength=period), 1)[:, None]
         target, design = np.hsplit(changes - usual[phase], [1])
         ridge = design.T @ design + np.eye(design.shape[1])
-        coefficients = np.linalg.solve(ridge, design.T @ target[:, 0])
+        coefficients = np.asarray(np.linalg.solve(ridge, design.T @ target[:, 0]), np.float64)
         steps = usual[:, 0] - usual[:, 1:] @ coefficients
         season = np.cumsum(steps - steps.mean())
         spare = max(len(changes) - period - design.any(axis=0).sum(), 1)
