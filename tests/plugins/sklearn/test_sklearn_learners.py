@@ -21,6 +21,8 @@ from manycast_sklearn.quantile_forest import QuantileForest
 from manycast_sklearn.support_vectors import SVR
 from support import needs
 
+pytest.importorskip("manycast_sklearn")
+
 NGBOOST = needs("ngboost")
 X = np.random.default_rng(0).normal(size=(400, 4))
 LABEL = 3 * X[:, 0] + np.exp(X[:, 1] / 2) * np.random.default_rng(1).normal(size=400)
@@ -31,7 +33,9 @@ LEVELS = np.array([0.903, 0.051, 0.502])
 def problem_of(label, goal="centre"):
     scaling = scaling_for(TABLE, label, goal)
     standard = (label - scaling.shift) / scaling.unit
-    return Problem(scaling, scaling.inputs(TABLE), standard, goal == "rate", False, 0, 1)
+    return Problem(
+        scaling, scaling.inputs(TABLE), standard, np.ones(400), goal == "rate", False, 0, 1
+    )
 
 
 PROBLEM = problem_of(LABEL)
@@ -66,10 +70,23 @@ def test_the_seed_decides_the_result_and_threads_do_not(model):
     require_seed_but_not_threads_to_matter(model)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [pytest.param(NGBoost(trees=40), marks=NGBOOST), QuantileForest(trees=20), SVR(), KNN()],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_rate_is_the_total_count_over_the_total_exposure(model):
+    exposure = np.tile([0.1, 10], 200)
+    table = table_of(np.ones(400), exposure=exposure)
+    found = learner_of(model).fit(table, 1 / exposure, "rate").predict(table_of([1]))
+    # The plain mean of the labels is 5.
+    assert_allclose(found, 2 / 10.1, atol=0.15)
+
+
 def test_the_forest_gives_the_quantiles_of_meinshausens_weights():
     model = QuantileForest(trees=12)
     ours = model.solve(PROBLEM)
-    forest = model.estimator(PROBLEM).fit(PROBLEM.inputs, PROBLEM.tamed)
+    forest = model.estimator(PROBLEM).fit(PROBLEM.inputs, PROBLEM.tamed, PROBLEM.weights)
     together = forest.apply(NEW)[:, None] == forest.apply(PROBLEM.inputs)
     weights = (together / together.sum(axis=1, keepdims=True)).mean(axis=2)
     expected = [np.quantile(LABEL, LEVELS, weights=row, method="inverted_cdf") for row in weights]
@@ -80,7 +97,7 @@ def test_the_forest_gives_the_quantiles_of_meinshausens_weights():
 @NGBOOST
 @pytest.mark.parametrize("distribution", ["student_t", "laplace", "normal"])
 def test_ngboost_gives_the_librarys_distribution(distribution):
-    model = NGBoost(distribution=distribution, trees=12, tree_inputs=3, tree_rows=200)
+    model = NGBoost(distribution=distribution, trees=12, tree_rows=200)
     label, held = PROBLEM.label + np.random.default_rng(0).normal(0, 1e-3, 400), held_out(400)
     theirs = model.estimator(PROBLEM)
     theirs.fit(PROBLEM.inputs[~held], label[~held], PROBLEM.inputs[held], label[held])

@@ -39,11 +39,11 @@ def noisy_when_flagged(count, length, horizon):
 @slow
 @pytest.mark.parametrize("use", OWN)
 def test_intervals_follow_a_variance_that_depends_on_a_covariate(use):
-    frame, flagged = noisy_when_flagged(30, 150, 4)
+    frame, flagged = noisy_when_flagged(30, 150, 2)
 
     def coverage(**data):
         """The true chance of each 80% interval, averaged without the flag and with it."""
-        forecast = run(frame, {"use": use, "rows": 6_000}, horizon=4, data=data).forecast
+        forecast = run(frame, {"use": use, "base": "overall"}, horizon=2, data=data).forecast
         below = norm(100, 1 + 3 * flagged[:, None]).cdf(forecast[["q0.1", "q0.9"]])
         covered, widths = np.diff(below).ravel(), forecast["q0.9"] - forecast["q0.1"]
         ratio = widths[flagged].mean() / widths[~flagged].mean()

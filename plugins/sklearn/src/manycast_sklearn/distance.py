@@ -22,7 +22,6 @@ class DistanceModel(SklearnModel):
     distance: Literal["weighted", "plain"] = "weighted"
     """`weighted` counts each input by its importance in a small forest. `plain` counts all alike,
     so that a few inputs that matter are lost among the many that do not."""
-    power: float = 1.0
 
     def factors(self, problem: Problem) -> Floats:
         """What to multiply each input by, so that the inputs' variances sum to 1."""
@@ -30,7 +29,7 @@ class DistanceModel(SklearnModel):
         varies = np.ptp(problem.inputs, axis=0) > 0
         share = variance * varies
         if self.distance == "weighted" and (importance := _importance(problem)).any():
-            share = importance**self.power
+            share = importance
         return np.sqrt(share / (share.sum() or 1) / np.where(varies, variance, 1))
 
 
@@ -46,8 +45,9 @@ def _importance(problem: Problem) -> Floats:
         max_samples=min(_DRAWS, len(problem.label)),
         random_state=problem.seed,
     )
+    forest.fit(problem.inputs, problem.tamed, problem.weights)
     with np.errstate(invalid="ignore"):
-        importance = forest.fit(problem.inputs, problem.tamed).feature_importances_
+        importance = forest.feature_importances_
     return np.maximum(np.nan_to_num(importance), 0)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from manycast import Floats, Panel, Task
 from manycast_sklearn.arrays import ArrayRegressor
+from manycast_tabular.boosting import weights_of
 from manycast_tabular.equation import Equation
 from manycast_tabular.learner import Goal, Learner, Regressor, Table
 from manycast_tabular.model import TabularModel
@@ -33,6 +34,8 @@ class Problem:
     """As (row, input), standardised and with no gaps."""
     label: Floats
     """Less `scaling.shift`, and divided by `scaling.unit`."""
+    weights: Floats
+    """Each row's weight, with a mean of 1. That of a rate grows with its exposure."""
     is_rate: bool
     """Whether to predict the mean of a label that is not negative, and not a typical value."""
     rough: bool
@@ -81,8 +84,10 @@ class SklearnModel(TabularModel):
             table, label = table.take(kept), label[kept]
         scaling = scaling_for(table, label, goal)
         inputs, label = scaling.inputs(table), (label - scaling.shift) / scaling.unit
+        # A sale after a long quiet spell is a huge ratio, and would otherwise inflate every rate.
+        weights = np.ones(len(label)) if (given := weights_of(table)) is None else given
         return self.solve(
-            Problem(scaling, inputs, label, goal == "rate", rough, seed, task.threads)
+            Problem(scaling, inputs, label, weights, goal == "rate", rough, seed, task.threads)
         )
 
 

@@ -84,8 +84,8 @@ class NGBoost(DistributionModel):
     """The greatest depth of a tree."""
     tree_rows: int = Field(2_000, ge=100)
     """The most rows that each stage draws."""
-    tree_inputs: PositiveInt = 20
-    """The most inputs that each stage draws."""
+    feature_share: float = Field(0.5, gt=0, le=1)
+    """The share of the inputs that each stage draws."""
 
     def capabilities(self, task: Task) -> Capabilities:
         # Core gives sparse counts a count distribution with the predicted mean and spread.
@@ -104,7 +104,7 @@ class NGBoost(DistributionModel):
         from ngboost import NGBRegressor, distns
         from sklearn.tree import DecisionTreeRegressor
 
-        (rows, width), speedup = problem.inputs.shape, _ROUGH_SPEEDUP if problem.rough else 1
+        rows, speedup = len(problem.label), _ROUGH_SPEEDUP if problem.rough else 1
         # A scale takes more rows to estimate than a location does.
         leaves = min(max(rows // 100, 2), 10), min(max(rows // 10, 2), 30)
         return NGBRegressor(
@@ -113,17 +113,19 @@ class NGBoost(DistributionModel):
             n_estimators=-(-self.trees // speedup),
             learning_rate=min(self.learning_rate * speedup, max(self.learning_rate, _ROUGH_RATE)),
             minibatch_frac=min(self.tree_rows / (rows * (1 - 1 / _FOLDS)), 1.0),
-            col_sample=min(self.tree_inputs / width, 1.0),
+            col_sample=self.feature_share,
             verbose=False,
             random_state=problem.seed,
         )
 
     def solve(self, problem: Problem) -> Stages:
-        # One row has no scale, so a very small table is repeated.
-        rows = np.resize(np.arange(len(problem.label)), max(len(problem.label), _FEWEST_ROWS))
-        jitter = np.random.default_rng(problem.seed).normal(0, _JITTER, len(rows))
+        # The library starts from the unweighted labels, so rows are repeated by their weight.
+        # Those of a very small table are repeated too, since one row has no scale.
+        count, total = max(len(problem.label), _FEWEST_ROWS), problem.weights.cumsum()
+        rows = total.searchsorted((np.arange(count) + 0.5) / count * total[-1])
+        jitter = np.random.default_rng(problem.seed).normal(0, _JITTER, count)
         inputs, label = problem.inputs[rows], problem.label[rows] + jitter
-        held, fit = held_out(len(rows)), self.estimator(problem)
+        held, fit = held_out(count), self.estimator(problem)
         fit.fit(
             inputs[~held], label[~held], inputs[held], label[held], early_stopping_rounds=_PATIENCE
         )

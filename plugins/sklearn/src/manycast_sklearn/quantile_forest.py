@@ -116,7 +116,7 @@ class QuantileForest(DistributionModel):
         )
 
     def solve(self, problem: Problem) -> Forest:
-        forest = self.estimator(problem).fit(problem.inputs, problem.tamed)
+        forest = self.estimator(problem).fit(problem.inputs, problem.tamed, problem.weights)
         arrays = arrays_of(forest.estimators_, problem.inputs.shape[1])
         leaves = [tree.apply(problem.inputs, check_input=False) for tree in forest.estimators_]
         members = (np.column_stack(leaves) + arrays["roots"]).astype(np.int32)

@@ -63,7 +63,7 @@ class SVR(DistanceModel):
     cost: float = Field(1.0, gt=0, le=1e4)
     """The cost of an error, often written C. More follows the training rows more closely."""
     epsilon: float = Field(0.1, ge=0, le=1e4)
-    """The largest error that costs nothing, as a share of the label's mean absolute deviation."""
+    """The largest error that costs nothing, as a share of the label's typical deviation."""
     gamma: float = Field(0.3, gt=0, le=1e4)
     """How quickly the kernel falls with the squared distance, which is 2 between typical rows."""
 
@@ -81,9 +81,9 @@ class SVR(DistanceModel):
         inputs, label = problem.inputs, problem.label
         if problem.is_rate:
             kept = np.random.default_rng(problem.seed).permutation(len(label))[:_MOST_RATE_ROWS]
-            intercept = label.mean()
+            intercept = np.average(label, weights=problem.weights)
             with thread_limit(1):
-                fit.fit(inputs[kept] * factors, label[kept] - intercept)
+                fit.fit(inputs[kept] * factors, label[kept] - intercept, problem.weights[kept])
         else:
             fit.fit(inputs * factors, label)
             kept, intercept = fit.support_, fit.intercept_[0]
