@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 from statsforecast import models
 
+from support import run, table
+
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 PERIOD, HORIZON = 4, 14
@@ -61,3 +63,14 @@ def test_the_error_distribution_is_the_librarys(distribution, model, forecast, t
     ours = forecast(model("AutoETS", **options), [history("ANA")], replace(task, horizon=PERIOD))
     theirs = models.AutoETS(**options).forecast(history("ANA"), PERIOD, level=[80])
     assert_allclose(ours.quantiles[0, :, ::2].T, [theirs["lo-80"], theirs["hi-80"]])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_spikes_do_not_make_the_interval_explode_at_a_fit_or_after_it(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.gamma(6, 2, 130)
+    values[[45, 46, 100, 125, 126]] = 340, 290, 70, 60, 290
+    frame, data = table({"a": values}, "W-SUN"), {"seasons": [1]}
+    fitted = run(frame[:-6], "statsforecast.AutoETS", 26, data=data)
+    for forecast in (fitted.forecast, fitted.predict(frame)):
+        assert forecast["q0.9"].max() < 3 * values.max()

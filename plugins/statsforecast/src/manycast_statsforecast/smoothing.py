@@ -90,9 +90,24 @@ class AutoEts(_Ets):
     def form(self) -> str:
         return self.model
 
+    def read(self, estimator: Estimator, values: Floats, ahead: Floats | None, task: Task) -> Steps:
+        if self.model[0] == "Z" and "M" not in self.model and _explodes(estimator, values, task):
+            additive = {"model": f"A{self.model[1:]}", _OWN_VARIANCE: True}
+            estimator = self.build(len(values), task, additive).fit(values)
+        return super().read(estimator, values, ahead, task)
+
     def structure(self, estimator: Estimator) -> Structure:
         components = estimator.model_["components"]
         return {"model": components[:3], "damped": components[3] == "D", _OWN_VARIANCE: True}
+
+
+def _explodes(estimator: Estimator, values: Floats, task: Task) -> bool:
+    """Whether relative errors compound to a deviation beyond any value, as they do after spikes."""
+    if estimator.model_["components"][0] != "M" or not estimator.own_variance:
+        return False
+    mean = np.asarray(estimator.predict(task.horizon)["mean"], np.float64)
+    largest = max(values.max(), mean.max())
+    return not seasonal_variance(estimator.model_, mean).max() <= largest**2
 
 
 class Holt(_Ets):
