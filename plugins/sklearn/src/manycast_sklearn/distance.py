@@ -30,7 +30,7 @@ class DistanceModel(SklearnModel):
         share = variance * varies
         if self.distance == "weighted" and (importance := _importance(problem)).any():
             share = importance
-        return np.sqrt(share / (share.sum() or 1) / np.where(varies, variance, 1))
+        return np.asarray(np.sqrt(share / (share.sum() or 1) / np.where(varies, variance, 1)))
 
 
 def _importance(problem: Problem) -> Floats:
@@ -48,7 +48,7 @@ def _importance(problem: Problem) -> Floats:
     forest.fit(problem.inputs, problem.tamed, problem.weights)
     with np.errstate(invalid="ignore"):
         importance = forest.feature_importances_
-    return np.maximum(np.nan_to_num(importance), 0)
+    return np.asarray(np.maximum(np.nan_to_num(importance), 0))
 
 
 @dataclass(frozen=True, eq=False)

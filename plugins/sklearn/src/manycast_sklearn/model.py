@@ -22,7 +22,8 @@ from manycast_tabular.perceptron import Singles
 from manycast_tabular.regression import Regression
 
 _RIDGE = 3.0
-_ORDINARY, _LEAST_UNIT = 0.9, 1e-9
+# A label is a freak if it is this many times the size that this share of the labels stay within.
+_FREAK, _ORDINARY = 1e4, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,10 @@ class SklearnModel(TabularModel):
         self, task: Task, table: Table, label: Floats, goal: Goal, rough: bool
     ) -> Regressor:
         seed = task.seed % 2**32
+        # One wild value in a short series is the label of many rows, one for each step ahead.
+        sizes = np.abs(label)
+        if (freak := sizes > _FREAK * max(np.quantile(sizes, _ORDINARY), 1)).any():
+            table, label = table.take(~freak), label[~freak]
         if rough and len(table) > self.rough_rows:
             kept = np.sort(np.random.default_rng(seed).permutation(len(table))[: self.rough_rows])
             table, label = table.take(kept), label[kept]
@@ -105,11 +110,12 @@ class DistributionModel(SklearnModel):
 def scaling_for(table: Table, label: Floats, goal: Goal) -> Scaling:
     """Return how to standardise the inputs, and the label by a size that outliers do not set."""
     scaling = Scaling.learn(table, label, goal)
-    # One wild value in a short series is the label of many rows, one for each step ahead.
+    if goal != "centre":
+        return scaling
     sizes = np.abs(label - scaling.shift)
-    unit = float(np.minimum(sizes, np.quantile(sizes, _ORDINARY, method="lower")).mean())
-    is_usable = goal == "centre" and unit > _LEAST_UNIT
-    return scaling.model_copy(update={"unit": unit}) if is_usable else scaling
+    ordinary = float(np.minimum(sizes, np.quantile(sizes, _ORDINARY)).mean())
+    # A label of 1 is a series' usual error, so up to that the large labels are effects to learn.
+    return scaling.model_copy(update={"unit": max(ordinary, min(scaling.unit, 1.0))})
 
 
 @dataclass(frozen=True)

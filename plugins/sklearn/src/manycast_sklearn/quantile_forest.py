@@ -41,7 +41,8 @@ class Forest(Trees):
     def predict(self, table: Table) -> Floats:
         mean = np.concatenate([self.value[leaves].mean(axis=1) for leaves in self.leaves(table)])
         is_rate = self.scaling.link == "log"
-        return self.scaling.shift + self.scaling.unit * (mean if is_rate else np.sinh(mean))
+        label: Floats = mean if is_rate else np.sinh(mean)
+        return self.scaling.shift + self.scaling.unit * label
 
     def quantiles(self, table: Table, levels: Floats) -> Floats:
         """Quantiles of the training labels, as (row, level).

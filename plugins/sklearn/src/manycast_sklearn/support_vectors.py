@@ -46,7 +46,7 @@ class SupportVectors(Points):
             for start in range(0, len(rows) if len(vectors) else 0, step):
                 kernel = rbf_kernel(rows[start : start + step], vectors, float(self.gamma))
                 values[start : start + step] += kernel @ self.coefficients
-        label = self.scaling.shift + self.scaling.unit * values
+        label: Floats = self.scaling.shift + self.scaling.unit * values
         return np.maximum(label, 0) if self.scaling.link == "log" else label
 
 
