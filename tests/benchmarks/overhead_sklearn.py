@@ -65,10 +65,9 @@ def measure(name, model, library, quantiles=False):
         fitted = model.learner(PANEL, TASK).fit(table, label, "centre")
         return fitted.quantiles(unseen, LEVELS) if quantiles else fitted.predict(unseen)
 
-    compare(name, ours, lambda: library(model, problem, new), repeats=REPEATS)
+    compare(name, ours, lambda: library(model, problem, new))
 
 
-REPEATS = 3
 if __name__ == "__main__":
     import ngboost  # noqa: F401 (its import is no part of either time)
 
