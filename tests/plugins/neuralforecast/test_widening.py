@@ -19,3 +19,11 @@ def test_they_cover_newer_values_and_survive_saving(tmp_path):
     actual = np.array([values[end : end + 12] for end in ends])
     assert 0.7 < np.mean((bands[..., 0] < actual) & (actual < bands[..., 2])) < 0.95
     np.testing.assert_allclose(model.load(tmp_path, task).predict(newer, Future(12)).bands, bands)
+
+
+def test_a_joint_network_on_many_short_series_covers_too():
+    values = np.array([seasonal(60, seed, noise=3) for seed in range(40)])
+    history, task = Panel.of(values[:, :48]), Task(12, seasons=(12,))
+    fitted = factory.model_class("MLPMultivariate")().fit(history, task)
+    bands, actual = fitted.predict(history, Future(12)).bands, values[:, 48:]
+    assert 0.7 < np.mean((bands[..., 0] < actual) & (actual < bands[..., 2])) < 0.95

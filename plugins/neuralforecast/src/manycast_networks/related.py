@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import torch
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from manycast import Fitted, Panel, Task
-from manycast_neuralforecast import sizing
+from manycast import Panel, Task
 from manycast_neuralforecast.network import Windows
-from manycast_neuralforecast.widening import widening
 from manycast_neuralforecast.wrapper import Wrapper
 
 _FEWEST_WINDOWS, _MOST_WINDOWS = 4, 32
-# Training sees each window about this many times. With many more it learns them by heart.
-_PASSES, _FEWEST_STEPS = 16, 60
 
 
 class JointNetwork(Windows):
@@ -62,31 +57,10 @@ class JointModel(Wrapper):
     most_steps = 500
     most_windows = 2048
 
-    def fit(self, history: Panel, task: Task) -> Fitted:
-        """Always measure the intervals' width on held-out steps.
-
-        The wrapper does so for few points. Here a window holds every series, so there are only
-        as many windows to memorise as steps, however many points there are.
-        """
-        trained: Any = super().fit(history, task)
-        settled, loss = trained.model, trained.model.chosen_loss()
-        if not loss.has_quantiles or trained.widening != 1:
-            return cast(Fitted, trained)
-        factor = widening(
-            sizing.recent(history, task, settled.input_size),
-            task.horizon,
-            loss,
-            joint=True,
-            fit=lambda part: settled._trained(part, trained.layout, task).outputs,
-        )
-        return cast(Fitted, replace(trained, widening=factor))
-
     def _settled(self, history: Panel, task: Task) -> Self:
         windows = self.most_windows // len(history)
         windows = self.windows_batch_size or min(max(windows, _FEWEST_WINDOWS), _MOST_WINDOWS)
-        steps = _PASSES * sizing.usual_length(history) // windows
-        steps = self.max_steps or min(max(steps, _FEWEST_STEPS), self.most_steps)
-        sized = self.model_copy(update={"windows_batch_size": windows, "max_steps": steps})
+        sized = self.model_copy(update={"windows_batch_size": windows})
         return super(JointModel, sized)._settled(history, task)
 
 

@@ -148,5 +148,5 @@ class GaussianSampler(SeasonalSampler):
         return super()._suited(history, task) | {
             "input_size": window,
             "windows_batch_size": self.windows_batch_size or max(windows, _FEWEST_WINDOWS),
-            "max_steps": self.max_steps or sizing.steps(history, max(steps, 100)),
+            "max_steps": self.max_steps or min(sizing.steps(history), max(steps, 100)),
         }

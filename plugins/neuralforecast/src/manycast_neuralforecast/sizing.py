@@ -13,6 +13,8 @@ _LONGEST_SECOND_SEASON = 336
 _LONG_WINDOW = 96
 _MOST_POINTS = 5_000_000
 _FEWEST_HELD_OUT = 200
+# A joint network sees each window about this many times. With many more it learns them by heart.
+_PASSES, _FEWEST_JOINT_STEPS = 16, 60
 
 
 def mostly_counts(history: Panel) -> bool:
@@ -51,9 +53,14 @@ def seasonal_lags(task: Task, window: int) -> tuple[tuple[int, int], ...]:
     return tuple(lag for lag in dict.fromkeys(lags) if sum(lag) <= window)
 
 
-def steps(history: Panel, most: int) -> int:
-    """More data bears longer training, up to what a CPU does in about a minute."""
-    return min(max(round(6 * sqrt(history.observed.sum())), 100), most)
+def steps(history: Panel) -> int:
+    """More data bears longer training."""
+    return max(round(6 * sqrt(history.observed.sum())), 100)
+
+
+def joint_steps(history: Panel, windows: int) -> int:
+    """The steps for a network on all series at once, which has one window for each time."""
+    return max(_PASSES * usual_length(history) // windows, _FEWEST_JOINT_STEPS)
 
 
 def windows(history: Panel, window: int, most: int) -> int:

@@ -153,8 +153,9 @@ class Wrapper(Model):
         layout = Layout.of(history, settled._lags(task))
         trained, loss = settled._trained(history, layout, task), settled.chosen_loss()
         joint = self.network_class.MULTIVARIATE
-        drawn = trained.steps * trained.network.windows_batch_size * (len(history) if joint else 1)
-        if not loss.has_quantiles or not can_memorise(history, drawn):
+        drawn = trained.steps * trained.network.windows_batch_size
+        # A joint network has only as many windows as steps, however many points there are.
+        if not loss.has_quantiles or not (joint or can_memorise(history, drawn)):
             return trained
         factor = widening(
             history,
@@ -235,16 +236,18 @@ class Wrapper(Model):
         if self._name == "TimeMixer" and not self.input_size:
             # It halves the window, and miscounts an odd one.
             window += window % 2
-        steps = self.max_steps or sizing.steps(history, self.most_steps)
         # A joint model's window holds every series.
-        together = len(history) if self.network_class.MULTIVARIATE else 1
-        windows = sizing.windows(history, window, self.most_windows) // together
+        joint = self.network_class.MULTIVARIATE
+        windows = sizing.windows(history, window, self.most_windows)
+        windows = self.windows_batch_size or max(windows // (len(history) if joint else 1), 8)
+        steps = sizing.joint_steps(history, windows) if joint else sizing.steps(history)
+        steps = self.max_steps or min(steps, self.most_steps)
         chosen: dict[str, Any] = {
             "loss": self.chosen_loss(counts),
             "input_size": window,
             "max_steps": steps,
             "val_check_steps": self.val_check_steps or max(steps // _CHECKS, 1),
-            "windows_batch_size": self.windows_batch_size or max(windows, 8),
+            "windows_batch_size": windows,
         }
         if getattr(self, "h_train", 1) is None:
             chosen["h_train"] = task.horizon
