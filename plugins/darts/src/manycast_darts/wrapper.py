@@ -17,7 +17,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 
 # Those that log on import are named in full, since they do not exist before it.
 _LOGGERS = """
-    cmdstanpy darts darts.models lightning_fabric prophet prophet.plot pytorch_lightning
+    cmdstanpy darts darts.models lightning lightning_fabric prophet prophet.plot pytorch_lightning
 """
 # Torch has no `MemoryError`, which is what stops a run in place of a fallback.
 _NO_MEMORY = re.compile("DefaultCPUAllocator|out of memory")

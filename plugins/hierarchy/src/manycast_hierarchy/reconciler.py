@@ -43,7 +43,7 @@ class Hierarchy(Reconciler):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    levels: Annotated[tuple[Columns, ...], Field(max_length=200)] = ()
+    levels: Annotated[tuple[Columns, ...], Field(max_length=200), Listed] = ()
     """Groupings, each a list of id or static columns. `[]` is the total; the leaves are implied."""
     method: Literal[Weighting, "bottom_up", "top_down", "middle_out", "sum_paths"] = "auto"
     """How the forecasts are brought to agree."""
