@@ -30,6 +30,7 @@ nav:
       - how-to/notebooks.md
       - how-to/nightly.md
       - how-to/databases.md
+      - how-to/choosing.md
       - how-to/backtests.md
       - how-to/ensembles.md
       - how-to/tuning.md
@@ -67,6 +68,11 @@ nav:
       - reference/statsforecast.md
       - reference/darts.md
       - reference/neuralforecast.md
+      - reference/sequence-networks.md
+      - reference/probabilistic-networks.md
+      - reference/related-series.md
+      - reference/gluonts.md
+      - reference/bayesian.md
       - reference/chronos.md
       - reference/features.md
       - reference/learners.md

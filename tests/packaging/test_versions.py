@@ -171,7 +171,8 @@ def at_the_newest(folder, names, wheels, python=sys.executable):
     """An environment with these distributions, which records what they use that is deprecated."""
     newest = Environment(folder, python)
     # These would hold pandas back, by a library or by an extra.
-    newest.install_libraries(set(names) - {"gluonts", "sklearn", "statsforecast"}, "highest")
+    on_pandas_2 = {"bootstrap", "gluonts", "sklearn", "statsforecast"}
+    newest.install_libraries(set(names) - on_pandas_2, "highest")
     newest.install_manycast(names, wheels)
     assert newest.versions()["pandas"].major >= 3
     shutil.copy(Path(__file__).with_name("deprecations.py"), newest.site)
