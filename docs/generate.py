@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import Field, create_model
 from python_pages import api_page, hook_page
 
+import manycast_files
 from manycast import Task
 from manycast.contract.spec import (
     BacktestSpec,
@@ -43,9 +44,14 @@ WRAPPER_KEYS = {
     for key, field in wrapper.model_fields.items()
 }
 ModelEntry = create_model("Entry", __base__=ModelSpec, __doc__=ModelSpec.__doc__, **WRAPPER_KEYS)
+FLAG_KEYS = {
+    key: (bool | str | None, Field(None, description=entry.summary))
+    for key, entry in manycast_files.manycast_covariates().items()
+}
+DataEntry = create_model("Data", __base__=DataSpec, __doc__=DataSpec.__doc__, **FLAG_KEYS)
 SECTIONS = {
     "Top level": Spec,
-    "`data`": DataSpec,
+    "`data`": DataEntry,
     "`data` with a `path`": File,
     "A range of `data.exclude`": Selection,
     "An entry of `data.successors`": Succession,
