@@ -77,6 +77,13 @@ def test_a_day_counts_if_it_has_any_business_hours():
     np.testing.assert_array_equal(found, ~times.day_name().isin(["Friday", "Saturday"]))
 
 
+@pytest.mark.parametrize(("stored", "zone"), [("Asia/Tokyo",) * 2, ("UTC", "America/New_York")])
+def test_days_that_are_stored_in_utc_keep_their_weekday(stored, zone):
+    days = pd.date_range("2024-06-01", periods=40, tz=stored)
+    found = flags(days.tz_convert("UTC"), business_hours=zone)
+    np.testing.assert_array_equal(found, days.weekday < 5)
+
+
 def test_a_saved_run_carries_office_load_across_a_clock_change(tmp_path):
     times = hours("2024-03-04", count=24 * 29)  # to Monday 1 April
     local = times.tz_convert("Europe/Berlin")

@@ -67,10 +67,21 @@ def test_the_components_are_the_planted_ones_and_sum_to_the_forecast(mode, tmp_p
         np.testing.assert_allclose(parts[name], part[LENGTH:], atol=2)
 
 
+def test_a_categorical_covariate_is_one_component():
+    label = np.select([STEPS % 11 == 0, STEPS % 11 == 5], ["tv", "radio"], "none")
+    effect = np.select([label == "tv", label == "radio"], [20, 8], 0)
+    frame = sales(mean=100 + effect).assign(promo=label)
+    parts = run(frame, prophet(), HORIZON, data={"known": ["promo"]}).explain(frame).drivers
+    found = parts.query("kind == 'covariate'")
+    assert set(found["driver"]) == {"promo"}
+    np.testing.assert_allclose(found["contribution"], effect[LENGTH:], atol=1)
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
         ({"changepoints": ["2042-07-03"]}, "2042-07-03, which is not within the history"),
+        ({"changepoints": ["9999-01-01"]}, "9999-01-01, which is not within the history"),
         ({"changepoints": [2024]}, "times are dates"),
         ({"changepoints": ["soon"]}, "changepoints"),
         ({"changepoints": [], "n_changepoints": 3}, "not both"),

@@ -37,6 +37,19 @@ def test_totals_over_series_and_time_keep_the_models_dependence():
     assert week["q0.9"] == pytest.approx(observed + 4 * (200 + 39.5 / 2))
 
 
+def test_where_every_leaf_falls_back_they_are_added_as_independent():
+    rng = np.random.default_rng(0)
+    frame = table({name: rng.normal(100, 5, 40) for name in "abcd"}, "D")
+    plugins = [direct(opposed, quantiles=True, shortest=30)]
+    reconcile = {"levels": [[]], "method": "sum_paths"}
+    result = run(frame, "custom", 6, 3, reconcile=reconcile, plugins=plugins)
+    assert result.paths is not None
+    early = result.predict(frame[frame["date"] < "2024-11-15"])
+    variances = (early["q0.9"] - early["q0.1"]) ** 2
+    total = early["level"] == "total"
+    assert variances[total].sum() == pytest.approx(variances[~total].sum(), rel=0.3)
+
+
 def test_a_model_with_no_paths_or_a_number_of_paths_is_refused():
     with pytest.raises(InputError, match="drew none"):
         summed("naive")

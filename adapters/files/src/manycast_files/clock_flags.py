@@ -31,14 +31,14 @@ def daylight_saving(zone: object, history: Panel, future: Future) -> tuple[Panel
     def flag(times: pd.DatetimeIndex) -> Bools:
         if calendar.unit == "day":
             # Clocks change at night, so noon speaks for most of the day.
-            times = times.tz_localize(None).normalize() + pd.Timedelta(hours=12)
+            times = _days(times, calendar, place) + pd.Timedelta(hours=12)
         return _is_ahead(_on_clock(times, place), place)
 
     return _with_flag("daylight_saving", flag, history, future)
 
 
 def business_hours(hours: object, history: Panel, future: Future) -> tuple[Panel, Future]:
-    """Add `business_hours`, which is 1 at a step that starts within them, or on a day with any.
+    """Add `business_hours`, which is 1 at a step that starts within them, or a day when they start.
 
     `hours` is True, or text such as `Mon-Fri 09:00-17:00` with an optional zone at its end.
     """
@@ -60,7 +60,9 @@ def business_hours(hours: object, history: Panel, future: Future) -> tuple[Panel
         )
 
     def flag(times: pd.DatetimeIndex) -> Bools:
-        if place and times.tz and not is_daily:
+        if is_daily:
+            times = _days(times, calendar, place)
+        elif place and times.tz:
             times = times.tz_convert(place)
         since_monday = (wall_clock(times) - A_MONDAY * DAY) % _WEEK
         if is_daily:
@@ -93,6 +95,13 @@ def _zone(name: str) -> ZoneInfo:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         raise InputError(f"no time zone {name!r}. {suggest(name, available_timezones())}") from None
+
+
+def _days(times: pd.DatetimeIndex, calendar: Calendar, zone: ZoneInfo | None) -> pd.DatetimeIndex:
+    """Daily times as dates. A midnight is its own date, and another time is the date in `zone`."""
+    if zone and times.tz and calendar.time_of_day:
+        times = times.tz_convert(zone)
+    return times.tz_localize(None).normalize()
 
 
 def _on_clock(times: pd.DatetimeIndex, zone: ZoneInfo) -> pd.DatetimeIndex:

@@ -9,6 +9,8 @@ from manycast_bayesian.equations import Equations, error_scale, smooth
 from manycast_bayesian.series import Series
 
 MOST_R_HAT, LEAST_EFFECTIVE_SIZE, MOST_DIVERGENT = 1.05, 100, 0.01
+# In units of the scale. A Student-t has no bound, and one draw in thousands would rule any sum.
+_LARGEST_ERROR = 12
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Posterior:
         steps = len(series.values) + np.arange(series.silence + len(plan))
         shape = len(steps), draws + count
         errors = series.generator(seed, 1).standard_t(given["degrees_of_freedom"], shape)
+        errors = errors.clip(-_LARGEST_ERROR, _LARGEST_ERROR)
         errors[:, :draws] = 0
         if self.convergence is None:
             # The mode fits its own data too well, as least squares does.

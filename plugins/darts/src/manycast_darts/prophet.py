@@ -24,7 +24,6 @@ from manycast import (
     Ints,
     Panel,
     Task,
-    time_label,
 )
 from manycast_darts.local import Local, Series, Steps, sampled
 from manycast_darts.wrapper import Estimator, Share, library_contained
@@ -78,8 +77,9 @@ class Prophet(Local):
         for time in self.changepoints or ():
             if not ticks.min() < _tick(time, calendar) < ticks.max():
                 raise InputError(
-                    f"`changepoints` has {time_label(pd.Index([time])[0])}, which is not within "
-                    f"the history ({calendar.label(ticks.min())} to {calendar.label(ticks.max())})."
+                    f"`changepoints` has {str(time).removesuffix(' 00:00:00')}, which is not "
+                    "within the history "
+                    f"({calendar.label(ticks.min())} to {calendar.label(ticks.max())})."
                 )
 
     def fit(self, history: Panel, task: Task) -> Fitted:
@@ -127,10 +127,11 @@ class Prophet(Local):
             ("history", f"season of {name.removeprefix('every_')} steps"): found[name] * unit
             for name in prophet.seasonalities
         }
-        effects = {
-            ("covariate", name): (found[column] - ordinary[column]) * unit
-            for name, column in zip(series.names, columns, strict=True)
-        }
+        effects: dict[tuple[str, str], Any] = defaultdict(float)
+        for name, column in zip(series.names, columns, strict=True):
+            # A categorical covariate arrives as a flag `name=label` for each label.
+            driver = "covariate", name.partition("=")[0]
+            effects[driver] += (found[column] - ordinary[column]) * unit
         parts = {_TREND: ordinary["yhat"] - sum(seasons.values())} | seasons | effects
         return {driver: part.to_numpy() for driver, part in parts.items()}
 
@@ -169,7 +170,7 @@ def _tick(time: int | datetime, calendar: Calendar) -> int:
         raise InputError(f"`changepoints` has {time}, but the data's times are {kind}.")
     if isinstance(time, int):
         return time
-    stamps = pd.DatetimeIndex([time])
+    stamps = pd.date_range(time, periods=1, unit="us")
     if calendar.zone and not stamps.tz:
         stamps = stamps.tz_localize(calendar.zone, np.ones(1, bool), nonexistent="shift_forward")
     elif not calendar.zone:

@@ -11,6 +11,9 @@ from manycast import Floats, Forecast, InputError, Tier
 from manycast_hierarchy.periods import Ahead
 from manycast_hierarchy.tree import Tree
 
+# How many to draw from the quantiles where every leaf fell back, so that the model drew none.
+_PATHS = 200
+
 
 def summed_paths(
     tree: Tree, tier: Tier, leaves: Forecast, periods: Sequence[Ahead], levels: Sequence[float]
@@ -19,6 +22,11 @@ def summed_paths(
 
     `tier` and `leaves` are the leaves' own. A sum's quantiles are those of the summed paths.
     """
+    if leaves.paths is None and leaves.fell_back()[tier.active].all():
+        order = np.random.default_rng(0).random((len(leaves), 1, _PATHS)).argsort()
+        drawn = np.take_along_axis(leaves.sampled(levels, _PATHS), order, axis=-1)
+        sums = summed_paths(tree, tier, replace(leaves, paths=drawn), periods, levels)
+        return [replace(one, paths=None) for one in sums]
     if leaves.paths is None:
         raise InputError(
             "reconcile.method: `sum_paths` adds up the sample paths of the delivered model, which "

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from manycast import Calendar, Floats, Future, InputError, Ints, Options, Panel, Task, impute
+from manycast_networks.clock import clock_steps
 
 Key = tuple[str, str]
 """A component's kind and name, as in `Drivers`."""
@@ -69,7 +70,9 @@ class Decomposition(Options):
             time = np.arange(len(values) + future.horizon, dtype=np.float64)
             seen = np.flatnonzero(~np.isnan(values))
             places = len(values) - 1 - (history.origins[row] - stated) / calendar.step
-            seasons = self._seasons(time, len(seen), calendar, task)
+            ticks = history.origins[row] + (np.arange(len(time)) + 1 - len(values)) * calendar.step
+            clock = clock_steps(calendar, ticks)
+            seasons = self._seasons(1.0 * (clock - clock[0]), len(seen), calendar, task)
             terms = {TREND: self._trend(time, seen, places), **seasons}
             for name in sorted(history.known):
                 column = np.append(filled.known[name][history.span(row)], future.known[name][row])
@@ -88,8 +91,11 @@ class Decomposition(Options):
             if isinstance(time, int) != numbered:
                 wanted = "whole numbers" if numbered else "dates, such as 2024-03-01"
                 raise InputError(f"`changepoints` must be {wanted}, as the times are; got {time}.")
-            index: pd.Index[Any] = pd.Index([time])
-            if isinstance(index, pd.DatetimeIndex) and index.tz is None:
+            if isinstance(time, int):
+                ticks.append(time)
+                continue
+            index = pd.date_range(time, periods=1, unit="us")
+            if index.tz is None:
                 index = index.tz_localize(calendar.zone, np.array([True]), "shift_forward")
             ticks.append(calendar.ticks(index)[0])
         return np.array(ticks, np.int64)

@@ -11,6 +11,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from manycast import Future, Panel, Task
+from manycast_networks.clock import clock_steps
 from manycast_neuralforecast import sizing
 from manycast_neuralforecast.generative import Batch, Generative
 from manycast_neuralforecast.inputs import Inputs, Layout
@@ -61,7 +62,7 @@ class SeasonalSampler(Sampler):
         inputs = super().dataset_inputs(layout, history, future, task)
 
         def phases(ticks: Any) -> dict[str, Any]:
-            steps = ticks // history.calendar.step
+            steps = clock_steps(history.calendar, ticks)
             return {f"phase {period}": 1.0 * (steps % period) for period in self.periods or ()}
 
         return replace(
