@@ -156,7 +156,10 @@ def test_the_jobs_pass_at_the_lowest_versions(tmp_path, wheels):
 @needs("torch")
 def test_the_heavy_backends_pass_at_their_lowest_versions(tmp_path, wheels):
     lowest = at_the_lowest(tmp_path / "env", PROJECTS, wheels)
-    assert not untried((one for one in requirements(*HEAVY) if one.name != "torch"), lowest)
+    # The lighter environment tries those that it shares with them.
+    tried = {"torch", *map(str, requirements(*LIGHT))}
+    own = (one for one in requirements(*HEAVY) if not {one.name, str(one)} & tried)
+    assert not untried(own, lowest)
     lowest.run_tests(*HEAVY_TESTS)
 
 
@@ -202,6 +205,7 @@ def test_the_jobs_pass_at_the_newest_versions_with_nothing_deprecated(tmp_path, 
 @pytest.mark.slow
 @needs("torch")
 def test_the_heavy_backends_pass_at_their_newest_versions_with_nothing_deprecated(tmp_path, wheels):
-    newest = at_the_newest(tmp_path / "env", PROJECTS, wheels)
+    # Dask would bring a newer toolz than GluonTS allows.
+    newest = at_the_newest(tmp_path / "env", PROJECTS.keys() - {"dask"}, wheels)
     newest.run_tests(*HEAVY_TESTS)
     assert deprecated(newest) == []

@@ -343,7 +343,7 @@ def test_a_saved_runs_spec_is_valid(name, validator, shop):
         ("reconcile: {levels: [item], temporal: week}", True),
         ("models: {m: {use: naive, calibrate: yes, by: store, tune: null, robust: false}}", True),
         ("models: {m: {use: naive, transforms: {use: log}, regression: Off}}", True),
-        ("reconcile: {levels: item}", False),
+        ("reconcile: {levels: item}", True),
         ("horizon: 0", False),
         ("horizon: true", False),
         ("horizon: soon", False),

@@ -14,14 +14,15 @@ from learner_checks import (
     table_of,
 )
 from manycast import InputError, Task
+from support import needs
+
+pytest.importorskip("manycast_sklearn")
+
 from manycast_sklearn.model import Problem, scaling_for
 from manycast_sklearn.natural_gradient import NGBoost, held_out
 from manycast_sklearn.neighbours import KNN
 from manycast_sklearn.quantile_forest import QuantileForest
 from manycast_sklearn.support_vectors import SVR
-from support import needs
-
-pytest.importorskip("manycast_sklearn")
 
 NGBOOST = needs("ngboost")
 X = np.random.default_rng(0).normal(size=(400, 4))
