@@ -100,7 +100,9 @@ def test_a_hierarchy_with_known_covariates_in_trailing_rows_loads_back(mlflow):
     run = support.run(frame, folds=1, data={"known": ["promo"]}, reconcile={"levels": [[]]})
     logged = run.log_to_mlflow()
     model = mlflow.pyfunc.load_model(logged.model_uri)
-    pd.testing.assert_frame_equal(model.predict(frame), run.forecast)
+    # A total's missing id is None for JSON, where pandas 3 has NaN.
+    served = model.predict(frame).astype({"id": run.forecast["id"].dtype})
+    pd.testing.assert_frame_equal(served, run.forecast)
     promoted = frame.assign(promo=frame["promo"].where(frame["y"].notna(), 1))
     assert model.predict(promoted)["mean"].sum() > run.forecast["mean"].sum() + 100
     reconciled = run.leaderboard.set_index("model")["sql"]["m (reconciled)"]

@@ -17,6 +17,8 @@ _PENALTIES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 _LAG_PENALTIES = (0.03, 0.3, 3.0, 30.0)
 # Cross lags must cut the error to under this share, so that a near tie gives the simpler model.
 _CLEAR_GAIN = 0.99
+# Surplus factors shrink to nothing, so ranks tie. This power of the rank breaks ties downwards.
+_RANK_COST = 0.002
 _MOST_SHORT_LAGS, _LONGEST_SECOND_SEASON = 14, 400
 _HELD_OUT_STEPS, _MOST_ORIGINS = 60, 12
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.2, 20_000
@@ -57,10 +59,13 @@ def choose(given: Mapping[str, Any], series: int, error: Error) -> Settings:
 
 
 def _descend(best: Settings, name: str, grid: Sequence[float], error: Error) -> Settings:
+    def cost(settings: Settings) -> float:
+        return float(error(settings) * settings.rank**_RANK_COST)
+
     while True:
         place = grid.index(getattr(best, name))
         near = [best.model_copy(update={name: one}) for one in grid[max(place - 1, 0) : place + 2]]
-        if (better := min([best, *near], key=error)) == best:
+        if (better := min([best, *near], key=cost)) == best:
             return best
         best = better
 
