@@ -19,6 +19,11 @@ NAMES = [
     if isinstance(entry, manycast.Deferred) and entry.target.startswith(TORCH_PLUGINS)
 ]
 PRETRAINED = {"use": "chronos", "model": "amazon/chronos-bolt-tiny"}
+CHRONOS = {
+    "bolt": PRETRAINED,
+    "chronos-2": {"use": "chronos", "cross_learning": True},
+    "fine-tuned": {"use": "chronos", "fine_tune": 5},
+}
 PREDICT = "import manycast; manycast.load('run').predict('sales.parquet').to_parquet('cpu.parquet')"
 
 
@@ -37,10 +42,10 @@ def briefly_trained(name):
     return {"use": name, "max_steps": 30}
 
 
-@pytest.mark.parametrize("name", [*NAMES, "chronos"])
+@pytest.mark.parametrize("name", [*NAMES, *CHRONOS])
 def test_a_run_on_the_gpu_forecasts_alike_where_there_is_none(name, allocations, python, tmp_path):
     frame, before = monthly(length=96), allocations()
-    found = run(frame, PRETRAINED if name == "chronos" else briefly_trained(name))
+    found = run(frame, CHRONOS.get(name) or briefly_trained(name))
     assert allocations() > before
     assert set(found.series["status"]) == {"ok"}
 
