@@ -11,11 +11,11 @@ BLEND = {
 MODELS = {
     "seasonal_naive": "seasonal_naive",
     "ets": "statsforecast.AutoETS",
-    "arima": {"use": "statsforecast.AutoARIMA", "max_p": 1, "max_q": 1, "max_P": 1, "max_Q": 1},
     "lightgbm": "lightgbm",
     "linear": "linear",
     "blend": BLEND,
 }
+ARIMA = {"use": "statsforecast.AutoARIMA", "max_p": 1, "max_q": 1, "max_P": 1, "max_Q": 1}
 # The optional backends each list their own, with the marks that skip them where absent.
 OPTIONAL = [runpy.run_path(path) for path in sorted(Path(__file__).parent.glob("backends/*.py"))]
 
@@ -25,7 +25,11 @@ def listed(name):
 
 
 @pytest.fixture(
-    params=[*(pytest.param(m, id=name) for name, m in MODELS.items()), *listed("MODELS")]
+    params=[
+        *(pytest.param(m, id=name) for name, m in MODELS.items()),
+        pytest.param(ARIMA, id="arima", marks=pytest.mark.slow),
+        *listed("MODELS"),
+    ]
 )
 def model(request):
     """One seasonal model from each backend, and a blend of two backends."""
