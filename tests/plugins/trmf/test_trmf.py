@@ -92,6 +92,14 @@ def test_the_model_gets_gaps_unfilled_so_a_late_series_follows_the_others():
     assert forecast == pytest.approx(100 + walk[-1], abs=3)
 
 
+def test_a_young_series_keeps_as_much_of_its_season_as_its_older_twins():
+    values = 50 + np.tile([0, 1, 2, 3, 4, 10, 20.0], (12, 100))
+    values += np.random.default_rng(0).normal(0, 0.5, values.shape)
+    values[0, :-21] = np.nan
+    forecast = run(daily(values), FIXED | {"penalty": 0.3}, 7).forecast
+    assert of(forecast, "s00") == pytest.approx(of(forecast, "s01"), abs=1)
+
+
 def test_young_and_new_series_are_forecast_and_short_ones_fall_back():
     frame = monthly(length=96)
     added = table({"young": seasonal(18, 9, start=78, level=30), "short": [1.0, 2.0, 3.0]})

@@ -5,6 +5,7 @@ With standardised series Y as (series, step), loadings F and factors X, it minim
     |observed cells of Y - F X'|^2 + p (|F|^2 + |autoregression's errors|^2 + e |X|^2 + w |W|^2)
 
 over F, X, the autoregression's weights W, and the level that is subtracted from each series.
+In |F|^2, each series is weighted by the share of the steps that it has observed.
 """
 
 from __future__ import annotations
@@ -129,8 +130,11 @@ def _solve_loadings(
     A series with gaps needs the intercept, since its mean is that of only some of the steps.
     """
     design = np.column_stack([factors, np.ones(len(factors))])
-    # A little on the intercept too, for a series with no value.
-    grams = _grams(design, gaps) + np.diag([penalty] * factors.shape[1] + [1e-6])
+    # The whole penalty would shrink a young series to its mean.
+    shares = 1 - gaps.mean(axis=1)[:, None, None] if gaps.nnz else 1
+    ridge = shares * np.diag([penalty] * factors.shape[1] + [0])
+    # A little on everything, for a series with no value.
+    grams = _grams(design, gaps) + ridge + 1e-6 * np.eye(len(design.T))
     solution = np.linalg.solve(grams, (known @ design)[..., None])[..., 0]
     return solution[:, :-1], solution[:, -1:]
 
