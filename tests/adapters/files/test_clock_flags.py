@@ -117,3 +117,9 @@ def test_a_saved_run_carries_office_load_across_a_clock_change(tmp_path):
 def test_a_flag_that_cannot_be_right_is_refused(times, data, words):
     with pytest.raises(InputError, match=f"data.{next(iter(data))}: .*{words}"):
         flags(times, **data)
+
+
+def test_the_leaderboard_says_which_models_get_a_flag_by_regression():
+    frame, data = table(hours("2024-03-04")), {"business_hours": "Europe/Berlin"}
+    notes = run(frame, "naive", data=data).leaderboard.set_index("model")["note"]
+    assert notes["m"] == "known covariates by regression"

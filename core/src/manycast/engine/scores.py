@@ -9,6 +9,7 @@ import pandas as pd
 from manycast.contract.errors import pluralize
 from manycast.contract.evaluators import Evaluator, Outcomes, Split
 from manycast.contract.forecast import Forecast
+from manycast.contract.panel import Panel
 from manycast.engine.differences import DIFFERENCES, interval
 from manycast.engine.plan import BASELINE, Node, Plan
 from manycast.engine.store import BacktestStore
@@ -16,7 +17,7 @@ from manycast.engine.tables import beside
 from manycast.registry.builtin import manycast_evaluators
 
 
-def leaderboard(plan: Plan, store: BacktestStore) -> pd.DataFrame:
+def leaderboard(plan: Plan, store: BacktestStore, history: Panel) -> pd.DataFrame:
     """A row per model, best first. With no folds, the scores are empty."""
     rows, splits = [], _scores_of(plan, store)
     differences = _differences(plan, store)
@@ -30,7 +31,7 @@ def leaderboard(plan: Plan, store: BacktestStore) -> pd.DataFrame:
     optional = plan.evaluators.keys() - {*manycast_evaluators(), plan.spec.metric}
     table = without_empty(pd.DataFrame(rows), optional)
     losses = dict(zip(table["model"], table[plan.spec.metric], strict=True))
-    table["note"] = ["; ".join(_remarks(plan, store, name, losses)) for name in table["model"]]
+    table["note"] = ["; ".join(_remarks(plan, store, history, name, losses)) for name in losses]
     return table.sort_values(plan.spec.metric, kind="stable", ignore_index=True)
 
 
@@ -56,7 +57,7 @@ def _differences(plan: Plan, store: BacktestStore) -> dict[str, list[float]]:
 
 
 def _remarks(
-    plan: Plan, store: BacktestStore, name: str, losses: dict[str, float]
+    plan: Plan, store: BacktestStore, history: Panel, name: str, losses: dict[str, float]
 ) -> Iterator[str]:
     if (node := plan.nodes.get(name)) is None:
         return
@@ -67,11 +68,10 @@ def _remarks(
     yield from shortfalls(node, losses)
     if node.members or name == BASELINE:
         return
-    data, capabilities = plan.spec.data, node.capabilities
-    if (data.known or data.holidays) and not capabilities.known:
+    if history.known and not node.capabilities.known:
         yield "known covariates by regression"
-    kinds = [kind for kind in ("past", "static") if getattr(data, kind)]
-    if lacking := [kind for kind in kinds if not getattr(capabilities, kind)]:
+    kinds = [kind for kind in ("past", "static") if getattr(plan.spec.data, kind)]
+    if lacking := [kind for kind in kinds if not getattr(node.capabilities, kind)]:
         yield f"ignores {' and '.join(lacking)} covariates"
 
 

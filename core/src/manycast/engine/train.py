@@ -70,7 +70,7 @@ def train(problem: Problem, context: Context, final_fit: bool = True) -> TrainRe
         leaves = replace(leaves, store=tier_tables.joined(tiers.present, trained_tiers, stores))
         levels = tier_tables.level_scores(leaves.plan, tiers.present, stores, leaves.store)
 
-    board = leaderboard(leaves.plan, leaves.store)
+    board = leaderboard(leaves.plan, leaves.store, data.history)
     if tiers.reconciler and (totals := trained_tiers[1]):
         board = noted.with_totals_named(board, leaves.plan, totals.plan)
     if context.deadline is not None:
